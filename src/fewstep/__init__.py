@@ -1,0 +1,1 @@
+"""Reinforcement learning when real steps are scarce."""

@@ -1,0 +1,1 @@
+"""What every layer builds on: compilation, errors, random numbers and safe files."""
