@@ -1,0 +1,41 @@
+"""Turning a user's file into bytes or text."""
+
+from pathlib import Path
+
+from fewstep.core.errors import DataError, LimitError
+from fewstep.core.files import PathLike
+
+MAX_FILE_BYTES = 1_000_000_000
+
+
+def read_bytes(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> bytes:
+    """Return the content of a file, refusing one past ``max_bytes`` before reading it."""
+    file = Path(path).expanduser()
+    try:
+        if file.is_dir():
+            raise DataError(f"{path} is a folder, not a file.")
+        if file.stat().st_size <= max_bytes:
+            with file.open("rb") as stream:
+                content = stream.read(file.stat().st_size or max_bytes + 1)  # A pipe has no size.
+            if len(content) <= max_bytes:
+                return content
+    except FileNotFoundError:
+        raise DataError(f"There is no file {path}.") from None
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror or error}.") from error
+    raise LimitError(f"{path} is larger than the limit of {max_bytes / 1e6:,g} MB.")
+
+
+def decode(content: bytes, name: str) -> str:
+    """Return ``content`` as text, whatever its encoding, with every line ending in a newline."""
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(content).best()
+    if match is None:
+        raise DataError(f"{name} is not a text file. Save it as UTF-8 text.")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> str:
+    """Return the text of a file, whatever its encoding and line ends."""
+    return decode(read_bytes(path, max_bytes=max_bytes), str(path))
