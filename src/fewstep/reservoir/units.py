@@ -20,7 +20,7 @@ Dimension = Literal["volume", "length", "area", "power", "energy"]
 DAY = 86_400.0
 _FOOT = 0.3048
 _ACRE = 43_560 * _FOOT**2
-_ACRE_FOOT = _ACRE * _FOOT
+_ACRE_FOOT = 1233.48183754752
 
 # Each unit's spellings, the first being its name, and its size in m, m2, m3, W or J.
 _SIZES: dict[Dimension, dict[str, float]] = {
@@ -67,8 +67,8 @@ _PERIODS = {
     )
     for spelling in spellings.split()
 }
-_SECONDS = {"s": 1.0, "min": 60.0, "h": 3600.0, "day": DAY, "week": 7 * DAY}
-_MONTHS = {"month": 1, "year": 12}
+_SECONDS: dict[str | None, float] = {"s": 1, "min": 60, "h": 3600, "day": DAY, "week": 7 * DAY}
+_MONTHS: dict[str | None, float] = {"month": 1, "year": 12}
 _RATES = {
     **dict.fromkeys(["cfs", "cusec"], "ft3/s"),
     **dict.fromkeys(["cms", "cumec", "m3s1"], "m3/s"),
@@ -157,12 +157,14 @@ def parse_unit(unit: str | Unit, dimension: Dimension | None = None) -> Unit:
 def factor(unit: str | Unit, to: str | Unit) -> float:
     """Return how many ``to`` make one ``unit``.
 
-    >>> factor("taf", "Mm3")
-    1.23348183754752
+    >>> factor("Mm3", "ML")
+    1000.0
     """
     source = parse_unit(unit)
     target = parse_unit(to, source.dimension)
-    for lengths in ({None: 1}, _SECONDS, _MONTHS):
+    if source.per == target.per:
+        return source.size / target.size
+    for lengths in (_SECONDS, _MONTHS):
         if source.per in lengths and target.per in lengths:
             return source.size / target.size * (lengths[target.per] / lengths[source.per])
     raise SettingError(f"A value in {source} cannot be given in {target}.")
@@ -183,7 +185,7 @@ def monthly(
         periods = lengths * DAY / _SECONDS[source.per]
     else:
         periods = np.ones_like(lengths) / _MONTHS[source.per or "month"]
-    return np.asarray(values, dtype=float) * periods * factor(replace(source, per=None), to)
+    return np.asarray(np.multiply(values, periods) * factor(replace(source, per=None), to))
 
 
 @dataclass(frozen=True)
