@@ -1,0 +1,99 @@
+"""Figures in one style, made without pyplot, so that they need no screen and leave no state."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from fewstep.core.errors import SettingError
+from fewstep.core.files import PathLike, atomic_writer
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444", "#999999")
+
+_STYLE: dict[Any, Any] = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": "#8a95a1",
+    "axes.formatter.use_mathtext": False,
+    "axes.grid": True,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "grid.color": "#e8ebef",
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "fewstep",
+    # Names come from users, and "$5 or $6" is not a formula.
+    "text.parse_math": False,
+    "text.usetex": False,
+}
+
+# Without a date in it, the same figure is the same file.
+_METADATA: dict[str, dict[str, None]] = {
+    "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+    "png": {},
+}
+
+
+@contextmanager
+def drawing(width: float = 9.0, height: float = 3.5) -> Iterator[Figure]:
+    """Yield an empty figure, sized in inches. Draw on it inside the block, where the style holds.
+
+    >>> with drawing() as figure:
+    ...     lines = figure.subplots().plot([1, 2], [3, 5])
+    >>> inline_svg(figure).startswith("<svg")
+    True
+    """
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(width, height), layout="constrained")
+        yield figure
+        _plain_log_ticks(figure)
+
+
+def inline_svg(figure: Figure) -> Markup:
+    """Return ``figure`` as an element for a page. Matplotlib escapes the text in it."""
+    document = _encode(figure, "svg").decode()
+    return Markup(document[document.index("<svg") :])
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    """Write ``figure`` atomically as SVG, PDF or PNG, going by the ending of ``path``."""
+    kind = Path(path).suffix.lower().lstrip(".")
+    if kind not in _METADATA:
+        raise SettingError(f"A figure's name must end in .svg, .pdf or .png, unlike {path}.")
+    content = _encode(figure, kind)
+    with atomic_writer(path) as file:
+        file.write(content)
+
+
+def _encode(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    with matplotlib.rc_context(_STYLE):
+        figure.savefig(buffer, format=kind, dpi=150, metadata=_METADATA[kind])
+    return buffer.getvalue()
+
+
+def _plain_log_ticks(figure: Figure) -> None:
+    """Matplotlib labels log axes with formulas, which this style would show as their source."""
+    for axes in figure.axes:
+        for axis, scale in ((axes.xaxis, axes.get_xscale()), (axes.yaxis, axes.get_yscale())):
+            if scale not in ("log", "symlog"):
+                continue
+            plain = StrMethodFormatter("{x:,.10g}")
+            if type(axis.get_major_formatter()).__name__.startswith("LogFormatter"):
+                axis.set_major_formatter(plain)
+            low, high = sorted(axis.get_view_interval())
+            axis.set_minor_formatter(plain if high < 10 * low else NullFormatter())
