@@ -1,0 +1,48 @@
+"""Compilation. This package alone imports Numba.
+
+``@jitable``
+    A function that compiled code may call. From Python it stays an ordinary function.
+``@part``
+    A NamedTuple whose methods compiled code may call. Parts nest, and the compiler fuses a nest
+    into one loop. Whatever changes lives in arrays that were allocated up front.
+``@kernel``
+    A function that Python calls and that runs compiled, without the GIL, cached on disk.
+
+The library's own compiled code has no bounds checks and cannot allocate (not even ``x.max()`` or
+``a[:] = b``): take scratch and output arrays as arguments. Slices and tuples are free. Code from
+outside the package may allocate, has its bounds checked and is never cached.
+
+>>> from typing import NamedTuple
+>>> @part
+... class Line(NamedTuple):
+...     slope: float
+...     def at(self, x):
+...         return self.slope * x
+>>> Line(2.0).at(3.0)
+6.0
+"""
+
+from fewstep.core.jit.kernels import interpreted, kernel, on_compile
+from fewstep.core.jit.parts import Fixed, fixed_if_small, jitable, part
+from fewstep.core.jit.primitives import (
+    call_address,
+    float_from_bits,
+    local_copy,
+    replaced,
+    wrapping_add,
+)
+
+__all__ = [
+    "Fixed",
+    "call_address",
+    "fixed_if_small",
+    "float_from_bits",
+    "interpreted",
+    "jitable",
+    "kernel",
+    "local_copy",
+    "on_compile",
+    "part",
+    "replaced",
+    "wrapping_add",
+]

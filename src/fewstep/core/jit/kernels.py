@@ -1,0 +1,159 @@
+"""Entry points from Python into compiled code, and their cache on disk."""
+
+import functools
+import hashlib
+import re
+import sys
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from types import FunctionType
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+
+from fewstep.core.errors import SettingError
+from fewstep.core.jit.parts import Fixed, is_ours, safety_options
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_INTERPRETED = ContextVar("interpreted", default=bool(numba.config.DISABLE_JIT))
+_ANNOUNCE: ContextVar[Callable[[], None]] = ContextVar("announce", default=lambda: None)
+_COMPILING = threading.Lock()
+_IMPORT = re.compile(r"^from (fewstep[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """Run kernels as plain Python, for a debugger or for cases too small to be worth compiling."""
+    token = _INTERPRETED.set(True)
+    try:
+        yield
+    finally:
+        _INTERPRETED.reset(token)
+
+
+@contextmanager
+def on_compile(announce: Callable[[], None]) -> Iterator[None]:
+    """Call ``announce`` whenever a kernel is not in the cache and has to be compiled."""
+    token = _ANNOUNCE.set(announce)
+    try:
+        yield
+    finally:
+        _ANNOUNCE.reset(token)
+
+
+class Kernel(Generic[P, R]):
+    """A function compiled once for each composition of parts that it is called with."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._function: Any = function
+        self._entries: dict[Hashable, Callable[P, R]] = {}
+        functools.update_wrapper(self, function)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.entry(*args, **kwargs)(*args, **kwargs)
+
+    def entry(self, *args: P.args, **kwargs: P.kwargs) -> Callable[P, R]:
+        """The bare entry point. It is quick to call, and must get arguments of just these types."""
+        if _INTERPRETED.get():
+            return np.errstate(all="ignore")(self._function)  # type: ignore[no-any-return]
+        shape = _shape_of(args)
+        if shape not in self._entries:
+            with _COMPILING:
+                if shape not in self._entries:
+                    self._entries[shape] = self._compile(args, shape)
+        return self._entries[shape]
+
+    def _compile(self, args: tuple[Any, ...], shape: Hashable) -> Any:
+        function = self._function
+        sources = [function, *_classes_in(args)]
+        cacheable = all(map(is_ours, sources))
+        # Numba's cache sees only the file of the function itself. A clone that is named for every
+        # file it draws on can be neither stale nor mistaken for another composition.
+        clone = FunctionType(function.__code__, function.__globals__, function.__name__)
+        if cacheable:
+            digest = _digest({source.__module__ for source in sources}, repr(shape))
+            clone.__qualname__ = f"{function.__name__}_{digest}"
+        dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **safety_options(function))(
+            clone
+        )
+        try:
+            if cacheable:
+                dispatcher.enable_caching()
+        except RuntimeError:
+            pass  # No folder is writable, so each process compiles for itself.
+        signature = tuple(numba.typeof(arg) for arg in args)
+        try:
+            with event.install_listener("numba:compile", _Announcer(dispatcher)):
+                entry = dispatcher.compile(signature)
+        except OSError:
+            entry = dispatcher.overloads[signature].entry_point  # Compiled, but the disk is full.
+        except numba.core.errors.NumbaError as error:
+            if cacheable:
+                raise
+            raise SettingError(f"Numba cannot compile one of your parts.\n{error}") from error
+        _ALIVE.append(dispatcher)
+        return entry
+
+
+kernel = Kernel
+_ALIVE: list[Any] = []  # An entry point's machine code belongs to its dispatcher.
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def __init__(self, dispatcher: Any) -> None:
+        self._dispatcher = dispatcher
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"] is self._dispatcher:
+            _ANNOUNCE.get()()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+def _shape_of(value: Any) -> Hashable:
+    """All that the machine code depends on. This is far quicker than Numba's own typing."""
+    kind = type(value)
+    if kind is np.ndarray:
+        flags = value.flags
+        return value.dtype.str, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+    if isinstance(value, tuple):
+        return kind, *map(_shape_of, value)
+    if kind is Fixed:
+        return int(value)
+    return float if kind is np.float64 else kind
+
+
+def _classes_in(value: Any) -> Iterator[type]:
+    if isinstance(value, tuple):
+        if type(value) is not tuple:
+            yield type(value)
+        for field in value:
+            yield from _classes_in(field)
+
+
+def _digest(modules: set[str], salt: str) -> str:
+    """A digest of these modules and of all that they import from the package."""
+    found: dict[str, bytes] = {}
+    while modules:
+        name = modules.pop()
+        found[name], imported = _read_module(name)
+        modules |= imported - found.keys()
+    return hashlib.sha256(repr((salt, sorted(found.items()))).encode()).hexdigest()[:24]
+
+
+@functools.cache
+def _read_module(name: str) -> tuple[bytes, frozenset[str]]:
+    source = Path(str(sys.modules[name].__file__)).read_text(encoding="utf-8")
+    imported: set[str] = set()
+    for module, names in _IMPORT.findall(source):
+        imported |= {module, *(f"{module}.{name}" for name in re.findall(r"\w+", names))}
+    loaded = frozenset(name for name in imported if name in sys.modules)
+    return hashlib.sha256(source.encode()).digest(), loaded

@@ -1,0 +1,128 @@
+"""Teach Numba to call plain functions, and the methods of NamedTuples, at no cost."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+import numba
+from numba.core import types
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.extending import models, register_model, typeof_impl
+
+F = TypeVar("F", bound=Callable[..., Any])
+P = TypeVar("P", bound=type)
+
+_PARTS: set[type] = set()
+_SMALL = 16
+
+
+def is_ours(thing: Any) -> bool:
+    """Whether a class or function was defined in this package."""
+    return str(thing.__module__).partition(".")[0] == "fewstep"
+
+
+def safety_options(function: Callable[..., Any]) -> dict[str, Any]:
+    """Reference counting costs up to 5x in a loop of parts, so our own code goes without it."""
+    ours = is_ours(function)
+    return {"_nrt": not ours, "boundscheck": not ours, "error_model": "numpy"}
+
+
+@overload
+def jitable(function: F, /) -> F: ...
+@overload
+def jitable(*, reorder: bool) -> Callable[[F], F]: ...
+def jitable(function: Any = None, /, *, reorder: bool = False) -> Any:
+    """Let compiled code call ``function``.
+
+    ``reorder=True`` lets the compiler regroup sums and fuse products, which vectorises a
+    reduction and changes only its rounding.
+    """
+    if function is None:
+        return lambda function: jitable(function, reorder=reorder)
+    if not numba.config.DISABLE_JIT:
+        function.dispatcher = numba.njit(
+            forceinline=True,
+            fastmath={"reassoc", "contract", "nsz"} if reorder else False,
+            no_cpython_wrapper=True,
+            no_cfunc_wrapper=True,
+            **safety_options(function),
+        )(function)
+        function._numba_type_ = types.Dispatcher(function.dispatcher)
+    return function
+
+
+def part(cls: P) -> P:
+    """Let compiled code call the methods of a NamedTuple, and build it from its fields."""
+    if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
+        raise TypeError(f"@part needs a NamedTuple, and {cls.__name__} is not one.")
+    _PARTS.add(cls)
+    typeof_impl.register(cls)(
+        lambda value, context: _PartType([typeof_impl(field, context) for field in value], cls)
+    )
+    return cls
+
+
+class _PartType(types.NamedTuple):  # type: ignore[misc]
+    def __bool__(self) -> bool:
+        # Numba takes a type of length zero for no type, which breaks parts without fields.
+        return True
+
+
+register_model(_PartType)(models.TupleModel)
+
+
+def _method_of(part_type: Any, name: str) -> Any:
+    """The dispatcher of a part's method, made when compiled code first asks for it."""
+    method = vars(part_type.instance_class).get(name)
+    if part_type.instance_class not in _PARTS or not callable(method):
+        return None
+    return (method if hasattr(method, "dispatcher") else jitable(method)).dispatcher
+
+
+@infer_getattr
+class _Methods(AttributeTemplate):  # type: ignore[misc]
+    key = types.BaseNamedTuple
+
+    def generic_resolve(self, part_type: Any, name: str) -> Any:
+        dispatcher = _method_of(part_type, name)
+        if dispatcher is None:
+            return None
+
+        class Call(AbstractTemplate):  # type: ignore[misc]
+            key = dispatcher.py_func
+
+            def generic(self, args: Any, keywords: Any) -> Any:
+                function = types.Dispatcher(dispatcher)
+                return function.get_call_type(
+                    self.context, (part_type, *args), keywords
+                ).as_method()
+
+        return _BoundMethod(Call, part_type)
+
+
+class _BoundMethod(types.BoundFunction):  # type: ignore[misc]
+    def get_impl_key(self, signature: Any) -> Any:
+        return self.typing_key.dispatcher.get_overload(signature.as_function().args)
+
+
+register_model(_BoundMethod)(lambda manager, method: manager[method.this])
+
+
+class Fixed(int):
+    """A size that the compiler sees as a constant, so that loops over it unroll."""
+
+
+def fixed_if_small(size: int) -> int:
+    """Each fixed size is compiled anew, which pays only for loops short enough to unroll."""
+    return Fixed(size) if size <= _SMALL else int(size)
+
+
+class _FixedType(types.IntegerLiteral):  # type: ignore[misc]
+    def __unliteral__(self) -> Any:
+        return self  # Stay a constant when passed on or put into another part.
+
+    def unify(self, context: Any, other: Any) -> Any:
+        return context.unify_pairs(types.int64, getattr(other, "literal_type", other))
+
+
+register_model(_FixedType)(models.IntegerModel)
+typeof_impl.register(Fixed)(lambda value, context: _FixedType(int(value)))

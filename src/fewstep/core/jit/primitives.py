@@ -1,0 +1,82 @@
+"""The few operations that Python and compiled code must spell differently."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import lower_builtin, type_callable
+from numpy.typing import NDArray
+
+
+def replaced(point: tuple[float, ...], place: int, value: float) -> tuple[float, ...]:
+    """A copy of ``point`` with ``value`` at ``place``."""
+    return (*point[:place], float(value), *point[place + 1 :])
+
+
+def wrapping_add(a: np.uint64, b: np.uint64) -> np.uint64:
+    """``a + b`` modulo 2**64."""
+    return np.uint64((int(a) + int(b)) % 2**64)
+
+
+def float_from_bits(bits: int) -> float:
+    """The float64 with this bit pattern."""
+    return float(np.int64(bits).view(np.float64))
+
+
+def local_copy(array: NDArray[Any], size: int) -> NDArray[Any]:
+    """A copy of ``size`` (a constant) entries that lives only as long as the calling function.
+
+    Nothing else can point into it, so the compiler may keep it in registers.
+    """
+    return array[:size].copy()
+
+
+def call_address(address: int) -> int:
+    """Call the C function ``int64 f(void)`` at ``address``."""
+    return int(ctypes.CFUNCTYPE(ctypes.c_int64)(address)())
+
+
+type_callable(replaced)(lambda context: lambda point, place, value: point)
+type_callable(wrapping_add)(lambda context: lambda a, b: types.uint64)
+type_callable(float_from_bits)(lambda context: lambda bits: types.float64)
+type_callable(call_address)(lambda context: lambda address: types.int64)
+type_callable(local_copy)(
+    lambda context: lambda array, size: array if isinstance(size, types.Literal) else None
+)
+
+
+def _replaced(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    point, place, value = args
+    memory = cgutils.alloca_once_value(builder, point)
+    value = context.cast(builder, value, signature.args[2], signature.args[0].dtype)
+    builder.store(value, builder.gep(memory, [place.type(0), place], inbounds=True))
+    return builder.load(memory)
+
+
+def _local_copy(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array_type, size = signature.args[0], signature.args[1].literal_value
+    array = context.make_array(array_type)(context, builder, args[0])
+    memory = cgutils.alloca_once(builder, context.get_data_type(array_type.dtype), size=size)
+    for place in range(size):
+        entry = builder.load(cgutils.gep(builder, array.data, place))
+        builder.store(entry, cgutils.gep(builder, memory, place))
+    array.data = memory
+    return array._getvalue()
+
+
+def _call_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    function = ir.FunctionType(ir.IntType(64), []).as_pointer()
+    return builder.call(builder.inttoptr(args[0], function), [])
+
+
+lower_builtin(replaced, types.UniTuple, types.Integer, types.Number)(_replaced)
+lower_builtin(local_copy, types.Array, types.IntegerLiteral)(_local_copy)
+lower_builtin(call_address, types.Integer)(_call_address)
+lower_builtin(wrapping_add, types.Integer, types.Integer)(
+    lambda context, builder, signature, args: builder.add(*args)
+)
+lower_builtin(float_from_bits, types.Integer)(
+    lambda context, builder, signature, args: builder.bitcast(args[0], ir.DoubleType())
+)
