@@ -6,6 +6,8 @@ from fewstep.core.errors import DataError, LimitError
 from fewstep.core.files import PathLike
 
 MAX_FILE_BYTES = 1_000_000_000
+# A table holds too few words to tell many code pages apart, so Unicode and then Western lead.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932", "gb18030", "cp1251"]
 
 
 def read_bytes(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> bytes:
@@ -30,8 +32,12 @@ def decode(content: bytes, name: str) -> str:
     """Return ``content`` as text, whatever its encoding, with every line ending in a newline."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content).best()
-    if match is None:
+    match = min(
+        from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False),
+        key=lambda it: (not it.encoding.startswith("utf"), it.chaos > 0.2, it.encoding != "cp1252"),
+        default=None,
+    )
+    if match is None or "\0" in str(match)[:1000]:
         raise DataError(f"{name} is not a text file. Save it as UTF-8 text.")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
 

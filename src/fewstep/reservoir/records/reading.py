@@ -1,0 +1,196 @@
+"""Reading a record as monthly volumes."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias, Unpack
+
+import numpy as np
+import pandas as pd
+
+from fewstep.core.errors import DataError, FewstepError, SettingError
+from fewstep.core.files import PathLike
+from fewstep.reservoir.records.layouts import find_layout
+from fewstep.reservoir.records.options import Options, check_options, parse_month
+from fewstep.reservoir.records.series import Readings
+from fewstep.reservoir.records.steps import fill_gaps, is_monthly, spans
+from fewstep.reservoir.records.values import (
+    INFLOW_NAMES,
+    STORAGE_NAMES,
+    choose_column,
+    read_values,
+    select_rows,
+    settle_unit,
+)
+from fewstep.reservoir.units import Unit, factor, monthly, parse_unit
+from fewstep.tables.cells import Floats, Mask
+from fewstep.tables.dates import Days
+from fewstep.tables.reading import read_table
+from fewstep.tables.table import Table
+
+MAX_RECORD_BYTES = 200_000_000
+
+Source: TypeAlias = "PathLike | pd.Series[Any] | pd.DataFrame | Table"
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One value per month, without a break, and what a reader of the results should know."""
+
+    volumes: "pd.Series[float]"
+    unit: str
+    notes: tuple[str, ...] = ()
+    column: str = ""
+
+
+def open_record(source: Source, *, sheet: str | None = None) -> Table:
+    """Return the table in ``source``, so that several columns can be read from one parse."""
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, pd.Series):
+        return Table.from_frame(source.to_frame(source.name or "values"), "The series")
+    if isinstance(source, pd.DataFrame):
+        return Table.from_frame(source)
+    if not isinstance(source, str) and not hasattr(source, "__fspath__"):
+        raise SettingError(
+            f"A record is a file, a Series or a DataFrame, not a {type(source).__name__}."
+        )
+    return read_table(source, sheet=sheet, suits=_is_dated, ragged=True, max_bytes=MAX_RECORD_BYTES)
+
+
+def _is_dated(table: Table) -> bool:
+    try:
+        return len(find_layout(table, {}).table) > 2
+    except FewstepError as error:
+        return "has no dates" not in str(error)
+
+
+def read_inflow(
+    source: Source, unit: str | Unit | None = None, **options: Unpack[Options]
+) -> Record:
+    """Read a daily or monthly record of flow, or of evaporation, as a volume per month.
+
+    ``unit`` is a mean rate, or an amount per row. It can be left out if the file states it.
+
+    >>> flow = pd.Series(1.0, index=pd.date_range("2024-01-15", "2024-03-31"))
+    >>> record = read_inflow(flow, "m3/s", to="ML")
+    >>> record.volumes.round(1).tolist(), record.notes
+    ([2505.6, 2678.4], ('Incomplete at the start or end, and left out: 1 month (2024-01).',))
+    """
+    readings, unit, to = _readings(source, unit, options, INFLOW_NAMES)
+    dates, values = readings.regular(options.get("duplicates"), add_up=unit.per is None)
+    if unit.per == "month" and not is_monthly(dates):
+        raise SettingError(f"{readings.dated.table.source} is daily, so its unit cannot be {unit}.")
+    months, opens, lengths = np.unique(dates.astype("M8[M]"), return_index=True, return_counts=True)
+    known = np.flatnonzero(~np.isnan(values))
+    whole = (opens >= known.min(initial=len(dates))) & (
+        opens + lengths - 1 <= known.max(initial=-1)
+    )
+    chosen = _chosen_months(readings, months, whole)
+    values = _mended(readings, dates, values, np.repeat(chosen, lengths), options)
+    sums = np.add.reduceat(values, opens)[chosen]
+    days = ((months + 1).astype("M8[D]") - months.astype("M8[D]")).astype(int)[chosen]
+    volumes = monthly(sums / lengths[chosen] if unit.per else sums, unit, to, days)
+    if not is_monthly(dates) and (volumes < 0).any():
+        readings.notes.append(f"The total is negative for {spans(months[chosen][volumes < 0])}.")
+    return _record(readings, months[chosen], volumes, to)
+
+
+def read_storage(
+    source: Source, unit: str | Unit | None = None, **options: Unpack[Options]
+) -> Record:
+    """Read a daily or monthly record of storage as its level at the start of each month.
+
+    That is the reading dated the first, or else the one dated the day before.
+    """
+    readings, unit, to = _readings(source, unit, options, STORAGE_NAMES)
+    dates, values = readings.regular(options.get("duplicates"), add_up=False)
+    if is_monthly(dates):
+        days = readings.dated.dates.days
+        at_end = np.nanmedian((days - readings.steps) / np.timedelta64(1, "D")) >= 27
+        months = dates + int(at_end)
+    else:
+        months, opens = np.unique(
+            np.append(dates, dates[-1] + 1).astype("M8[M]"), return_index=True
+        )
+        padded = np.pad(values, 1, constant_values=np.nan)
+        values = np.where(np.isnan(padded[opens + 1]), padded[opens], padded[opens + 1])
+    known = ~np.isnan(values)
+    whole = (np.cumsum(known) > 0) & (np.cumsum(known[::-1])[::-1] > 0)
+    chosen = _chosen_months(readings, months, whole, partial=False)
+    values = _mended(readings, months, values, chosen, options)
+    return _record(readings, months[chosen], values[chosen] * factor(unit, to), to)
+
+
+def _readings(
+    source: Source, unit: str | Unit | None, options: Options, telling: tuple[str, ...]
+) -> tuple[Readings, Unit, Unit]:
+    """Return the chosen column's readings, their unit, and the unit of the result."""
+    check_options(options)
+    start = parse_month(options.get("start"), "--from")
+    until = parse_month(options.get("until"), "--until", default_month=12)
+    if start is not None and until is not None and start > until:
+        raise SettingError(f"--from {start} is after --until {until}.")
+    table = open_record(source, sheet=options.get("sheet"))
+    if not table:
+        raise DataError(f"{table.source} is empty.")
+    if where := options.get("where"):
+        table = select_rows(table, where)
+    dated = find_layout(table, options)
+    column, picked = choose_column(dated, options.get("column"), telling)
+    unit = settle_unit(dated.table, column, unit)
+    to = parse_unit(options.get("to") or unit.total, unit.dimension)
+    if to.per not in (None, "month"):
+        raise SettingError(f"--to must be a month's amount, such as {to.total}, not the rate {to}.")
+    values = read_values(dated.table, column, unit, options.get("decimal"))
+    notes = [f"The column '{dated.table.title(column)}' was read."] if picked else []
+    readings = Readings(dated, column, values, start, until, [*notes, *dated.dates.notes])
+    if options.get("fill") is None:
+        readings.refuse_unreadable()
+    return readings, unit, to.total
+
+
+def _chosen_months(readings: Readings, months: Days, whole: Mask, partial: bool = True) -> Mask:
+    """Return the months asked for, which must lie among the ``whole`` ones."""
+    source = readings.dated.table.source
+    if not whole.any():
+        raise DataError(f"{source} does not cover one whole month.")
+    first, last = months[whole][[0, -1]]
+    for option, month in (("--from", readings.start), ("--until", readings.until)):
+        if month is not None and not first <= month <= last:
+            raise DataError(
+                f"{option} {month} lies outside {source}, whose whole months run from {first} to {last}."
+            )
+    wanted = readings.wanted(months)
+    if partial and (wanted & ~whole).any():
+        left_out = spans(months[wanted & ~whole])
+        readings.notes.append(f"Incomplete at the start or end, and left out: {left_out}.")
+    return wanted & whole
+
+
+def _mended(
+    readings: Readings, dates: Days, values: Floats, used: Mask, options: Options
+) -> Floats:
+    """Deal with the negative values and the gaps among those ``used``, as the user chose."""
+    zeroed = options.get("negatives") == "zero"
+    if (negative := used & (values < 0)).any():
+        fate = "set to zero" if zeroed else "kept"
+        readings.notes.append(f"Negative values were {fate}, for {spans(dates[negative])}.")
+    if zeroed:
+        values = values.clip(0)
+    if (gaps := dates[used & np.isnan(values)]).size:
+        missing = f"for {spans(gaps)}{readings.written_in_gaps(gaps)}"
+        if (fill := options.get("fill")) is None:
+            raise DataError(
+                f"{readings.dated.table.source} has no value {missing}. Choose other months with "
+                "--from and --until, or give --fill linear, seasonal or zero."
+            )
+        values, how = fill_gaps(dates, values, fill)
+        if fill != "keep" and (unfilled := dates[used & np.isnan(values)]).size:
+            raise DataError(f"No year has a value with which to fill {spans(unfilled)}.")
+        readings.notes.append(f"Gaps were {how}, {missing}.")
+    return values
+
+
+def _record(readings: Readings, months: Days, values: Floats, unit: Unit) -> Record:
+    index = pd.PeriodIndex.from_ordinals(months.view(int), freq="M", name="date")
+    column = readings.dated.table.title(readings.column)
+    return Record(pd.Series(values, index), unit.name, tuple(readings.notes), column)

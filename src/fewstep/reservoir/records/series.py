@@ -1,0 +1,131 @@
+"""One column of a dated table as an unbroken run of days or months, and what is amiss in it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from fewstep.core.errors import DataError
+from fewstep.reservoir.records.layouts import Dated
+from fewstep.reservoir.records.steps import by_day, is_monthly, spans, step_dates
+from fewstep.tables.cells import Floats, Ints, Mask, matches
+from fewstep.tables.dates import Days
+from fewstep.tables.table import listing
+
+
+@dataclass
+class Readings:
+    """The numbers of one column, with their dates, within the months that the user wants."""
+
+    dated: Dated
+    column: int
+    values: Floats
+    start: np.datetime64 | None
+    until: np.datetime64 | None
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        table, days = self.dated.table, self.dated.dates.days
+        undated = np.isnat(days)
+        if (undated | np.isnan(self.values)).all():
+            raise DataError(f"{table.source} has no numbers in '{table.title(self.column)}'.")
+        self.steps = step_dates(days[~undated], table.source)
+        self.steps = days.astype(self.steps.dtype)
+        strays = {*table.lines[undated & ~np.isnan(self.values)].tolist(), *table.left_out}
+        if strays:
+            lines = listing(sorted(strays), quote="")
+            self.notes.append(
+                f"Numbers without a date, such as totals, were left out: line {lines}."
+            )
+
+    def wanted(self, dates: Days) -> Mask:
+        """Return which of these dates lie within the months asked for."""
+        months = dates.astype("M8[M]")
+        inside = ~np.isnat(months)
+        if self.start is not None:
+            inside &= months >= self.start
+        if self.until is not None:
+            inside &= months <= self.until
+        return inside
+
+    def refuse_unreadable(self) -> None:
+        """Refuse a cell that has digits but is not a number: it is more than a gap."""
+        table = self.dated.table
+        unread = np.isnan(self.values) & self.wanted(self.steps)
+        if unread.any():
+            text = table.text(self.column)
+            unread &= matches(text, r"(?s).*\p{Nd}.*") & ~matches(
+                text, r"#.*|-?[\d.,]*9[.,]?0*|-[\d.,]+"
+            )
+        if unread.any():
+            raise DataError(
+                f"{table.place(int(unread.argmax()), self.column)} is not a number. Correct it, or "
+                "treat it as a gap with --fill."
+            )
+
+    def written_in_gaps(self, gaps: Days) -> str:
+        """Say what the file has in these gaps, if it has anything."""
+        rows = np.isnan(self.values) & np.isin(self.steps, gaps)
+        cells = self.dated.table.text(self.column).filter(rows).unique().to_pylist()
+        return f", where the file has {listing(filter(None, cells), 4)}" if any(cells) else ""
+
+    def regular(self, duplicates: str | None, add_up: bool) -> tuple[Days, Floats]:
+        """Return every day or month of the record's whole years, and its value or NaN."""
+        rows = np.flatnonzero(~np.isnat(self.steps) & ~np.isnan(self.values))
+        rows = rows[np.argsort(self.steps[rows], kind="stable")]
+        steps, seconds = self.steps[rows], self.dated.dates.seconds[rows].astype(int)
+        moments = steps.view(int) * 100_000 + seconds
+        counts = np.unique(np.unique(moments) // 100_000, return_counts=True)[1]
+        per_day = 1 if is_monthly(steps) else int(np.quantile(counts, 0.5, method="higher"))
+        keys = moments if per_day > 1 else steps.view(int) * 100_000
+        keys, values = self._without_duplicates(keys, rows, duplicates, per_day > 1)
+        steps = (keys // 100_000).view(steps.dtype)
+        if per_day > 1:
+            steps, values, notes = by_day(steps, values, per_day, add_up)
+            self.notes += notes
+        months = self.steps[~np.isnat(self.steps)].astype("M8[M]")
+        dates = np.arange(months.min().astype(steps.dtype), (months.max() + 1).astype(steps.dtype))
+        series = np.full(len(dates), np.nan)
+        series[(steps - dates[0]).view(int)] = values
+        return dates, series
+
+    def _without_duplicates(
+        self, keys: Ints, rows: Ints, rule: str | None, by_clock: bool
+    ) -> tuple[Ints, Floats]:
+        groups = pd.Series(self.values[rows]).groupby(keys)
+        distinct = groups.size().index.to_numpy()
+        dates = (distinct // 100_000).view(self.steps.dtype)
+        repeated = (groups.size().to_numpy() > 1) & self.wanted(dates)
+        differing = repeated & (groups.min() != groups.max()).to_numpy()
+        if (same := repeated & ~differing).any():
+            self.notes.append(f"Values given twice were counted once, for {spans(dates[same])}.")
+        # Where clocks go back, an hour comes twice in a year.
+        if by_clock and len(np.unique(dates[differing])) <= len(np.unique(dates.astype("M8[Y]"))):
+            rule = rule or "mean"
+        if differing.any():
+            if rule is None:
+                clash = rows[keys == distinct[differing][0]]
+                raise DataError(
+                    f"{self.dated.table.source} has different values for the same date, for "
+                    f"{spans(dates[differing])}. {self._way_out(clash.tolist())}"
+                )
+            self.notes.append(
+                f"Of differing values for {spans(dates[differing])}, the {rule} was used."
+            )
+        return distinct, groups.agg(rule or "first").to_numpy(dtype=float)
+
+    def _way_out(self, clash: list[int]) -> str:
+        """Name the first clash, and any column that seems to tell two series apart."""
+        table = self.dated.table
+        picks = [
+            f"--where '{table.title(at)}={cell}'"
+            for at in range(len(table.columns))
+            if at != self.column and len(table.text(at).unique()) <= min(20, len(table) // 4)
+            if len(cells := table.text(at).take(clash).unique().to_pylist()) > 1
+            for cell in cells
+        ]
+        lines = listing(table.lines[clash].tolist(), quote="")
+        series = f"pick one series with {listing(picks, 6, '')}, or " if picks else ""
+        return (
+            f"See lines {lines}. Correct the file, {series}give --duplicates first, last or mean."
+        )

@@ -1,0 +1,102 @@
+"""Finding a table's years, and placing the months of water years."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fewstep.core.errors import DataError, SettingError
+from fewstep.tables.cells import Ints
+from fewstep.tables.dates import full_years
+from fewstep.tables.table import Table, fold
+
+YEAR_WORDS = (
+    "year|years|yr|yy|yyyy|wy|ano|anos|anio|anno|annee|an|any|jahr|jaar|ar|aar|vuosi|rok|ev|yil"
+    "|sene|tahun|nam|godina|leto|год|рік|година|ετοσ|年|年份|年度|년|연도"
+)
+_WATER_YEAR = re.compile(r"\bwy\b|water ?y(ea)?r|[hi]dro?l?\w* (year|jahr)|abflussjahr|hidrol")
+_YEAR = re.compile(r"(?:[A-Za-z]{2} ?)?(\d{1,4})(?:[.,]0+)?(?: ?[-/–] ?(\d{4}|\d\d))? ?[*年]?")
+
+
+class Years(NamedTuple):
+    """Each row's year, or -1. A label such as 1950/51 gives its first year and is a ``span``."""
+
+    labels: Ints
+    span: bool
+    notes: tuple[str, ...]
+
+
+def read_years(cells: list[str], *, named: bool) -> Years | None:
+    """Return the years in ``cells``, if most are. Unless ``named`` so, they must be likely ones."""
+    found, spans = {}, 0
+    for cell in set(cells):
+        if match := _YEAR.fullmatch(cell):
+            year = int(match[1])
+            follows = match[2] is None or int(match[2]) in (year + 1, (year + 1) % 100)
+            if follows and (named or 1500 <= year <= 2200):
+                found[cell] = year
+                spans += match[2] is not None
+    labels = np.array([found.get(cell, -1) for cell in cells], dtype=int)
+    numbered = sum(bool(re.search(r"\d", cell)) for cell in set(cells))
+    if len(found) <= 0.7 * numbered:
+        return None
+    labels, notes = full_years(labels) if labels.max() < 100 else (labels, ())
+    return Years(labels, 2 * spans > len(found), notes)
+
+
+def year_column(table: Table, among: list[int]) -> tuple[int, Years] | None:
+    """Return the column of years: one named so, else one whose values run on like years."""
+    named = [at for at in among if re.search(rf"\b({YEAR_WORDS})\b", fold(table.names[at]))]
+    for at in sorted(named, key=lambda at: says_water_year(table.names[at])) or among:
+        if pa.types.is_temporal(table.columns[at].type):
+            continue
+        years = read_years(table.text(at).to_pylist(), named=bool(named))
+        if years and (named or _run_on(years.labels)):
+            return at, years
+    return None
+
+
+def _run_on(labels: Ints) -> bool:
+    steps = np.abs(np.diff(labels[labels >= 0]))
+    return bool(2 * np.count_nonzero(steps <= 1) >= len(steps))
+
+
+def says_water_year(text: str) -> bool:
+    """Tell whether a label or a title speaks of water years."""
+    return bool(_WATER_YEAR.search(fold(text)))
+
+
+def first_calendar_years(
+    table: Table, years: Years, label: str, opening: int | None, given: np.datetime64 | None
+) -> tuple[Ints, int, tuple[str, ...]]:
+    """Return the calendar year in which each labelled year opens, its opening month, and notes.
+
+    ``opening`` is the month that the table puts first, and ``given`` the user's word on it.
+    """
+    first = int(years.labels[years.labels >= 0][0])
+    title = " ".join(cell for row in table.header for cell in row)
+    if given is not None:
+        year, month = divmod(int(given.astype(int)), 12)
+        shift, opening = year + 1970 - first, month + 1
+        if shift not in (0, -1) and not years.notes:
+            raise SettingError(f"--first-month {given} does not fit the first year, {first}.")
+    elif opening is None or (opening == 1 and (years.span or says_water_year(label))):
+        raise DataError(
+            f"{table.source} does not say in which month its years start. Give the month of its "
+            f"first value, such as --first-month {first}-01 or --first-month {first - 1}-10."
+        )
+    elif opening == 1 or years.span:
+        shift = 0
+    elif opening == 11 or (opening == 10 and re.search(r"\bwy\b|water ?y", fold(title))):
+        shift = -1  # The customs of central Europe and of the United States.
+    else:
+        raise DataError(
+            f"{table.source} has years that start in month {opening}, and agencies name such a "
+            f"year after either its start or its end. If year {first} ends in {first}, give "
+            f"--first-month {first - 1}-{opening:02}; else give --first-month {first}-{opening:02}."
+        )
+    notes = years.notes
+    if opening != 1:
+        notes += (f"The water year {first} was read as starting in {first + shift}-{opening:02}.",)
+    return np.where(years.labels >= 0, years.labels + shift, -1), opening, notes

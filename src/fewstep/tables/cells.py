@@ -1,0 +1,53 @@
+"""What kind of thing a cell holds, judged for a whole column at once."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fewstep.core.errors import LimitError
+
+Cells: TypeAlias = Any  # A pyarrow array, which has no type annotations.
+Mask: TypeAlias = NDArray[np.bool_]
+Ints: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+
+MAX_COLUMNS = 10_000
+MAX_ROWS = 20_000_000
+MAX_CELLS = 200_000_000
+
+NUMBER = r"[-+−]?[.,]?\p{Nd}[\p{Nd}.,'’\pZ]*([eE][-+]?\d+)?"
+YEAR = r"(1[5-9]|2[01])\d\d(\.0)?"
+DATE = (
+    r"(\pL+\.?,? )?\d{1,4}([-/. ]+\d{1,2}[-/. ]+\d{2}|[-/. ]*\pL{3,}.*\d\d|年).*"
+    r"|\d{4}([-/M]\d{1,4}|[-/.]\d{1,2}[-/.]\d)|\d{1,2}[-/]\d{4}"
+    r"|(1[5-9]|2[01])\d\d[01]\d([0-3]\d([ T]?[\d:]{4,8})?)?"
+    r"|\pL{3,}\.?[-/ ]+(\d\d|\d{4}|\d{1,2}\pL*,? \d{4}.*)"
+)
+MISSING = r"(?i)[-–—?.*]*|n/?a|[-+]?nan|null|none|#.*[!?]|#n/a"
+
+
+def matches(cells: Cells, pattern: str) -> Mask:
+    """Return which cells are matched whole by a regular expression."""
+    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"), dtype=bool)
+
+
+def as_text(cells: Cells) -> Cells:
+    """Return cells of any type as text, an absent one as empty."""
+    return cells.cast(pa.string()).fill_null("")
+
+
+def sample(cells: Cells, size: int = 200) -> Cells:
+    """Return up to ``size`` cells, evenly spread, as text."""
+    return as_text(cells.take(np.linspace(0, len(cells) - 1, min(size, len(cells)), dtype=int)))
+
+
+def check_size(source: str, rows: int, columns: int) -> None:
+    """Refuse a table past the limits."""
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise LimitError(
+            f"{source} has {rows:,} rows and {columns:,} columns. The limits are {MAX_ROWS:,} "
+            f"rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells."
+        )

@@ -1,0 +1,108 @@
+"""Reading a column as numbers, with either decimal mark and any grouping of thousands."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewstep.core.errors import DataError
+from fewstep.tables.cells import MISSING, Cells, Floats, Mask, matches, sample
+from fewstep.tables.table import Table
+
+
+def _spelling(mark: str, group: str) -> str:
+    # Indian grouping has pairs of digits before the last three.
+    whole = rf"\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+|[1-9]\d?([{group}]\d\d)+[{group}]\d{{3}}"
+    return rf"[-+]?(({whole})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
+
+
+_POINT, _COMMA = _spelling(".", ","), _spelling(",", ".")
+_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_TRUE, _FALSE = r"(?i:true|t|yes|y)", r"(?i:false|f|no|n)"
+
+
+def read_numbers(table: Table, column: int, *, decimal: str | None = None) -> Floats:
+    """Return a column's numbers, NaN for an empty or missing cell. Other text is an error."""
+    values = parse_numbers(table, column, decimal=decimal)
+    if np.isnan(values).any():
+        unread = np.isnan(values) & ~matches(table.text(column), MISSING)
+        _refuse(table, column, unread, "is not a number")
+    return values
+
+
+def read_booleans(table: Table, column: int) -> Mask:
+    """Return a column of true and false, yes and no, or 1 and 0."""
+    text = table.text(column)
+    true, false = matches(text, rf"{_TRUE}|1([.,]0*)?"), matches(text, rf"{_FALSE}|0([.,]0*)?")
+    _refuse(table, column, ~(true | false), "is neither true nor false")
+    return true
+
+
+def _refuse(table: Table, column: int, bad: Mask, problem: str) -> None:
+    if bad.any():
+        raise DataError(f"{table.place(int(bad.argmax()), column)} {problem}.")
+
+
+def parse_numbers(
+    table: Table, column: int, *, decimal: str | None = None, suffix: str | None = None
+) -> Floats:
+    """Return a column's numbers, and NaN for any other cell.
+
+    ``decimal`` is the decimal mark, needed only if the table leaves 1,234 or 1.234 in doubt.
+    ``suffix`` is a regular expression for what may follow a number, such as its unit.
+    """
+    cells = table.columns[column]
+    if pa.types.is_temporal(cells.type):
+        return np.full(len(cells), np.nan)
+    if not pa.types.is_string(cells.type):
+        return _floats(cells)
+    if decimal == "." or (decimal is None and table.separator == ","):
+        try:
+            return _floats(cells)
+        except pa.ArrowInvalid:
+            pass
+    cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+    if suffix:
+        cells = pc.replace_substring_regex(cells, rf"(\d)\s*(?:{suffix})$", r"\1")
+    point, comma = matches(cells, _POINT), matches(cells, _COMMA)
+    if decimal is None and matches(cells, _EITHER).any():
+        point &= ~comma | (_decimal_mark(table, column, cells) == ".")
+    elif decimal is not None:
+        point, comma = point & (decimal == "."), comma & (decimal == ",")
+    plain = pc.if_else(point, pc.replace_substring(cells, ",", ""), None)
+    if (comma & ~point).any():
+        swapped = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
+        plain = pc.if_else(comma & ~point, swapped, plain)
+    return _floats(pc.replace_substring_regex(plain, "[ '’]", ""))
+
+
+def _floats(cells: Cells) -> Floats:
+    return np.array(cells.cast(pa.float64(), safe=False), dtype=float)
+
+
+def _marks(cells: Cells) -> set[str]:
+    """Return the decimal marks that some cell can only be read with."""
+    point, comma = matches(cells, _POINT), matches(cells, _COMMA)
+    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+
+
+def _decimal_mark(table: Table, column: int, cells: Cells) -> str:
+    """Settle 1,234 or 1.234 by the column, else by the table, else by the custom of the format."""
+    marks = _marks(cells) or _marks(pa.concat_arrays([sample(it) for it in table.columns]))
+    if len(marks) == 1:
+        return marks.pop()
+    doubtful = matches(cells, _EITHER)
+    has_comma = matches(cells.filter(doubtful), ".*,.*").any()
+    has_whole = matches(cells, r"\d{3}").any()
+    preamble = " ".join(cell for row in table.header for cell in row)
+    if not marks and table.separator != ";":
+        # Whole hundreds beside 1,234 are its smaller kin; beside 1.234 they raise the doubt.
+        if has_comma == has_whole or (not has_comma and table.separator == ","):
+            return "."
+    elif not marks and re.search(r"-9{3,}\.0", preamble):
+        return "."
+    raise DataError(
+        f"{table.place(int(doubtful.argmax()), column)} could have thousands or decimals. "
+        "Give the decimal mark with --decimal . or --decimal ,"
+    )

@@ -1,0 +1,75 @@
+"""From a file to its table."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from fewstep.core.errors import DataError, SettingError
+from fewstep.core.files import PathLike
+from fewstep.tables.cells import check_size
+from fewstep.tables.delimited import split_text
+from fewstep.tables.framing import frame
+from fewstep.tables.table import Table, listing
+from fewstep.tables.text import MAX_FILE_BYTES, decode, read_bytes
+from fewstep.tables.workbook import is_workbook, split_sheets
+
+
+def read_table(
+    path: PathLike,
+    *,
+    sheet: str | None = None,
+    suits: Callable[[Table], bool] = lambda table: len(table) > 1,
+    ragged: bool = False,
+    max_bytes: int = MAX_FILE_BYTES,
+) -> Table:
+    """Read the table in a delimited text file, a spreadsheet or a Parquet file.
+
+    Without ``sheet``, a workbook must have just one sheet that ``suits``. Rows may be wider than
+    the header only if ``ragged``.
+    """
+    content, source = read_bytes(path, max_bytes=max_bytes), str(path)
+    if is_workbook(content):
+        table = _from_workbook(content, source, sheet, suits)
+    elif sheet is not None:
+        raise SettingError(f"{source} is not a spreadsheet, so it has no sheet '{sheet}'.")
+    elif content.startswith(b"PAR1"):
+        table = _from_parquet(content, source)
+    else:
+        text = decode(content, source)
+        del content
+        rows, lines, separator = split_text(text, source)
+        del text
+        table = frame(rows, lines, source, separator)
+    if not table:
+        raise DataError(f"{source} holds no rows of numbers.")
+    if not ragged:
+        table.check_widths()
+    return table
+
+
+def _from_workbook(
+    content: bytes, source: str, sheet: str | None, suits: Callable[[Table], bool]
+) -> Table | None:
+    tables = {
+        name: table
+        for name, rows in split_sheets(content, source, sheet)
+        if (table := frame(rows, np.arange(1, len(rows) + 1), f"{source}, sheet '{name}'"))
+    }
+    names = list(tables)
+    if len(names) > 1:
+        names = [name for name in names if suits(tables[name])] or names
+    if len(names) > 1:
+        raise DataError(f"{source} has several sheets. Choose with --sheet: {listing(names, 40)}.")
+    return tables[names[0]] if names else None
+
+
+def _from_parquet(content: bytes, source: str) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        file = ParquetFile(pa.BufferReader(content))
+        check_size(source, file.metadata.num_rows, file.metadata.num_columns)
+        return Table.from_frame(file.read().to_pandas(), source)
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(f"{source} cannot be read as Parquet: {error}") from None

@@ -1,0 +1,148 @@
+"""A table as it stood in a user's file: named columns of cells that know their lines."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewstep.core.errors import DataError, SettingError
+from fewstep.tables.cells import Cells, Ints, Mask, as_text, check_size
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The rows of data in a file, a sheet or a DataFrame. Columns are addressed by position."""
+
+    source: str
+    columns: list[Cells]
+    lines: Ints
+    """Where each row stood, counting from 1."""
+    names: list[str]
+    """Each column's name, empty if it has none."""
+    header: list[list[str]] = field(default_factory=list)
+    """Every row above the data: titles, names and units."""
+    separator: str = ""
+    left_out: tuple[int, ...] = ()
+    """The lines below the data that hold numbers, such as totals."""
+    widths: Ints | None = None
+    """How many cells each row has past the header's last, up to the row's last number."""
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, source: str = "The table") -> "Table":
+        """Take a DataFrame's columns, and its index too unless that only counts the rows."""
+        check_size(source, *frame.shape)
+        if not isinstance(frame.index, pd.RangeIndex) or frame.index.name is not None:
+            names = ["" if name is None else name for name in frame.index.names]
+            frame = frame.reset_index(names=names, allow_duplicates=True)
+        levels = [frame.columns.get_level_values(at) for at in range(frame.columns.nlevels)]
+        header = [[str(name).strip() for name in level] for level in levels]
+        names = [next(filter(None, labels[::-1]), "") for labels in zip(*header, strict=True)]
+        columns = [_from_series(frame.iloc[:, at]) for at in range(frame.shape[1])]
+        return cls(source, columns, np.arange(1, len(frame) + 1), names, header)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def text(self, column: int) -> Cells:
+        """Return a column's cells as text."""
+        return as_text(self.columns[column])
+
+    def rows(self, keep: Mask) -> "Table":
+        """Return the table with only some of its rows."""
+        return replace(
+            self,
+            columns=[cells.filter(keep) for cells in self.columns],
+            lines=self.lines[keep],
+            widths=None if self.widths is None else self.widths[keep],
+        )
+
+    @cached_property
+    def labels(self) -> list[list[str]]:
+        """For each column, all that stands above it, apart from titles."""
+        rows = [row for row in self.header if any(row[1:]) or row == self.names]
+        return [[row[at] for row in rows if row[at]] for at in range(len(self.columns))]
+
+    def title(self, column: int) -> str:
+        """Return what to call a column: a name that is its own, or else its position."""
+        name = self.names[column]
+        return name if name and self.names.count(name) == 1 else f"#{column + 1}"
+
+    def find(self, name: str) -> list[int]:
+        """Return the columns that ``name`` or a position such as ``#3`` stands for.
+
+        An exact name is best; then letter case and punctuation are ignored; then a unit in
+        brackets; then the other header rows are searched.
+        """
+        if re.fullmatch(r"#\d{1,9}", name) and 0 < int(name[1:]) <= len(self.columns):
+            return [int(name[1:]) - 1]
+        for labels in ([[own] for own in self.names], self.labels):
+            for spelling in (str.strip, _bare, lambda text: _bare(re.split(r"[(\[（]", text)[0])):
+                wanted = spelling(name) if spelling is str.strip else _bare(name)
+                found = [at for at, own in enumerate(labels) if wanted in map(spelling, own)]
+                if wanted and found:
+                    return found
+        return []
+
+    def column(self, name: str) -> int:
+        """Return the one column that ``name`` stands for."""
+        found = self.find(name)
+        if len(found) != 1:
+            problem = "several columns" if found else "no column"
+            choices = listing(map(self.title, found or range(len(self.columns))), 40)
+            raise SettingError(f"{self.source} has {problem} '{name}'. Choose from {choices}.")
+        return found[0]
+
+    def place(self, row: int, column: int) -> str:
+        """Say where a cell is and what it holds, to open a message."""
+        cell = self.text(column)[int(row)].as_py()
+        line = f"{'line' if self.separator else 'row'} {self.lines[row]}"
+        return f"{self.source}, {line}, column '{self.title(column)}': {cell!r:.60}"
+
+    def check_widths(self, spare: int = 0) -> None:
+        """Refuse a row with more numbers than the header has names: a number may be cut in two."""
+        if self.widths is not None and (self.widths > spare).any():
+            raise DataError(
+                f"{self.source}, line {self.lines[np.argmax(self.widths > spare)]} has more cells "
+                "than the header. Name every column, and put quotes around any number that holds "
+                "the separator."
+            )
+
+
+def _from_series(series: "pd.Series[float]") -> Cells:
+    if isinstance(series.dtype, pd.DatetimeTZDtype):
+        series = series.dt.tz_localize(None)  # type: ignore[assignment]
+    elif series.dtype == object:
+        series = series.infer_objects()
+    if series.dtype.kind in "biufM":
+        cells = pa.array(series, from_pandas=True)
+    else:
+        cells = pc.utf8_trim_whitespace(as_text(pa.array(series.astype("string"))))
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def fold(text: str) -> str:
+    """Return the words of ``text`` without case, accents or punctuation.
+
+    >>> fold("Débit_Moyen (m³/s)")
+    'debit moyen m3 s'
+    """
+    letters = unicodedata.normalize("NFKD", text).casefold().replace("\u0131", "i")
+    plain = "".join(it for it in letters if not unicodedata.category(it).startswith("M"))
+    return " ".join(re.findall(r"[^\W_]+", plain))
+
+
+def _bare(text: str) -> str:
+    return fold(text).replace(" ", "")
+
+
+def listing(items: Iterable[object], limit: int = 8, quote: str = "'") -> str:
+    """Join the first few items for a message, and count the rest."""
+    every = list(items)
+    shown = ", ".join(f"{quote}{item!s:.80}{quote}" for item in every[:limit])
+    return f"{shown} and {len(every) - limit:,} more" if len(every) > limit else shown
