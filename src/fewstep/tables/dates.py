@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fewstep.core.errors import DataError
 from fewstep.tables.cells import DATE, NUMBER, Cells, Floats, Ints, Mask, matches, sample
@@ -72,7 +72,7 @@ def looks_like_dates(cells: Cells) -> bool:
     text = sample(cells, 50)
     text = text.filter(pc.not_equal(text, ""))
     # A plain number is a date only if it starts or ends with a likely year.
-    likely = r"(1[89]|20)\d\d(\.?\d\d){1,2}(\.0| ?\d{4,6})?|\d\d?\.(\d\d?\.\d\d|(1[89]|20)\d\d).*"
+    likely = r"(1[89]|20)\d\d((\.?\d\d){1,2}(\.0?| ?\d{4,6})?|\. ?\d\d?\. ?\d\d?\.?)|\d\d?\.(\d\d?\.\d\d|(1[89]|20)\d\d).*"
     shaped = np.where(
         matches(text, NUMBER), matches(text, likely), matches(text, rf"{DATE}|.*\d{{4}}.*")
     )
@@ -165,7 +165,7 @@ def read_months(cells: Cells) -> Ints:
     coded = cells.dictionary_encode()
     words = coded.dictionary.to_pylist()
     months = month_numbers(words) if len(words) <= 200 else [0] * len(words)
-    return np.array(months, dtype=int)[np.asarray(coded.indices)]
+    return np.array(months, dtype=int).take(np.asarray(coded.indices, dtype=int))
 
 
 def _readings(parts: dict[str, Cells]) -> dict[str, tuple[Days, tuple[str, ...]]]:
@@ -179,14 +179,16 @@ def _readings(parts: dict[str, Cells]) -> dict[str, tuple[Days, tuple[str, ...]]
     has_day = c >= 0
     # Each order's year, whether that has its century, month and day.
     month_first = (b, long_b, month_a, 1)
-    orders = {
+    orders: dict[str, tuple[tuple[ArrayLike, ...], tuple[ArrayLike, ...]]] = {
         "ymd": ((a, long_a, month_b, c), (a, long_a, month_b, 1)),
         "dmy": ((c, long_c, month_b, a), month_first),
         "mdy": ((c, long_c, month_a, b), month_first),
     }
     readings = {}
     for order, (with_day, without) in orders.items():
-        year, is_long, month, day = map(np.where, [has_day] * 4, with_day, without)
+        year, is_long, month, day = (
+            np.where(has_day, *it) for it in zip(with_day, without, strict=True)
+        )
         if order != "ymd":
             month[long_a & (a >= 0)] = 0
         month[~has_day & ~is_long & (a >= 0) & (b >= 0)] = 0  # 12.5 is no month.

@@ -103,9 +103,11 @@ def _split_spaced(text: str, source: str) -> list[list[str]]:
         if len(row) > width and len(phrases) == width:
             rows[at] = phrases
         elif 0 < len(row) < width:
-            middles = np.array([sum(word.span()) / 2 for word in _WORD.finditer(lines[at])])
-            places = np.searchsorted((ends[:-1] + starts[1:]) / 2, middles).tolist()
-            if aligned and len(set(places)) == len(places):
+            edges = np.array([word.span() for word in _WORD.finditer(lines[at])])
+            places = np.searchsorted((ends[:-1] + starts[1:]) / 2, edges.mean(axis=1)).tolist()
+            # Numbers of a like length look aligned by chance, so each must meet its column's edge.
+            flush = (edges == np.stack([starts, ends], axis=1)[places]).any(axis=1).all()
+            if aligned and len(set(places)) == len(places) and (flush or not numeric[at]):
                 placed = dict(zip(places, row, strict=True))
                 rows[at] = [placed.get(place, "") for place in range(width)]
             elif (

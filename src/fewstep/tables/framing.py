@@ -96,7 +96,7 @@ def _data_rows(columns: list[Cells]) -> tuple[Mask, Mask]:
     for at, text in zip(early, texts, strict=True):
         if texts.count(text) == 1 and sum(map(bool, text)) > 1:
             is_data[:at] = False
-    return is_data, numbers.any(axis=0)
+    return is_data, numbers.sum(axis=0) > 0
 
 
 def _name_row(header: list[list[str]], used: list[bool]) -> int | None:

@@ -9,7 +9,7 @@ from fewstep.tables.table import fold
 
 _LANGUAGES = (
     "en es fr de pt it nl sv nb da fi pl cs sk hu ro tr el ru uk bg sr sr_Latn hr bs sl lt lv et "
-    "is ca gl eu id ms vi th hi ar he fa sq mk af sw ka hy az uz kk es_PE de_AT"
+    "is ca gl eu id ms vi th zh hi ar he fa sq mk af sw ka hy az uz kk es_PE de_AT"
 )
 _ALSO = {"de": {"mrz": 3, "maerz": 3}, "es": {"set": 9}, "fr": {"jun": 6, "jul": 7}}
 _ROMAN = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii"]
@@ -55,7 +55,7 @@ def month_numbers(words: Sequence[str]) -> list[int]:
             break
         options = (_beginnings(language).get(key.replace(" ", ""), set()) for key in keys)
         found = [
-            min(months) if len(months) == 1 and len(key) > 2 else number
+            min(months) if len(months) == 1 and len(key.encode()) > 2 else number
             for key, months, number in zip(keys, options, numbered, strict=True)
         ]
         best = min(best, found, key=lambda months: months.count(0))
@@ -65,7 +65,7 @@ def month_numbers(words: Sequence[str]) -> list[int]:
 class MonthRun(NamedTuple):
     """Where twelve months stand in a row of labels, and the month that comes first."""
 
-    places: range
+    places: list[int]
     first: int
     named: bool
 
@@ -74,7 +74,7 @@ def find_months(labels: Sequence[str]) -> MonthRun | None:
     """Find twelve months in order, perhaps with flags between them or a misspelling among them.
 
     >>> find_months("Jahr Nov Dez Jan Feb Mrz Apr Mai Jun Jul Aug Sep Okt Mittel".split())
-    MonthRun(places=range(1, 13), first=11, named=True)
+    MonthRun(places=[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12], first=11, named=True)
     """
     keys = [fold(label) for label in labels[:60]]
     if sum(map(bool, keys)) < 12:
@@ -82,21 +82,29 @@ def find_months(labels: Sequence[str]) -> MonthRun | None:
     if run := _best_run([_numbered(key) for key in keys], 12):
         return MonthRun(*run, named=False)
     words = [[key.replace(" ", ""), *(it for it in key.split() if len(it) > 2)] for key in keys]
-    for languages, needed in ((["en"], 12), (_LANGUAGES.split(), 10)):
+    for languages, needed in ((["en"], 12), (_LANGUAGES.split(), 7)):
         known = [_beginnings(language) for language in languages]
         options = [{m for it in own for names in known for m in names.get(it, ())} for own in words]
         if run := _best_run(options, needed):
             return MonthRun(*run, named=True)
-    return None
+    # Subtotals may stand between the months, and a pivot table may have sorted them by name.
+    months = month_numbers([key if key.isalpha() and len(key) > 2 else "" for key in keys])
+    order = [month for month in months if month]
+    if sorted(order) != list(range(1, 13)):
+        return None
+    in_turn = [(order[0] + i - 1) % 12 + 1 for i in range(12)]
+    order = order if order == in_turn else sorted(order)
+    return MonthRun([months.index(month) for month in order], order[0], named=True)
 
 
-def _best_run(options: list[set[int]], needed: int) -> tuple[range, int] | None:
+def _best_run(options: list[set[int]], needed: int) -> tuple[list[int], int] | None:
     best, most = None, needed - 1
     for step in (1, 2, 3):
         for start in range(len(options) - 11 * step):
-            places = range(start, start + 12 * step, step)
+            places = list(range(start, start + 12 * step, step))
             for first in sorted(options[start]):
                 fits = [(first + i - 1) % 12 + 1 in options[at] for i, at in enumerate(places)]
-                if fits[-1] and sum(fits) > most:
+                known = sum(bool(options[at]) for at in places)
+                if fits[-1] and sum(fits) == known > most:
                     best, most = (places, first), sum(fits)
     return best

@@ -10,10 +10,14 @@ from fewstep.core.errors import DataError
 from fewstep.tables.cells import MISSING, Cells, Floats, Mask, matches, sample
 from fewstep.tables.table import Table
 
+_SPACERS = " '\u2019"
+
 
 def _spelling(mark: str, group: str) -> str:
     # Indian grouping has pairs of digits before the last three.
-    whole = rf"\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+|[1-9]\d?([{group}]\d\d)+[{group}]\d{{3}}"
+    whole = (
+        rf"\d+|[1-9]\d{{0,2}}([{group}{_SPACERS}]\d{{3}})+|[1-9]\d?([{group}]\d\d)+[{group}]\d{{3}}"
+    )
     return rf"[-+]?(({whole})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
 
 
@@ -74,7 +78,7 @@ def parse_numbers(
     if (comma & ~point).any():
         swapped = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
         plain = pc.if_else(comma & ~point, swapped, plain)
-    return _floats(pc.replace_substring_regex(plain, "[ '’]", ""))
+    return _floats(pc.replace_substring_regex(plain, f"[{_SPACERS}]", ""))
 
 
 def _floats(cells: Cells) -> Floats:

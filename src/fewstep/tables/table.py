@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,9 +38,9 @@ class Table:
     def from_frame(cls, frame: pd.DataFrame, source: str = "The table") -> "Table":
         """Take a DataFrame's columns, and its index too unless that only counts the rows."""
         check_size(source, *frame.shape)
-        if not isinstance(frame.index, pd.RangeIndex) or frame.index.name is not None:
-            names = ["" if name is None else name for name in frame.index.names]
-            frame = frame.reset_index(names=names, allow_duplicates=True)
+        if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
+            index = ["" if name is None else name for name in frame.index.names]
+            frame = frame.reset_index(names=index, allow_duplicates=True)
         levels = [frame.columns.get_level_values(at) for at in range(frame.columns.nlevels)]
         header = [[str(name).strip() for name in level] for level in levels]
         names = [next(filter(None, labels[::-1]), "") for labels in zip(*header, strict=True)]
@@ -82,7 +83,7 @@ class Table:
         if re.fullmatch(r"#\d{1,9}", name) and 0 < int(name[1:]) <= len(self.columns):
             return [int(name[1:]) - 1]
         for labels in ([[own] for own in self.names], self.labels):
-            for spelling in (str.strip, _bare, lambda text: _bare(re.split(r"[(\[（]", text)[0])):
+            for spelling in (str.strip, _bare, lambda text: _bare(without_unit(text))):
                 wanted = spelling(name) if spelling is str.strip else _bare(name)
                 found = [at for at, own in enumerate(labels) if wanted in map(spelling, own)]
                 if wanted and found:
@@ -114,9 +115,9 @@ class Table:
             )
 
 
-def _from_series(series: "pd.Series[float]") -> Cells:
+def _from_series(series: "pd.Series[Any]") -> Cells:
     if isinstance(series.dtype, pd.DatetimeTZDtype):
-        series = series.dt.tz_localize(None)  # type: ignore[assignment]
+        series = series.dt.tz_localize(None)
     elif series.dtype == object:
         series = series.infer_objects()
     if series.dtype.kind in "biufM":
@@ -133,8 +134,15 @@ def fold(text: str) -> str:
     'debit moyen m3 s'
     """
     letters = unicodedata.normalize("NFKD", text).casefold().replace("\u0131", "i")
-    plain = "".join(it for it in letters if not unicodedata.category(it).startswith("M"))
-    return " ".join(re.findall(r"[^\W_]+", plain))
+    plain = re.sub(r"[\u0300-\u036f]", "", letters)
+    return " ".join(
+        "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain).split()
+    )
+
+
+def without_unit(label: str) -> str:
+    """Return a label up to its first bracket."""
+    return re.split(r"[(\[\uff08]", label)[0]
 
 
 def _bare(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
 
@@ -29,10 +28,9 @@ def split_sheets(content: bytes, source: str, sheet: str | None) -> Iterator[tup
             unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).filelist)
             if unpacked > MAX_UNPACKED_BYTES:
                 raise LimitError(f"{source} unpacks to more than {MAX_UNPACKED_BYTES:,} bytes.")
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in _chosen(book, source, sheet):
-            cells = book.get_sheet_by_name(name)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False)
             last_row, last_column = cells.end or (0, 0)
             if (last_row + 1) * (last_column + 1) > MAX_SHEET_CELLS:
                 raise LimitError(f"{source}, sheet '{name}' spans over {MAX_SHEET_CELLS:,} cells.")

@@ -157,7 +157,8 @@ def _chosen_months(readings: Readings, months: Days, whole: Mask, partial: bool 
     for option, month in (("--from", readings.start), ("--until", readings.until)):
         if month is not None and not first <= month <= last:
             raise DataError(
-                f"{option} {month} lies outside {source}, whose whole months run from {first} to {last}."
+                f"{option} {month} lies outside {source}, "
+                f"whose whole months run from {first} to {last}."
             )
     wanted = readings.wanted(months)
     if partial and (wanted & ~whole).any():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fewstep.core.errors import DataError
-from fewstep.reservoir.records.layouts import Dated
+from fewstep.reservoir.records.calendar import Dated
 from fewstep.reservoir.records.steps import by_day, is_monthly, spans, step_dates
 from fewstep.tables.cells import Floats, Ints, Mask, matches
 from fewstep.tables.dates import Days
@@ -41,7 +41,7 @@ class Readings:
     def wanted(self, dates: Days) -> Mask:
         """Return which of these dates lie within the months asked for."""
         months = dates.astype("M8[M]")
-        inside = ~np.isnat(months)
+        inside: Mask = ~np.isnat(months)
         if self.start is not None:
             inside &= months >= self.start
         if self.until is not None:

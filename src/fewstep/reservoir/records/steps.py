@@ -78,7 +78,7 @@ def fill_gaps(dates: Days, values: Floats, method: str) -> tuple[Floats, str]:
         earlier = (
             series.fillna(0).groupby(months).cumsum() / series.notna().groupby(months).cumsum()
         )
-        filled = series.fillna(earlier).groupby(months).bfill().to_numpy()
+        filled = np.asarray(series.fillna(earlier).groupby(months).bfill(), dtype=float)
         return filled, "filled with the mean of the same calendar month up to then"
     if method == "zero":
         return np.where(gaps, 0.0, values), "filled with zero"

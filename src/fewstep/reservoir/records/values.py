@@ -1,17 +1,18 @@
 """Choosing a record's column, and reading its unit and its numbers."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewstep.core.errors import DataError, SettingError
-from fewstep.reservoir.records.layouts import Dated
+from fewstep.reservoir.records.calendar import Dated
 from fewstep.reservoir.units import Unit, find_unit, parse_unit
 from fewstep.tables.cells import NUMBER, Floats, Mask, matches, sample
 from fewstep.tables.numbers import parse_numbers
-from fewstep.tables.table import Table, fold, listing
+from fewstep.tables.table import Table, fold, listing, without_unit
 
 # Names that settle the choice of a column, the surest first.
 INFLOW_NAMES = (
@@ -56,7 +57,7 @@ def choose_column(dated: Dated, name: str | None, telling: tuple[str, ...]) -> t
     if not choices:
         raise DataError(f"{table.source} has no column of numbers beside its dates.")
     for pattern in telling:
-        bare = {at: fold(re.split(r"[(\[（]", table.names[at])[0]) for at in dated.candidates}
+        bare = {at: fold(without_unit(table.names[at])) for at in dated.candidates}
         found = [at for at in dated.candidates if re.fullmatch(pattern, bare[at])]
         found = [at for at in found if not _is_identifier(table, at)]
         if len(found) == 1:
@@ -75,8 +76,10 @@ def choose_column(dated: Dated, name: str | None, telling: tuple[str, ...]) -> t
 
 def _holds_numbers(table: Table, column: int) -> bool:
     cells = table.text(column)
-    cells = sample(cells.filter(pc.match_substring_regex(cells, r"\p{Nd}")))
-    return bool(2 * matches(cells, rf"{NUMBER}\s*[^-:/\d]*[^-:]{{0,4}}").sum() > len(cells))
+    cells = sample(
+        cells.filter(matches(cells, r".*\p{Nd}.*") & ~matches(cells, r"-9{3,}(\.[09]*)?"))
+    )
+    return bool(2 * matches(cells, rf"{NUMBER}\s*(\PN*|\pL.{{0,5}})").sum() > len(cells))
 
 
 def _is_identifier(table: Table, column: int) -> bool:
@@ -89,8 +92,8 @@ def _is_identifier(table: Table, column: int) -> bool:
 
 def _unit_in(label: str) -> Unit | None:
     """Return the unit of volume or flow that a label ends with, as in ``Inflow (cfs)``."""
-    label = label.strip(" )]）")
-    for start in [0, *(gap.end() for gap in re.finditer(r"[\s_(\[（,]+", label[:200]))]:
+    label = unicodedata.normalize("NFKC", label).strip(" )]*")
+    for start in [0, *(gap.end() for gap in re.finditer(r"[\s_(\[,]+", label[:200]))]:
         unit = find_unit(label[start:])
         if unit and unit.dimension == "volume" and len(label) - start > 1:
             return None if _SCALE.search(label[:start]) else unit
@@ -120,8 +123,8 @@ def settle_unit(table: Table, column: int, given: str | Unit | None) -> Unit:
         same_period = len(periods) == 1 or periods in ({None, "day"}, {None, "month"})
         if not (same_period and np.isclose(unit.size, other.size, rtol=1e-9, atol=0)):
             raise SettingError(
-                f"{table.source} gives '{table.title(column)}' in {other}, not {unit}. Read it with "
-                f"--unit {other} and convert with --to, or correct the file."
+                f"{table.source} gives '{table.title(column)}' in {other}, not {unit}. "
+                f"Read it with --unit {other} and convert with --to, or correct the file."
             )
     return unit
 
@@ -144,6 +147,6 @@ def _is_code(values: Floats) -> Mask:
     true = values[~low & ~high & np.isfinite(values)]
     negative = true[true < 0]
     if len(negative) > 2 and (negative == negative[0]).all() and negative[0] in (-1, -9):
-        return low | (values == negative[0])
+        return np.isin(values, [*_LOW_CODES, negative[0]])
     far_below, far_above = values < 3 * true.min(initial=0), values > 10 * true.max(initial=0)
     return np.asarray((low & far_below) | (high & far_above & (len(true) > 0)))

@@ -75,7 +75,7 @@ def first_calendar_years(
     ``opening`` is the month that the table puts first, and ``given`` the user's word on it.
     """
     first = int(years.labels[years.labels >= 0][0])
-    title = " ".join(cell for row in table.header for cell in row)
+    cells = [*(cell for row in table.header for cell in row), *(str(it[0]) for it in table.columns)]
     if given is not None:
         year, month = divmod(int(given.astype(int)), 12)
         shift, opening = year + 1970 - first, month + 1
@@ -88,7 +88,9 @@ def first_calendar_years(
         )
     elif opening == 1 or years.span:
         shift = 0
-    elif opening == 11 or (opening == 10 and re.search(r"\bwy\b|water ?y", fold(title))):
+    elif opening == 11 or (
+        opening == 10 and re.search(r"\bwy(\b|\d)|water ?y", fold(" ".join(cells)))
+    ):
         shift = -1  # The customs of central Europe and of the United States.
     else:
         raise DataError(

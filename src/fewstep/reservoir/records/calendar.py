@@ -1,0 +1,90 @@
+"""Finding the columns of a table that hold months, days and times."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from fewstep.reservoir.records.years import (
+    Years,
+)
+from fewstep.tables.cells import Floats, Ints, matches, sample
+from fewstep.tables.dates import (
+    TIME,
+    Dates,
+    Days,
+    read_months,
+    read_times,
+)
+from fewstep.tables.numbers import parse_numbers
+from fewstep.tables.table import Table, fold
+
+_MONTH = (
+    r"(^| )(months?|mon|mo|mnth|mth|mm|mes|mese|mois|monat|maand|manad|maned|ay|bulan|месяц|月)"
+)
+_DAY = r"(^| )(days?|dd|dy|d|dia|jour|tag|giorno|dag|dzien|den|gun|hari|день|日)"
+_HOUR = r"(hour|hr|hh|hora|heure|stunde)"
+
+
+class Dated(NamedTuple):
+    """A table with a date for each row, and the columns that may hold its values."""
+
+    table: Table
+    dates: Dates
+    candidates: list[int]
+
+
+def others(table: Table, *taken: int | None) -> list[int]:
+    return [at for at in range(len(table.columns)) if at not in taken]
+
+
+def named_like(table: Table, pattern: str, among: list[int]) -> list[int]:
+    return [at for at in among if re.search(pattern, fold(table.names[at]))]
+
+
+def _whole(table: Table, column: int) -> Ints:
+    """Return a column of small whole numbers, and 0 for any other cell."""
+    values = parse_numbers(table, column, decimal=".")
+    return np.where((values == np.floor(values)) & (abs(values) < 1e4), values, 0).astype(int)
+
+
+def at_midnight(days: Days, notes: tuple[str, ...] = ()) -> Dates:
+    return Dates(days, np.zeros(len(days)), notes)
+
+
+def times_of_day(table: Table, among: list[int]) -> Floats:
+    """Return the times of day, if they have a column of their own."""
+    for at in among:
+        if matches(sample(table.columns[at]), rf"(?i){TIME}").mean() > 0.5:
+            return read_times(table.text(at))
+    hours = named_like(table, f"^{_HOUR}$", among)
+    return _whole(table, hours[0]).astype(float) * 3600 if hours else np.zeros(len(table))
+
+
+def month_column(table: Table, among: list[int]) -> tuple[int, Ints] | None:
+    """Return the column of months: one named so, else one that steps through the year."""
+    named = named_like(table, rf"{_MONTH}( nu| no|$)", among)
+    for at in named + among:
+        months = read_months(table.text(at))
+        steps = np.diff(months[months > 0]) % 12
+        in_order = np.isin(steps, (0, 1, 11)).sum() > 0.9 * len(steps) and steps.any()
+        if (months > 0).mean() > 0.6 and (at in named or in_order):
+            return at, months
+    return None
+
+
+def day_column(table: Table, among: list[int]) -> tuple[int, Ints] | None:
+    """Return the column of days: one named so, else one that counts up to 31."""
+    named = named_like(table, rf"{_DAY}( nu| no| of month|$)", among)
+    for at in named + among:
+        days = _whole(table, at)
+        counts_up = (np.abs(np.diff(days)) == 1).sum() > 0.85 * len(days) and days.max() >= 28
+        if days.max() <= 31 and (counts_up or (at in named and (days > 0).mean() > 0.6)):
+            return at, days
+    return None
+
+
+def carried_down(table: Table, column: int, years: Years) -> Years:
+    """Give a blank cell the year above it, as where a year is written only once."""
+    written = np.where(matches(table.text(column), ""), 0, np.arange(len(table)))
+    return years._replace(labels=years.labels[np.maximum.accumulate(written)])

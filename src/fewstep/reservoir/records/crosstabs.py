@@ -1,0 +1,115 @@
+"""Records with many values to a row: years by months, months by years, months by days."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from fewstep.core.errors import SettingError
+from fewstep.reservoir.records.calendar import (
+    Dated,
+    at_midnight,
+    carried_down,
+    day_column,
+    month_column,
+    others,
+)
+from fewstep.reservoir.records.years import (
+    first_calendar_years,
+    read_years,
+    says_water_year,
+    year_column,
+)
+from fewstep.tables.cells import NUMBER, matches, sample
+from fewstep.tables.dates import (
+    Days,
+    make_days,
+)
+from fewstep.tables.months import MonthRun
+from fewstep.tables.table import Table
+
+
+def years_by_months(
+    table: Table, run: MonthRun | None, first_month: np.datetime64 | None
+) -> Dated | None:
+    """A row per year, or per year and day, and a column per month."""
+    columns = run.places if run else []
+    if run and columns[0] == 0 and len(table.columns) > 12 and year_column(table, [0]):
+        columns = [at + 1 for at in columns]  # The header has no word for the years.
+    year = year_column(table, others(table, *columns))
+    if year is None:
+        return None
+    if run is None:
+        columns = list(range(year[0] + 1, len(table.columns)))[:12]
+        if any(table.names) or len(columns) < 12:
+            return None
+    elif first_month is not None and run.named and first_month.astype(int) % 12 + 1 != run.first:
+        raise SettingError(f"--first-month {first_month} is not the table's first month.")
+    day = day_column(table, others(table, year[0], *columns))
+    years = carried_down(table, *year) if day else year[1]
+    title = " ".join(cell for row in table.header for cell in row)
+    label = table.names[year[0]] if run and run.named else title
+    starts, opening, notes = first_calendar_years(
+        table, years, label, run.first if run else None, first_month
+    )
+    carry, months = np.divmod(np.arange(12)[:, None] + opening - 1, 12)
+    days = make_days(np.where(starts < 0, -1, starts + carry), months + 1, day[1] if day else 1)
+    return _stacked(table, columns, days, notes)
+
+
+def months_by_years(table: Table, first_month: np.datetime64 | None) -> Dated | None:
+    """A row per month and a column per year."""
+    month = month_column(table, others(table))
+    if month is None:
+        return None
+    for row in [*reversed(table.header), [table.text(at)[0].as_py() for at in others(table)]]:
+        if (years := read_years(row, named=False)) and (years.labels >= 0).sum() > 1:
+            break
+    else:
+        return None
+    months, columns = month[1], np.flatnonzero(years.labels >= 0)
+    opening = int(months[months > 0][0])
+    label = row[month[0]] if says_water_year(row[month[0]]) else ""
+    starts, opening, notes = first_calendar_years(table, years, label, opening, first_month)
+    table, months = table.rows(months > 0), months[months > 0]
+    day = day_column(table, others(table, month[0], *columns))
+    days = make_days(starts[columns, None] + (months < opening), months, day[1] if day else 1)
+    return _stacked(table, columns.tolist(), days, notes)
+
+
+def months_by_days(dated: Dated) -> Dated:
+    """A row per month and a column per day, if the dated table is one."""
+    table, months = dated.table, dated.dates.days.astype("M8[M]")
+    families: dict[str, dict[int, int]] = {}
+    for at in dated.candidates:
+        if match := re.fullmatch(r"(\D*)(\d\d?)", table.names[at]):
+            families.setdefault(match[1], {})[int(match[2])] = at
+    for family in families.values():
+        columns = [family[day] for day in sorted(family)]
+        has_numbers = matches(sample(table.columns[columns[0]]), NUMBER).mean() > 0.5
+        is_monthly = (dated.dates.days == months)[~np.isnat(months)].all()
+        if sorted(family) == list(range(1, 32)) and has_numbers and is_monthly:
+            days = months.astype("M8[D]") + np.arange(31)[:, None]
+            days[days.astype("M8[M]") != months] = np.datetime64("NaT", "D")
+            return _stacked(table, columns, days, dated.dates.notes)
+    return dated
+
+
+def _stacked(table: Table, columns: list[int], days: Days, notes: tuple[str, ...]) -> Dated:
+    """Lay ``columns`` end to end. ``days`` has a row for each of them."""
+    spare = 0 if table.widths is None else int(np.median(table.widths))
+    table.check_widths(min(spare, 2))  # A year's total or mean may go without a name.
+    kept, rows = others(table, *columns), np.tile(np.arange(len(table)), len(columns))
+    cells = [table.columns[at] for at in columns]
+    if len({it.type for it in cells}) > 1:
+        cells = [table.text(at) for at in columns]
+    stacked = replace(
+        table,
+        columns=[*(table.columns[at].take(rows) for at in kept), pa.concat_arrays(cells)],
+        names=[*(table.names[at] for at in kept), "values"],
+        header=[[*(row[at] for at in kept), row[columns[0]]] for row in table.header],
+        lines=table.lines[rows],
+        widths=None,
+    )
+    return Dated(stacked, at_midnight(days.ravel(), notes), [len(kept)])
