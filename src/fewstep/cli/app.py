@@ -1,9 +1,14 @@
 """The ``fewstep`` program. Commands import the library only when run, to keep --help quick."""
 
+import io
 import sys
+import warnings
 
 import typer
 
+from fewstep.cli.evaluate import evaluate
+from fewstep.cli.listing import list_choices
+from fewstep.cli.train import train
 from fewstep.core.errors import FewstepError
 
 app = typer.Typer(
@@ -13,10 +18,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(train)
+app.command()(evaluate)
+app.command("list")(list_choices)
 
 
 def main() -> None:
     """Run the command line, showing a user's mistake as one plain message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A console may lack λ.
+    warnings.formatwarning = lambda message, *where, **line: f"Note: {message}\n"  # type: ignore[assignment]
     try:
         app()
     except FewstepError as error:

@@ -38,6 +38,9 @@ class Rng(NamedTuple):
         radius = math.sqrt(-2.0 * math.log(1.0 - self.uniform()))
         return radius * math.cos(2.0 * math.pi * self.uniform())
 
+    def check(self) -> None:
+        """Any four words are a valid state."""
+
 
 def seeded(seed: int, stream: int = 0) -> Rng:
     """A generator. Different streams of one seed are independent."""

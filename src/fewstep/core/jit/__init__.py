@@ -9,8 +9,8 @@
     A function that Python calls and that runs compiled, without the GIL, cached on disk.
 
 The library's own compiled code has no bounds checks and cannot allocate (not even ``x.max()`` or
-``a[:] = b``): take scratch and output arrays as arguments. Slices and tuples are free. Code from
-outside the package may allocate, has its bounds checked and is never cached.
+``a[:] = b``): take scratch and output arrays as arguments. Slices and tuples are free, but an array
+can be returned only inside a tuple or a part. Code from outside the package may allocate, has its bounds checked and is never cached.
 
 >>> from typing import NamedTuple
 >>> @part
@@ -22,11 +22,13 @@ outside the package may allocate, has its bounds checked and is never cached.
 6.0
 """
 
-from fewstep.core.jit.kernels import interpreted, kernel, on_compile
+from fewstep.core.jit.kernels import brief_kernel, interpreted, kernel, on_compile
 from fewstep.core.jit.parts import Fixed, fixed_if_small, jitable, part
 from fewstep.core.jit.primitives import (
+    as_point,
     call_address,
     float_from_bits,
+    from_row,
     local_copy,
     replaced,
     wrapping_add,
@@ -34,9 +36,12 @@ from fewstep.core.jit.primitives import (
 
 __all__ = [
     "Fixed",
+    "as_point",
+    "brief_kernel",
     "call_address",
     "fixed_if_small",
     "float_from_bits",
+    "from_row",
     "interpreted",
     "jitable",
     "kernel",

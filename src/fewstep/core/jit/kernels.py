@@ -51,7 +51,8 @@ def on_compile(announce: Callable[[], None]) -> Iterator[None]:
 class Kernel(Generic[P, R]):
     """A function compiled once for each composition of parts that it is called with."""
 
-    def __init__(self, function: Callable[P, R]) -> None:
+    def __init__(self, function: Callable[P, R], release_gil: bool = True) -> None:
+        self._options = {"nogil": release_gil, "no_cfunc_wrapper": True, **safety_options(function)}
         self._function: Any = function
         self._entries: dict[Hashable, Callable[P, R]] = {}
         functools.update_wrapper(self, function)
@@ -80,9 +81,7 @@ class Kernel(Generic[P, R]):
         if cacheable:
             digest = _digest({source.__module__ for source in sources}, repr(shape))
             clone.__qualname__ = f"{function.__name__}_{digest}"
-        dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **safety_options(function))(
-            clone
-        )
+        dispatcher = numba.njit(**self._options)(clone)
         try:
             if cacheable:
                 dispatcher.enable_caching()
@@ -104,6 +103,11 @@ class Kernel(Generic[P, R]):
 
 kernel = Kernel
 _ALIVE: list[Any] = []  # An entry point's machine code belongs to its dispatcher.
+
+
+def brief_kernel(function: Callable[P, R]) -> Kernel[P, R]:
+    """A kernel so quick that handing the GIL to another thread would cost more than it does."""
+    return Kernel(function, release_gil=False)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

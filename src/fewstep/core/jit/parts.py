@@ -120,6 +120,9 @@ class _FixedType(types.IntegerLiteral):  # type: ignore[misc]
     def __unliteral__(self) -> Any:
         return self  # Stay a constant when passed on or put into another part.
 
+    def __str__(self) -> str:
+        return "int64"  # Numba finds a type's dtype by this name.
+
     def unify(self, context: Any, other: Any) -> Any:
         return context.unify_pairs(types.int64, getattr(other, "literal_type", other))
 

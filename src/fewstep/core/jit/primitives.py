@@ -6,13 +6,23 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import lower_builtin, type_callable
+from numba.extending import lower_builtin, overload, type_callable
 from numpy.typing import NDArray
 
 
 def replaced(point: tuple[float, ...], place: int, value: float) -> tuple[float, ...]:
     """A copy of ``point`` with ``value`` at ``place``."""
     return (*point[:place], float(value), *point[place + 1 :])
+
+
+def as_point(state: Any) -> tuple[float, ...]:
+    """A state, discrete or not, as a tuple of floats."""
+    return state if isinstance(state, tuple) else (float(state),)
+
+
+def from_row(like: Any, row: NDArray[np.float64]) -> Any:
+    """The state at the start of ``row``, of the same kind and length as ``like``."""
+    return tuple(row[: len(like)].tolist()) if isinstance(like, tuple) else int(row[0])
 
 
 def wrapping_add(a: np.uint64, b: np.uint64) -> np.uint64:
@@ -47,6 +57,24 @@ type_callable(local_copy)(
 )
 
 
+_INLINE = {"forceinline": True, "_nrt": False}
+
+
+def _as_point(state: Any) -> Any:
+    if isinstance(state, types.BaseTuple):
+        return lambda state: state
+    return lambda state: (float(state),)
+
+
+def _from_row(like: Any, row: Any) -> Any:
+    def point(like: Any, row: Any) -> Any:
+        for place in range(len(like)):
+            like = replaced(like, place, row[place])
+        return like
+
+    return point if isinstance(like, types.BaseTuple) else lambda like, row: int(row[0])
+
+
 def _replaced(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     point, place, value = args
     memory = cgutils.alloca_once_value(builder, point)
@@ -71,6 +99,8 @@ def _call_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.call(builder.inttoptr(args[0], function), [])
 
 
+overload(as_point, jit_options=_INLINE, strict=False)(_as_point)
+overload(from_row, jit_options=_INLINE, strict=False)(_from_row)
 lower_builtin(replaced, types.UniTuple, types.Integer, types.Number)(_replaced)
 lower_builtin(local_copy, types.Array, types.IntegerLiteral)(_local_copy)
 lower_builtin(call_address, types.Integer)(_call_address)

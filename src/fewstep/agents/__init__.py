@@ -1,0 +1,19 @@
+"""Agents, and the parts to compose one by hand."""
+
+from fewstep.agents.actor_critic import ActorCritic
+from fewstep.agents.actors import FixedPolicy, Gibbs
+from fewstep.agents.base import Agent
+from fewstep.agents.exploration import EpsilonGreedy, Softmax
+from fewstep.agents.names import agent
+from fewstep.agents.td_control import TDControl
+
+__all__ = [
+    "ActorCritic",
+    "Agent",
+    "EpsilonGreedy",
+    "FixedPolicy",
+    "Gibbs",
+    "Softmax",
+    "TDControl",
+    "agent",
+]

@@ -1,0 +1,115 @@
+"""Incremental actor-critic (Cheng, Feng and Wang, 2013; Yang, 2014).
+
+The critic learns from each step first. The actor then climbs along the TD error that is left
+under the critic's new weights.
+"""
+
+from typing import NamedTuple, cast
+
+from fewstep.agents.actors import Actor
+from fewstep.core.admissible import Admissible, restrict
+from fewstep.core.arrays import Floats, State
+from fewstep.core.choice import sample, softmax
+from fewstep.core.jit import part
+from fewstep.core.learner import NO_ACTION, Serviceable
+from fewstep.core.rng import Rng
+from fewstep.core.task import Transition
+from fewstep.core.vectors import Vector, dot
+from fewstep.critics.base import Estimator, Sample
+from fewstep.critics.traces import Trace
+from fewstep.features.base import SPARE, SPARE_NEXT, Encoder
+
+_LARGEST_RATIO = 2.0
+
+
+@part
+class ActorCriticLearner(NamedTuple):
+    features: Encoder
+    admissible: Admissible
+    critic: Estimator
+    actor: Actor
+    trace: Trace
+    mirror_trace: Trace
+    gamma: float
+    lam: float
+    normalised: bool
+    largest_reward: Floats
+    policy: Floats  # π(· | s) as it was when the pending action was drawn
+    spare: Floats
+
+    def begin(self, state: State, t: int) -> None:
+        self.trace.clear()
+        self.mirror_trace.clear()
+        self.features.encode(state, t & 1)
+
+    def act(self, state: State, t: int, rng: Rng) -> int:
+        self.probabilities(self.features.recall(state, t & 1), state, self.policy)
+        return sample(self.policy, self.admissible.actions, rng.uniform())
+
+    def learn(self, step: Transition, t: int, rng: Rng) -> tuple[float, int]:
+        self.features.notice(step.successor)
+        x = self.features.recall(step.state, t & 1)
+        x_next = self.features.encode(step.successor, (t + 1) & 1)
+        self.trace.fade(self.gamma * self.lam)
+        error = self.update(step, x, x_next, self.trace.visit(x), self.policy, 1.0, t, rng)
+        return error, NO_ACTION
+
+    def backup(self, step: Transition, t: int, rng: Rng) -> None:
+        """Every action of the state is backed up, so weighing each by π keeps this on-policy."""
+        x = self.features.encode(step.state, SPARE)
+        x_next = self.features.encode(step.successor, SPARE_NEXT)
+        self.probabilities(x, step.state, self.spare)
+        self.update(step, x, x_next, x, self.spare, self.spare[step.action], t, rng)
+
+    def reflect(self, step: Transition, real_action: int, t: int, rng: Rng) -> None:
+        """The mirrored action was drawn with the real one's probability: a ratio corrects that."""
+        x = self.features.encode(step.state, SPARE)
+        x_next = self.features.encode(step.successor, SPARE_NEXT)
+        self.probabilities(x, step.state, self.spare)
+        ratio = min(self.spare[step.action] / max(self.policy[real_action], 1e-300), _LARGEST_RATIO)
+        self.mirror_trace.fade(self.gamma * self.lam)
+        self.update(step, x, x_next, self.mirror_trace.visit(x), self.spare, ratio, t, rng)
+        self.mirror_trace.fade(min(ratio, 1.0))
+
+    def update(
+        self,
+        step: Transition,
+        x: Vector,
+        x_next: Vector,
+        z: Vector,
+        policy: Floats,
+        share: float,
+        t: int,
+        rng: Rng,
+    ) -> float:
+        sample = Sample(x, step.reward, 0.0 if step.terminated else self.gamma, x_next)
+        self.critic.update(sample, z, share, t, rng)
+        error = sample.error(self.critic.weights)
+        self.actor.improve(x, step.action, policy, share * error / self.unit(step.reward), t)
+        return error
+
+    def unit(self, reward: float) -> float:
+        if not self.normalised:
+            return 1.0
+        self.largest_reward[0] = max(self.largest_reward[0], abs(reward), 1e-300)
+        return float(self.largest_reward[0])
+
+    def probabilities(self, x: Vector, state: State, policy: Floats) -> None:
+        self.actor.prefer(x, state, policy)
+        restrict(policy, self.admissible, state)
+        softmax(policy, self.admissible.actions, 1.0)
+
+    def score(self, state: State, scores: Floats) -> None:
+        self.actor.prefer(self.features.encode(state, SPARE), state, scores)
+
+    def value(self, state: State, admissible: Admissible) -> float:
+        return dot(self.features.encode(state, SPARE), self.critic.weights)
+
+    def ready(self, t: int) -> bool:
+        return self.critic.ready()
+
+    def serviced(self, t: int) -> "ActorCriticLearner":
+        return self._replace(critic=cast(Estimator, cast(Serviceable, self.critic).serviced(t)))
+
+    def parameters(self) -> tuple[Floats, ...]:
+        return self.critic.weights, self.actor.theta

@@ -1,0 +1,111 @@
+"""The settings of an actor-critic, and those that the paper used."""
+
+import dataclasses
+import math
+from typing import ClassVar, Self
+
+import numpy as np
+
+from fewstep.agents.ac_learner import ActorCriticLearner
+from fewstep.agents.actors import FixedPolicy, Gibbs
+from fewstep.core.errors import SettingError
+from fewstep.core.learner import Learner
+from fewstep.core.settings import fraction, one_of, settings
+from fewstep.core.task import Continuous, Task
+from fewstep.critics import ILSTD, LSTD, RLSTD, TD, Critic
+from fewstep.critics.traces import TRACE_KINDS, NoTrace, trace_for
+from fewstep.features import Features, RadialBasis, choose_features
+from fewstep.features.defaults import check_features
+from fewstep.opposition import Opposition, as_opposition
+from fewstep.schedules import Harmonic
+
+_PAPER_CENTRES = ((-math.pi / 4, 0.0, math.pi / 4), (-1.0, 0.0, 1.0))
+_PAPER_ALPHA = Harmonic(0.1, scale=1.0, power=2 / 3)
+_PAPER_CRITICS: dict[str, Critic] = {
+    "td": TD(_PAPER_ALPHA, normalised=False),
+    "lstd": LSTD(rho=500.0),
+    "rlstd": RLSTD(rho=500.0),
+    "ilstd": ILSTD(_PAPER_ALPHA, m=1),
+}
+
+
+@settings
+class ActorCritic:
+    """A critic that estimates the policy's value, and an actor that improves the policy.
+
+    With ``actor=FixedPolicy(...)`` the critic works alone, for policy evaluation.
+    """
+
+    critic: Critic = RLSTD()
+    actor: Gibbs | FixedPolicy = Gibbs()
+    gamma: float = 0.95
+    lam: float = 0.5
+    trace: str = "accumulating"
+    features: Features | str | None = None
+    opposition: Opposition | str | None = None
+
+    on_policy: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.critic, Critic):
+            raise SettingError(f"critic must be one such as RLSTD(), not {self.critic!r}.")
+        fraction("gamma", self.gamma)
+        fraction("lam", self.lam)
+        one_of("trace", self.trace, TRACE_KINDS)
+        check_features(None if self.features == "paper" else self.features)
+        as_opposition(self.opposition)
+
+    @property
+    def name(self) -> str:
+        return self.critic.name if isinstance(self.actor, FixedPolicy) else f"ac-{self.critic.name}"
+
+    @property
+    def remedy(self) -> str:
+        return self.critic.remedy
+
+    def settled(self, task: Task) -> Self:
+        features = self._features(task)
+        size = features.build(task.observations).size
+        return dataclasses.replace(self, features=features, actor=self.actor.settled(size, task))
+
+    def build(self, task: Task) -> Learner:
+        encoder = self._features(task).build(task.observations)
+        size, dense = encoder.size, encoder.active == encoder.size
+        return ActorCriticLearner(
+            encoder,
+            task.admissible,
+            self.critic.build(size, encoder.active),
+            self.actor.build(size, task),
+            trace_for(self.trace, size, dense),
+            trace_for(self.trace, size, dense) if as_opposition(self.opposition) else NoTrace(),
+            float(self.gamma),
+            float(self.lam),
+            bool(self.actor.normalised),
+            np.zeros(1),
+            np.zeros(task.actions),
+            np.zeros(task.actions),
+        )
+
+    def _features(self, task: Task) -> Features:
+        if self.features == "paper" and _holds_paper_centres(task):
+            return RadialBasis(_PAPER_CENTRES, width=1.0)
+        given = None if self.features == "paper" else self.features
+        return choose_features(given, task.observations, dense=True)
+
+
+def paper_preset(critic: str) -> ActorCritic:
+    """The settings of Yang (2014), who tries several λ; 0.8 is one of them.
+
+    Its nine Gaussians are used on any plane that holds their centres, and the default elsewhere.
+    """
+    actor = Gibbs(Harmonic(0.01, scale=1e6), "plain", normalised=False)
+    return ActorCritic(_PAPER_CRITICS[critic], actor, gamma=0.95, lam=0.8, features="paper")
+
+
+def _holds_paper_centres(task: Task) -> bool:
+    box, reach = task.observations, np.max(_PAPER_CENTRES, axis=1)
+    return (
+        isinstance(box, Continuous)
+        and box.size == 2
+        and bool(np.all((box.low <= -reach) & (reach <= box.high)))
+    )

@@ -1,0 +1,68 @@
+"""How a learner of action values chooses while it trains."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fewstep.core.arrays import Floats
+from fewstep.core.choice import any_admissible, any_reaching, highest, sample, softmax
+from fewstep.core.jit import part
+from fewstep.core.rng import Rng
+from fewstep.core.settings import settings
+from fewstep.schedules import Rate, Schedule, rate
+
+
+class Explorer(Protocol):
+    def choose(self, values: Floats, actions: int, t: int, rng: Rng) -> int:
+        """An action whose value is above minus infinity. ``values`` is left as it was."""
+
+
+@settings
+class EpsilonGreedy:
+    """With probability ε any admissible action, and otherwise one of the best."""
+
+    epsilon: Schedule = 0.1
+
+    def __post_init__(self) -> None:
+        self.build(1)
+
+    def build(self, actions: int) -> Explorer:
+        return _EpsilonGreedy(rate("epsilon", self.epsilon, most=1))
+
+
+@settings
+class Softmax:
+    """Each action with a probability in proportion to exp(Q / temperature)."""
+
+    temperature: Schedule = 1.0
+
+    def __post_init__(self) -> None:
+        self.build(1)
+
+    def build(self, actions: int) -> Explorer:
+        return _Softmax(rate("temperature", self.temperature), np.zeros(actions))
+
+
+@part
+class _EpsilonGreedy(NamedTuple):
+    epsilon: Rate
+
+    def choose(self, values: Floats, actions: int, t: int, rng: Rng) -> int:
+        # One draw does both jobs: given its side of ε, it is still uniform there.
+        epsilon, draw = self.epsilon.at(t), rng.uniform()
+        if draw < epsilon:
+            return any_admissible(values, actions, draw / epsilon)
+        best = highest(values, actions)
+        return any_reaching(values, actions, best, (draw - epsilon) / (1.0 - epsilon))
+
+
+@part
+class _Softmax(NamedTuple):
+    temperature: Rate
+    probabilities: Floats
+
+    def choose(self, values: Floats, actions: int, t: int, rng: Rng) -> int:
+        for action in range(actions):
+            self.probabilities[action] = values[action]
+        softmax(self.probabilities, actions, 1.0 / max(self.temperature.at(t), 1e-300))
+        return sample(self.probabilities, actions, rng.uniform())

@@ -1,0 +1,89 @@
+"""Agents by name. A name is shorthand for a composition, and each setting finds its own part."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fewstep.agents.actor_critic import ActorCritic, paper_preset
+from fewstep.agents.base import Agent
+from fewstep.agents.exploration import Softmax
+from fewstep.agents.td_control import TDControl
+from fewstep.core.errors import SettingError
+from fewstep.core.settings import from_description, one_of
+from fewstep.critics import ILSTD, LSTD, RLSTD, TD
+from fewstep.opposition import as_opposition
+
+
+class Named(NamedTuple):
+    summary: str
+    make: Callable[[], Agent]
+
+
+AGENTS = {
+    "q-learning": Named("One-step off-policy TD control", lambda: TDControl("greedy")),
+    "sarsa": Named("One-step on-policy TD control", lambda: TDControl("on-policy")),
+    "q-lambda": Named("Watkins's Q(λ)", lambda: TDControl("greedy", lam=0.8)),
+    "sarsa-lambda": Named("Sarsa(λ)", lambda: TDControl("on-policy", lam=0.8)),
+    "ac-td": Named("Actor-critic with a TD(λ) critic", lambda: ActorCritic(TD())),
+    "ac-lstd": Named("Actor-critic with an LSTD(λ) critic", lambda: ActorCritic(LSTD())),
+    "ac-rlstd": Named("Actor-critic with a recursive LSTD(λ) critic", lambda: ActorCritic(RLSTD())),
+    "ac-ilstd": Named(
+        "Actor-critic with an incremental LSTD(λ) critic", lambda: ActorCritic(ILSTD())
+    ),
+}
+
+_PARTS = ("critic", "actor", "exploration", "opposition", "features")
+
+
+def agent(name: str = "auto", **settings: Any) -> Agent:
+    """The agent called ``name``, with any of its settings changed.
+
+    >>> agent("ac-rlstd", gamma=0.9, rho=500).critic
+    RLSTD(rho=500, mu=1.0)
+    """
+    chosen: Any = AGENTS[one_of("agent", name, AGENTS)].make()
+    settings = {key: from_description(key, value) for key, value in settings.items()}
+    if isinstance(chosen, ActorCritic) and (preset := settings.pop("preset", None)) is not None:
+        one_of("preset", preset, ["paper"])
+        chosen = paper_preset(chosen.critic.name)
+    if isinstance(chosen, TDControl) and "temperature" in settings:
+        chosen = dataclasses.replace(chosen, exploration=Softmax())
+    if "opposition" in settings:
+        settings["opposition"] = as_opposition(settings["opposition"])
+
+    # Whole parts are swapped in first, so that the other settings can then reach into them.
+    for key in sorted(settings, key=lambda key: key not in _PARTS):
+        owners = _owners(chosen)
+        change = {one_of(f"{name} setting", key, owners): settings[key]}
+        if parts := owners[key]:
+            change = {part: dataclasses.replace(getattr(chosen, part), **change) for part in parts}
+        chosen = dataclasses.replace(chosen, **change)
+    return chosen  # type: ignore[no-any-return]
+
+
+def setting_names(name: str) -> list[str]:
+    """What ``agent(name, ...)`` takes. Opposition and features bring more of their own."""
+    chosen = AGENTS[name].make()
+    extra = {ActorCritic: ["preset"], TDControl: ["temperature"]}.get(type(chosen), [])
+    return sorted({*_owners(chosen), *extra} - {"actor", "exploration"})
+
+
+def as_agent(given: Agent | str) -> Agent:
+    if isinstance(given, str):
+        return agent(given)
+    if not isinstance(given, Agent):
+        raise SettingError(f"An agent is a name or the result of fs.agent(...), not {given!r}.")
+    return given
+
+
+def _owners(chosen: Any) -> dict[str, list[str]]:
+    """For each setting, the parts that have it; none if it is the agent's own."""
+    owners: dict[str, list[str]] = {}
+    for part in _PARTS:
+        if dataclasses.is_dataclass(getattr(chosen, part, None)):
+            for field in dataclasses.fields(getattr(chosen, part)):
+                owners.setdefault(field.name, []).append(part)
+    own = {field.name for field in dataclasses.fields(chosen)} - {"target", "critic"}
+    if isinstance(chosen, TDControl) and chosen.lam is None:
+        own -= {"lam", "trace"}
+    return dict(sorted((owners | {key: [] for key in own}).items()))

@@ -1,0 +1,90 @@
+"""The settings of Q-learning, Sarsa, Watkins's Q(λ) and Sarsa(λ)."""
+
+import dataclasses
+from typing import ClassVar, Self
+
+import numpy as np
+
+from fewstep.agents.exploration import EpsilonGreedy, Softmax
+from fewstep.agents.targets import Greedy, OnPolicy
+from fewstep.agents.td_learner import TDLearner
+from fewstep.core import limits
+from fewstep.core.learner import Learner
+from fewstep.core.settings import fraction, number, one_of, settings
+from fewstep.core.task import Task
+from fewstep.critics.traces import TRACE_KINDS, NoTrace, trace_for
+from fewstep.features import Features, choose_features
+from fewstep.features.defaults import check_features
+from fewstep.opposition import Opposition, as_opposition
+from fewstep.schedules import Schedule, rate
+
+
+@settings
+class TDControl:
+    """Learn action values by temporal differences.
+
+    ``target`` is ``"greedy"`` for Q-learning or ``"on-policy"`` for Sarsa. ``lam=None`` keeps no
+    trace. ``alpha`` is the share of its error that a one-step update removes, whatever the
+    features. ``trace`` is by default replacing for sparse features, accumulating for dense ones.
+    ``initial`` is every value before learning.
+    """
+
+    target: str = "greedy"
+    gamma: float = 0.99
+    lam: float | None = None
+    alpha: Schedule = 0.2
+    exploration: EpsilonGreedy | Softmax = EpsilonGreedy()
+    trace: str | None = None
+    initial: float = 0.0
+    features: Features | str | None = None
+    opposition: Opposition | str | None = None
+
+    on_policy: ClassVar[bool] = False
+    remedy: ClassVar[str] = "Lower alpha, or lam if there is a trace."
+
+    def __post_init__(self) -> None:
+        one_of("target", self.target, ("greedy", "on-policy"))
+        fraction("gamma", self.gamma)
+        fraction("lam", 0 if self.lam is None else self.lam)
+        rate("alpha", self.alpha)
+        one_of("trace", self.trace or TRACE_KINDS[0], TRACE_KINDS)
+        number("initial", self.initial)
+        check_features(self.features)
+        as_opposition(self.opposition)
+
+    @property
+    def name(self) -> str:
+        if self.target == "greedy":
+            return "q-learning" if self.lam is None else "q-lambda"
+        return "sarsa" if self.lam is None else "sarsa-lambda"
+
+    def settled(self, task: Task) -> Self:
+        features = choose_features(self.features, task.observations, dense=False)
+        return dataclasses.replace(self, features=features)
+
+    def build(self, task: Task) -> Learner:
+        features = choose_features(self.features, task.observations, dense=False)
+        encoder = features.build(task.observations)
+        size = encoder.size * task.actions
+        limits.refuse_past(limits.TABLE_ENTRIES, size, "weights (features x actions)")
+        dense = encoder.active == encoder.size
+        kind = self.trace or ("accumulating" if dense else "replacing")
+
+        weights = np.zeros(size)
+        if self.initial and dense:
+            weights[: task.actions] = self.initial  # The first dense feature is the constant one.
+        elif self.initial:
+            weights[:] = self.initial / encoder.active
+        return TDLearner(
+            encoder,
+            task.admissible,
+            Greedy() if self.target == "greedy" else OnPolicy(),
+            self.exploration.build(task.actions),
+            NoTrace() if self.lam is None else trace_for(kind, size, dense=False),
+            float(self.gamma),
+            float(self.lam or 0.0),
+            rate("alpha", self.alpha),
+            weights,
+            np.zeros(task.actions),
+            np.zeros(task.actions),
+        )

@@ -1,0 +1,96 @@
+"""Q-learning, Sarsa and their λ forms, as one update rule.
+
+With x = φ(s, a) and Q(s, a) = w'x:
+
+    δ = r + γ Q̂(s') - Q(s, a);    z ← γλz + x;    w += α δ z / x'x
+
+The target decides what Q̂ is. A table is the case of one-hot features.
+"""
+
+from typing import NamedTuple
+
+from fewstep.agents.exploration import Explorer
+from fewstep.agents.targets import Target
+from fewstep.core.admissible import Admissible, restrict
+from fewstep.core.arrays import Floats, State
+from fewstep.core.choice import highest
+from fewstep.core.jit import part
+from fewstep.core.learner import NO_ACTION
+from fewstep.core.rng import Rng
+from fewstep.core.task import Transition
+from fewstep.core.vectors import Paired, Vector, add, dot, squared_length
+from fewstep.critics.traces import Trace
+from fewstep.features.base import SPARE, SPARE_NEXT, Encoder
+from fewstep.schedules import Rate
+
+
+@part
+class TDLearner(NamedTuple):
+    features: Encoder
+    admissible: Admissible
+    target: Target
+    explorer: Explorer
+    trace: Trace
+    gamma: float
+    lam: float
+    alpha: Rate
+    weights: Floats
+    values: Floats  # Q(s, ·) as it was when the pending action was chosen
+    spare: Floats
+
+    def begin(self, state: State, t: int) -> None:
+        self.trace.clear()
+        self.features.encode(state, t & 1)
+
+    def act(self, state: State, t: int, rng: Rng) -> int:
+        self.evaluate(self.features.recall(state, t & 1), self.values)
+        restrict(self.values, self.admissible, state)
+        return self.explorer.choose(self.values, self.admissible.actions, t, rng)
+
+    def learn(self, step: Transition, t: int, rng: Rng) -> tuple[float, int]:
+        self.features.notice(step.successor)
+        x = Paired(self.features.recall(step.state, t & 1), step.action, self.admissible.actions)
+        x_next = self.features.encode(step.successor, (t + 1) & 1)
+        if not self.target.follows(self.values, self.admissible.actions, step.action):
+            self.trace.clear()
+        self.trace.fade(self.gamma * self.lam)
+        return self.update(step, x, x_next, self.trace.visit(x), t, rng)
+
+    def backup(self, step: Transition, t: int, rng: Rng) -> None:
+        x = Paired(self.features.encode(step.state, SPARE), step.action, self.admissible.actions)
+        self.update(step, x, self.features.encode(step.successor, SPARE_NEXT), x, t, rng)
+
+    def reflect(self, step: Transition, real_action: int, t: int, rng: Rng) -> None:
+        self.backup(step, t, rng)
+
+    def update(
+        self, step: Transition, x: Vector, x_next: Vector, z: Vector, t: int, rng: Rng
+    ) -> tuple[float, int]:
+        future, next_action = 0.0, NO_ACTION
+        if not step.terminated:
+            self.evaluate(x_next, self.spare)
+            restrict(self.spare, self.admissible, step.successor)
+            future, next_action = self.target.bootstrap(
+                self.spare, self.admissible.actions, self.explorer, t, rng
+            )
+        error = step.reward + self.gamma * future - dot(x, self.weights)
+        add(self.weights, self.alpha.at(t) * error / squared_length(x), z)
+        return error, next_action
+
+    def evaluate(self, x: Vector, values: Floats) -> None:
+        for action in range(self.admissible.actions):
+            values[action] = dot(Paired(x, action, self.admissible.actions), self.weights)
+
+    def score(self, state: State, scores: Floats) -> None:
+        self.evaluate(self.features.encode(state, SPARE), scores)
+
+    def value(self, state: State, admissible: Admissible) -> float:
+        self.score(state, self.spare)
+        restrict(self.spare, admissible, state)
+        return highest(self.spare, self.admissible.actions)
+
+    def ready(self, t: int) -> bool:
+        return True
+
+    def parameters(self) -> tuple[Floats, ...]:
+        return (self.weights,)

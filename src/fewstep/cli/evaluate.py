@@ -1,0 +1,43 @@
+"""``fewstep evaluate``"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import fewstep as fs
+from fewstep.cli.output import JsonFlag, print_json, print_rows
+
+if TYPE_CHECKING:
+    from fewstep.training.evaluation import Evaluation
+
+
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="A saved run.")],
+    episodes: Annotated[int, typer.Option(help="How many fresh episodes.")] = 100,
+    seed: Annotated[int | None, typer.Option(help="By default, the run's own.")] = None,
+    env: Annotated[str | None, typer.Option(help="Another id with the same spaces.")] = None,
+    max_steps: Annotated[int | None, typer.Option(help="Cut episodes off here.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score a saved run's greedy policy on fresh episodes."""
+    from fewstep.core.jit import on_compile
+    from fewstep.training.progress import announce_compiling
+
+    run = fs.load(file)
+    with on_compile(announce_compiling):
+        score = run.evaluate(episodes, seed=seed, max_steps=max_steps, env=env)
+    if as_json:
+        print_json({"agent": run.agent.name, "steps": run.steps, **score_of(score)})
+    else:
+        print_rows({"Run": f"{run.agent.name} after {run.steps:,} steps", "Greedy policy": score})
+
+
+def score_of(score: "Evaluation") -> dict[str, Any]:
+    return {
+        "episodes": len(score.returns),
+        "mean_return": score.mean,
+        "std_return": score.std,
+        "standard_error": score.standard_error,
+        "mean_length": score.mean_length,
+    }

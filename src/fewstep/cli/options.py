@@ -1,0 +1,41 @@
+"""Options that several commands share."""
+
+import tomllib
+from typing import Annotated, Any
+
+import typer
+
+from fewstep.core.errors import SettingError
+
+AgentName = Annotated[str, typer.Option("--agent", help="See `fewstep list`.")]
+AgentSettings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting of the agent. May be repeated."),
+]
+EnvSettings = Annotated[
+    list[str] | None,
+    typer.Option("--env-set", metavar="KEY=VALUE", help="An option of the environment."),
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+    """Each value is read as TOML, and is plain text if it is not that."""
+    settings = {}
+    for pair in pairs or []:
+        key, equals, text = (piece.strip() for piece in pair.partition("="))
+        if not (key and equals):
+            raise SettingError(f"A setting is written KEY=VALUE, not {pair!r}.")
+        settings[key.replace("-", "_")] = _value(text)
+    return settings
+
+
+def _value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        pass
+    try:
+        return float(text)  # TOML has no .5
+    except ValueError:
+        return {"true": True, "false": False, "none": None}.get(text.lower(), text)

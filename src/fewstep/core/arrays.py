@@ -1,0 +1,23 @@
+"""Names for the array and observation types used throughout."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewstep.core.errors import DataError
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Places: TypeAlias = NDArray[np.uint32]
+"""Indices. Unsigned, so that compiled code skips the test for a negative one."""
+Flags: TypeAlias = NDArray[np.bool_]
+
+State: TypeAlias = Any
+"""An observation in compiled code: an ``int`` if it is discrete, or else a tuple of floats."""
+
+
+def check_saved(sound: object, what: str) -> None:
+    """Compiled code trusts its indices, so a part's ``check`` vets any that came from a file."""
+    if not sound:
+        raise DataError(f"its {what} is not sound")

@@ -1,0 +1,22 @@
+"""The stated limits. Each lies above real use and is checked before anything is allocated."""
+
+from fewstep.core.errors import LimitError
+
+TABLE_ENTRIES = 100_000_000
+"""Weights in one learner (features x actions), or pairs in a finite task."""
+
+MATRIX_SIDE = 10_000
+"""Features under a critic or an actor that keeps a dense square matrix."""
+
+DENSE_FEATURES = 100_000
+OBSERVATION_DIMENSIONS = 256
+ACTIONS = 10_000
+RECORDED_NUMBERS = 250_000_000
+SAVED_BYTES = 8 * 2**30
+
+
+def refuse_past(limit: int, size: int, what: str, remedy: str = "") -> None:
+    """Raise :class:`LimitError` if ``size`` is past ``limit``."""
+    if size > limit:
+        shown = f"{size:,}" if size < 10**15 else "more than 10^15"
+        raise LimitError(f"That needs {shown} {what}, and the limit is {limit:,}. {remedy}".strip())

@@ -1,0 +1,91 @@
+"""Settings: frozen descriptions of what to build, and the checks that refuse bad ones by name."""
+
+import dataclasses
+import difflib
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar, dataclass_transform
+
+from fewstep.core.errors import SettingError
+
+T = TypeVar("T")
+
+KNOWN_SETTINGS: dict[str, type] = {}
+"""The only classes that a saved run may name."""
+
+
+@dataclass_transform(frozen_default=True)
+def settings(cls: type[T]) -> type[T]:
+    """Make ``cls`` a frozen dataclass that a saved run can hold."""
+    if cls.__module__.partition(".")[0] == "fewstep":
+        KNOWN_SETTINGS[cls.__name__] = cls
+    return dataclasses.dataclass(frozen=True)(cls)
+
+
+def number(
+    name: str,
+    value: object,
+    *,
+    least: float = -math.inf,
+    above: float = -math.inf,
+    most: float = math.inf,
+) -> float:
+    """``value`` as a finite float within the given bounds."""
+    if not isinstance(value, numbers.Real) or isinstance(value, bool) or not math.isfinite(value):
+        raise SettingError(f"{name} must be a finite number, not {value!r}.")
+    result = float(value)
+    if result < least or result <= above or result > most:
+        bounds = {"at least": least, "above": above, "at most": most}
+        wanted = " and ".join(f"{word} {b:g}" for word, b in bounds.items() if math.isfinite(b))
+        raise SettingError(f"{name} must be {wanted}, not {value!r}.")
+    return result
+
+
+def fraction(name: str, value: object) -> float:
+    """``value`` as a float from 0 to 1."""
+    return number(name, value, least=0, most=1)
+
+
+def whole(name: str, value: Any, *, least: int = 1, most: int = 2**62) -> int:
+    """``value`` as an int within the given bounds. ``1e6`` counts as whole."""
+    integral = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not (integral or (isinstance(value, float) and value.is_integer())) or value < least:
+        raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if value > most:
+        raise SettingError(f"{name} must be at most {most:,}, not {value!r}.")
+    return int(value)
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    """``value`` if it is among ``choices``."""
+    if isinstance(value, str) and value in choices:
+        return value
+    close = difflib.get_close_matches(str(value), list(choices), n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise SettingError(f"Unknown {name} {value!r}.{hint} The choices are: {', '.join(choices)}.")
+
+
+def call_with(make: Callable[..., T], owner: str, given: Mapping[str, Any]) -> T:
+    """``make(**given)``, with a clear error for a setting that ``make`` does not take."""
+    accepted = inspect.signature(make).parameters
+    for key in given:
+        one_of(f"{owner} setting", key, accepted)
+    for key, parameter in accepted.items():
+        if key not in given and parameter.default is parameter.empty:
+            raise SettingError(f"{owner} needs the setting {key}.")
+    return make(**given)
+
+
+def from_description(name: str, value: Any) -> Any:
+    """Let a file or a command line spell a part as a table, with its class under ``kind``.
+
+    ``{"kind": "linear", "start": 1, "end": 0.1, "steps": 1000}`` is ``Linear(1, 0.1, 1000)``.
+    """
+    if not isinstance(value, Mapping):
+        return value
+    kinds = {key.lower(): cls for key, cls in KNOWN_SETTINGS.items()}
+    kind = one_of(f"kind of {name}", str(value.get("kind")).lower().replace("-", ""), kinds)
+    given = {key: from_description(key, item) for key, item in value.items() if key != "kind"}
+    return call_with(kinds[kind], kind, given)

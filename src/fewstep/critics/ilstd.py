@@ -1,0 +1,100 @@
+"""Incremental least-squares TD(λ) (Geramifard, Bowling, Zinkevich and Sutton, 2007)."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from fewstep.core.arrays import Floats, Ints
+from fewstep.core.jit import jitable, part
+from fewstep.core.rng import Rng
+from fewstep.core.settings import one_of, settings, whole
+from fewstep.core.vectors import Sparse, Vector, add, sparse_zeros
+from fewstep.critics.base import Estimator, Sample
+from fewstep.critics.matrices import Columns, zero_matrix
+from fewstep.schedules import Rate, Schedule, rate
+
+
+@settings
+class ILSTD:
+    """A += z d';  u += z (r - d'w);  then m times, for one i: c = α uᵢ;  wᵢ += c;  u -= c A[:, i]
+
+    So u = b - Aw throughout. ``selection`` takes i with the largest |uᵢ| (``"greedy"``) or at
+    ``"random"``. A is a growing sum, under which any fixed schedule turns unstable, so α is capped
+    at 1 / Σⱼ|Aⱼᵢ|.
+    """
+
+    alpha: Schedule = 1.0
+    m: int = 4
+    selection: str = "greedy"
+
+    name: ClassVar[str] = "ilstd"
+    remedy: ClassVar[str] = "Lower alpha or m."
+
+    def __post_init__(self) -> None:
+        rate("alpha", self.alpha)
+        whole("m", self.m, most=10_000)
+        one_of("selection", self.selection, ("greedy", "random"))
+
+    def build(self, size: int, active: int) -> Estimator:
+        return _ILSTD(
+            np.zeros(size),
+            rate("alpha", self.alpha),
+            int(self.m),
+            self.selection == "greedy",
+            zero_matrix(size, active),
+            np.zeros(size),
+            sparse_zeros(int(size)),
+            np.array([2 * active**2]),
+        )
+
+
+@part
+class _ILSTD(NamedTuple):
+    weights: Floats
+    alpha: Rate
+    m: int
+    greedy: bool
+    a: Columns
+    u: Floats
+    d: Sparse
+    largest_update: Ints
+
+    def update(self, sample: Sample, z: Vector, share: float, t: int, rng: Rng) -> None:
+        self.d.clear()
+        self.d.add(1.0, sample.x)
+        self.d.add(-sample.discount, sample.x_next)
+        for k in range(self.d.entries()):
+            column, amount = self.d.entry(k)
+            self.a.add_to(column, share * amount, z)
+        self.largest_update[0] = max(self.largest_update[0], z.entries() * self.d.entries())
+        add(self.u, share * sample.error(self.weights), z)
+
+        for _ in range(self.m):
+            i = _largest(self.u) if self.greedy else rng.below(len(self.u))
+            self.descend(i, self.alpha.at(t))
+
+    def descend(self, i: int, alpha: float) -> None:
+        column, weight = self.a.read(i), 0.0
+        for k in range(column.entries()):
+            weight += abs(column.entry(k)[1])
+        change = self.u[i] * (alpha if alpha * weight < 1.0 else 1.0 / weight)
+        self.weights[i] += change
+        add(self.u, -change, column)
+
+    def ready(self) -> bool:
+        return self.a.has_room(4 * self.largest_update[0])
+
+    def serviced(self, t: int) -> "_ILSTD":
+        return self._replace(a=self.a.grown(4 * int(self.largest_update[0])))
+
+    def check(self) -> None:
+        """Its one integer sizes an allocation, which has a limit of its own."""
+
+
+@jitable
+def _largest(u: Floats) -> int:
+    best, size = 0, -1.0
+    for i in range(len(u)):
+        if abs(u[i]) > size:
+            best, size = i, abs(u[i])
+    return best

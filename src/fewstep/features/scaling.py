@@ -1,0 +1,93 @@
+"""Bringing each dimension of an observation onto [0, 1]."""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fewstep.core.arrays import Floats, State
+from fewstep.core.jit import part
+from fewstep.core.task import Continuous, Countable
+
+_CALIBRATION = 1_000
+
+
+class Scaler(Protocol):
+    def scaled(self, state: State, dimension: int) -> float: ...
+
+    def notice(self, state: State) -> None: ...
+
+
+def dimensions_of(observations: Countable | Continuous) -> int:
+    return len(observations.shape) if isinstance(observations, Countable) else observations.size
+
+
+def scaler_for(observations: Countable | Continuous) -> Scaler:
+    if isinstance(observations, Countable):
+        levels = observations.shape
+        strides = tuple(math.prod(levels[d + 1 :]) for d in range(len(levels)))
+        return _Coordinates(levels, strides)
+    bounded = observations.bounded
+    low, high = np.where(bounded, observations.low, 0.0), np.where(bounded, observations.high, 0.0)
+    width = np.where(bounded, np.where(high > low, high - low, 1.0), math.inf)
+    return _UnitBox(low, 1.0 / width, np.zeros((3, observations.size)))
+
+
+@part
+class Unscaled(NamedTuple):
+    """For centres that are given in the observation's own units."""
+
+    def scaled(self, state: State, dimension: int) -> float:
+        return float(state[dimension])
+
+    def notice(self, state: State) -> None:
+        pass
+
+
+@part
+class _Coordinates(NamedTuple):
+    """A discrete state as a point: its row and column on a grid, say."""
+
+    levels: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    def scaled(self, state: int, dimension: int) -> float:
+        levels = self.levels[dimension]
+        return (state // self.strides[dimension] % levels + 0.5) / levels
+
+    def notice(self, state: int) -> None:
+        pass
+
+
+@part
+class _UnitBox(NamedTuple):
+    """Bounded dimensions are stretched and clipped.
+
+    Unbounded ones are standardised by the first thousand observations and then squashed, so they
+    work in any unit and no value falls outside.
+    """
+
+    low: Floats
+    stretch: Floats  # zero where there is no bound
+    moments: Floats  # rows: count, mean, sum of squared deviations
+
+    rebuilt = ("low", "stretch")  # type: ignore[misc]
+
+    def scaled(self, state: State, dimension: int) -> float:
+        if self.stretch[dimension] > 0.0:
+            unit = (state[dimension] - self.low[dimension]) * self.stretch[dimension]
+        else:
+            offset = state[dimension] - self.moments[1, dimension]
+            variance = self.moments[2, dimension] / max(self.moments[0, dimension], 1.0)
+            unit = 0.5 + 0.5 * offset / math.sqrt(offset * offset + 9.0 * variance + 1e-300)
+        return float(min(unit, 1.0)) if unit > 0.0 else 0.0
+
+    def notice(self, state: State) -> None:
+        count, mean, squares = self.moments[0], self.moments[1], self.moments[2]
+        for d in range(len(state)):
+            # A dimension that has not moved yet keeps waiting for its scale.
+            if self.stretch[d] == 0.0 and (count[d] < _CALIBRATION or squares[d] == 0.0):
+                offset = state[d] - mean[d]
+                count[d] += 1.0
+                mean[d] += offset / count[d]
+                squares[d] += offset * (state[d] - mean[d])

@@ -1,0 +1,124 @@
+"""The settings of opposition, and how they become parts."""
+
+import dataclasses
+
+import numpy as np
+
+from fewstep.core.arrays import Ints
+from fewstep.core.errors import SettingError
+from fewstep.core.jit import as_point
+from fewstep.core.settings import one_of, settings
+from fewstep.core.task import Task
+from fewstep.opposition.equation import Equation, OwnEquation
+from fewstep.opposition.geometry import Geometry, geometry_for
+from fewstep.opposition.learned import learned_outcomes
+from fewstep.opposition.opposites import AtRandom, InInput, InOutput, Opposites
+from fewstep.opposition.schemes import EveryPair, Opposer, OppositePairs, OppositeStates, Outcomes
+from fewstep.opposition.symmetry import Symmetry, TypeOneMirror, mirroring
+from fewstep.opposition.values import OwnValues, fitted_values
+
+PAIRS = ("type-1", "type-2", "random", "all")
+_LISTED_UP_TO, _SAMPLED = 1024, 32  # candidates for a type-2 opposite state
+
+
+@settings
+class Opposition:
+    """Also learn from steps that were not taken.
+
+    ``pairs`` is ``"type-1"``, ``"type-2"``, ``"random"`` or ``"all"``, and ``scope`` is
+    ``"actions"``, ``"states"`` or ``"both"``. Type-2 reads its ``values`` from the ``"table"`` or
+    from an ``"approximator"``.
+
+    ``outcomes`` says what would have happened: ``"equation"``, ``"symmetry"`` (that type-1
+    opposites mirror each other), ``"learned"``, or an :class:`Equation` or a :class:`Symmetry` of
+    your own. By default it is the environment's equation if it has one, and otherwise learned;
+    under type-1, an actor-critic prefers a symmetry that the environment declares.
+    """
+
+    pairs: str = "type-1"
+    scope: str = "both"
+    values: str = "table"
+    outcomes: str | Equation | Symmetry | None = None
+
+    def __post_init__(self) -> None:
+        one_of("opposition", self.pairs, PAIRS)
+        one_of("scope", self.scope, ("both", "actions", "states"))
+        one_of("values", self.values, ("table", "approximator"))
+        if not isinstance(self.outcomes, Equation | Symmetry | None):
+            one_of("outcomes", self.outcomes, ("equation", "symmetry", "learned"))
+        if self._mirrors and (self.pairs, self.scope) != ("type-1", "both"):
+            raise SettingError("A symmetry mirrors state and action together, so it needs type-1.")
+
+    @property
+    def _mirrors(self) -> bool:
+        return self.outcomes == "symmetry" or isinstance(self.outcomes, Symmetry)
+
+    def settled(self, task: Task, on_policy: bool) -> "Opposition":
+        """These settings with the source of outcomes filled in."""
+        declared = task.structure
+        if self.outcomes is not None:
+            return self
+        if on_policy and declared.symmetric and (self.pairs, self.scope) == ("type-1", "both"):
+            return dataclasses.replace(self, outcomes="symmetry")
+        known = declared.dynamics is not None or declared.equation is not None
+        return dataclasses.replace(self, outcomes="equation" if known else "learned")
+
+    def build(self, task: Task, on_policy: bool) -> Opposer:
+        geometry = geometry_for(task)
+        if isinstance(self.outcomes, Symmetry):
+            return mirroring(self.outcomes.build(task), task, proven=False)
+        if self._mirrors:
+            mirror = TypeOneMirror(geometry, _opposite_actions(task))
+            return mirroring(mirror, task, proven=task.structure.proven)
+        outcomes, scope = self._outcomes(task), (self.scope != "states", self.scope != "actions")
+        if self.pairs == "all":
+            return EveryPair(geometry, outcomes, *scope, on_policy)
+        scheme = OppositeStates if on_policy else OppositePairs
+        return scheme(self._opposites(task, geometry, on_policy), outcomes, *scope)
+
+    def _outcomes(self, task: Task) -> Outcomes:
+        declared = task.structure
+        if self.outcomes == "learned":
+            return learned_outcomes(task)
+        if declared.dynamics is not None:
+            if isinstance(self.outcomes, Equation):
+                raise SettingError("A compiled environment is its own equation; leave yours out.")
+            return OwnEquation(declared.dynamics)
+        if isinstance(self.outcomes, Equation):
+            return self.outcomes.build(task)
+        if declared.equation is None:
+            raise SettingError(
+                "This environment declares no equation. Give outcomes=fs.Equation(...), or use "
+                "outcomes='learned'."
+            )
+        return Equation(declared.equation).build(task)
+
+    def _opposites(self, task: Task, geometry: Geometry, on_policy: bool) -> Opposites:
+        if self.pairs == "type-1":
+            return InInput(geometry, _opposite_actions(task))
+        if self.pairs == "random":
+            return AtRandom(geometry)
+        fitted = self.values == "approximator"
+        if fitted and on_policy:
+            raise SettingError("An actor-critic has no action values for an approximator to fit.")
+        listed = 1 < geometry.peers <= (_SAMPLED if fitted else _LISTED_UP_TO)
+        count, width = (
+            geometry.peers if listed else _SAMPLED,
+            len(as_point(task.observations.example)),
+        )
+        values = fitted_values(task) if fitted else OwnValues()
+        scratch = np.zeros(task.actions), np.zeros(count), np.zeros((count, width))
+        return InOutput(geometry, values, *scratch)
+
+
+def as_opposition(given: Opposition | str | None) -> Opposition | None:
+    """``"mirror"`` is short for type-1 with a symmetry, and ``"none"`` for no opposition."""
+    if given is None or isinstance(given, Opposition):
+        return given
+    if one_of("opposition", given, (*PAIRS, "mirror", "none")) == "mirror":
+        return Opposition("type-1", outcomes="symmetry")
+    return None if given == "none" else Opposition(given)
+
+
+def _opposite_actions(task: Task) -> Ints:
+    return np.array(task.structure.opposite_actions or range(task.actions - 1, -1, -1), np.int64)

@@ -1,0 +1,1 @@
+"""Runs: the one loop, the three ways to drive it, and saving."""

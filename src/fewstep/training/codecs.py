@@ -1,0 +1,127 @@
+"""Between an environment's own observations and actions, and those of compiled code.
+
+Compiled code does not check its inputs, so ``encode`` does.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from fewstep.core import limits
+from fewstep.core.arrays import Floats, State
+from fewstep.core.errors import TaskError
+from fewstep.core.task import Continuous, Countable
+from fewstep.training.spaces import Space, bounds_of, flatten, unflatten
+
+_TABULAR_UP_TO = 1_000_000  # A composite with more combinations is treated as a point instead.
+_MISFITS = (TypeError, ValueError, KeyError, IndexError, OverflowError)
+
+
+class ObservationCodec:
+    """Whole-numbered spaces that are small enough become one index, and the rest a point."""
+
+    def __init__(self, space: Space, shape: tuple[int, ...] | None = None) -> None:
+        self.space, self.bounds = space, bounds_of(space)
+        low, high, whole = self.bounds
+        self.encode: Callable[[Any], State]
+        self.observations: Countable | Continuous
+        if isinstance(space, spaces.Discrete):
+            self._first, self._count = int(space.start), int(space.n)
+            self.observations, self.encode = Countable(shape or (self._count,)), self._number
+        elif whole.all() and np.log(high - low + 1).sum() <= math.log(_TABULAR_UP_TO + 0.5):
+            self._digits = [(int(a), int(b - a + 1)) for a, b in zip(low, high, strict=True)]
+            self.observations = Countable(tuple(levels for _, levels in self._digits))
+            self.encode = self._combination
+        else:
+            self._shape = (len(low),)
+            self.observations, self.encode = Continuous(low, high), self._point
+
+    def decode(self, state: State) -> Any:
+        if isinstance(self.space, spaces.Discrete):
+            return int(state) + self._first
+        if isinstance(self.observations, Countable):
+            state = self.bounds.low + np.unravel_index(state, self.observations.shape)
+        return unflatten(self.space, iter(state))
+
+    def _number(self, observation: Any) -> int:
+        try:
+            if 0 <= (index := operator.index(observation) - self._first) < self._count:
+                return index
+        except TypeError:
+            pass
+        raise self._misfit(observation)
+
+    def _combination(self, observation: Any) -> int:
+        index = 0
+        try:
+            numbers = flatten(self.space, observation)
+            for number, (first, levels) in zip(numbers, self._digits, strict=True):
+                if not (0 <= (digit := int(number) - first) < levels and digit + first == number):
+                    raise ValueError
+                index = index * levels + digit
+        except _MISFITS:
+            raise self._misfit(observation) from None
+        return index
+
+    def _point(self, observation: Any) -> tuple[float, ...]:
+        try:
+            if getattr(observation, "shape", None) == self._shape and observation.dtype.kind == "f":
+                point = tuple(observation.tolist())
+            else:
+                point = tuple(map(float, flatten(self.space, observation)))
+        except _MISFITS:
+            raise self._misfit(observation) from None
+        if len(point) != self._shape[0]:
+            raise self._misfit(observation)
+        if not math.isfinite(sum(point)):
+            raise TaskError(f"The observation {observation!r} is not finite.")
+        return point
+
+    def _misfit(self, observation: Any) -> TaskError:
+        return TaskError(f"The observation {observation!r} is not in {self.space}.")
+
+
+class ActionCodec:
+    """Numbers the actions. Each continuous dimension is cut into evenly spaced levels."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        low, high, whole = bounds_of(space)
+        if not np.isfinite(high - low).all():
+            raise TaskError(f"Actions need bounds, and {space} has none in some dimension.")
+        fineness = {1: 5, 2: 5}.get(int((~whole).sum()), 3)
+        counts = np.where(whole, high - low + 1, np.where(high > low, fineness, 1))
+        self.shape = tuple(int(count) for count in counts)
+        limits.refuse_past(limits.ACTIONS, math.prod(self.shape), "distinct actions")
+        self.levels = [np.linspace(*line) for line in zip(low, high, self.shape, strict=True)]
+        self._whole = whole
+        self.decode: Callable[[int], Any] = self._composite
+        if isinstance(space, spaces.Discrete):
+            self.decode = list(range(int(space.start), int(space.start + space.n))).__getitem__
+
+    @property
+    def points(self) -> Floats:
+        """Each action as a row of numbers."""
+        return np.stack(np.meshgrid(*self.levels, indexing="ij"), -1).reshape(-1, len(self.shape))
+
+    def encode(self, action: Any) -> int:
+        """The number of ``action``, or of the nearest one if it is continuous."""
+        index = 0
+        try:
+            numbers = flatten(self.space, action)
+            for number, levels, whole in zip(numbers, self.levels, self._whole, strict=True):
+                nearest = int(np.abs(levels - number).argmin())
+                if not math.isfinite(number) or (whole and levels[nearest] != number):
+                    raise ValueError
+                index = index * len(levels) + nearest
+        except _MISFITS:
+            raise TaskError(f"The action {action!r} is not in {self.space}.") from None
+        return index
+
+    def _composite(self, index: int) -> Any:
+        digits = np.unravel_index(index, self.shape)
+        return unflatten(self.space, map(operator.getitem, self.levels, digits))

@@ -1,0 +1,117 @@
+"""The two ways in which a run steps an environment itself: compiled, or through Gymnasium."""
+
+import time
+from typing import Any, Protocol
+
+from fewstep.core.errors import TaskError
+from fewstep.core.learner import NO_ACTION
+from fewstep.envs import Environment
+from fewstep.training.interrupts import interrupts_deferred
+from fewstep.training.loop import train_steps
+from fewstep.training.session import Session
+from fewstep.training.sources import Env
+from fewstep.training.stepper import Stepper
+
+NEVER = 2**62
+_SLICE = 0.05  # seconds between chances to show progress and to take Ctrl-C
+
+
+class Driver(Protocol):
+    def advance(self, steps: int, episodes: int) -> None:
+        """Train for a moment: at least one step, and at most this many steps or episodes."""
+
+
+class Pace:
+    """How many steps fill one slice of time. Results never depend on it."""
+
+    def __init__(self) -> None:
+        self.steps = 16
+
+    def adjust(self, steps: int, seconds: float) -> None:
+        if steps > 0:
+            fitting = int(steps * _SLICE / max(seconds, 1e-7))
+            self.steps = max(1, min(fitting, 64 * max(steps, self.steps // 64)))
+
+
+class CompiledDriver:
+    def __init__(self, session: Session, environment: Environment) -> None:
+        self._session, self._pace = session, Pace()
+        self._world = environment.dynamics, int(environment.max_steps or NEVER)
+        self._train: Any = None
+
+    def advance(self, steps: int, episodes: int) -> None:
+        session = self._session
+        if self._train is None:
+            session.service()
+            self._train = train_steps.entry(*self._arguments(0, 0))
+        session.collect()
+        before, started = session.steps, time.perf_counter()
+        arguments = self._arguments(before + min(steps, self._pace.steps), episodes)
+        with interrupts_deferred(), session.faults_explained():
+            session.state, session.action = self._train(*arguments)
+        self._pace.adjust(session.steps - before, time.perf_counter() - started)
+        if not session.trainee.ready(session.steps):
+            session.service()
+
+    def _arguments(self, until_step: int, episodes: int) -> tuple[Any, ...]:
+        session = self._session
+        rngs, position = (session.world_rng, session.agent_rng), (session.state, session.action)
+        return *self._world, session.trainee, *rngs, *position, until_step, episodes
+
+
+class GymnasiumDriver:
+    def __init__(self, session: Session, env: Env) -> None:
+        self._session, self._env, self._pace = session, env, Pace()
+        self._stepper, self._seeded = Stepper(session), False
+
+    def advance(self, steps: int, episodes: int) -> None:
+        session, before, started = self._session, self._session.steps, time.perf_counter()
+        try:
+            self._step_through(min(steps, self._pace.steps), episodes)
+        except BaseException:
+            # The environment may have moved without the learner seeing it.
+            session.action = NO_ACTION
+            raise
+        self._pace.adjust(session.steps - before, time.perf_counter() - started)
+
+    def _step_through(self, steps: int, episodes: int) -> None:
+        session, step_env, learn = self._session, self._env.step, self._stepper.step
+        action = None if session.action == NO_ACTION else session.actions.decode(session.action)
+        for _ in range(steps):
+            if action is None:
+                action = self._reset()
+            result = step_env(action)
+            try:
+                observation, reward, terminated, truncated, info = result
+                mask, disturbance = info.get("action_mask"), info.get("disturbance")
+            except (TypeError, ValueError, AttributeError):
+                raise old_interface("step") from None
+            action = learn(observation, reward, terminated, truncated, mask, None, disturbance)
+            if action is None and (episodes := episodes - 1) == 0:
+                return
+
+    def _reset(self) -> Any:
+        seed = None if self._seeded else self._session.world_rng.below(2**31)
+        observation, info = reset(self._env, seed)
+        self._seeded = True
+        return self._stepper.start(observation, info.get("action_mask"))
+
+
+def reset(env: Env, seed: int | None) -> tuple[Any, dict[str, Any]]:
+    try:
+        result: Any = env.reset() if seed is None else env.reset(seed=seed)
+    except TypeError as error:
+        if "unexpected keyword argument" not in str(error):
+            raise
+        raise old_interface("reset") from error
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+        raise old_interface("reset")
+    return result
+
+
+def old_interface(method: str) -> TaskError:
+    return TaskError(
+        f"The environment's {method} does not follow Gymnasium's interface. reset(seed=, options=) "
+        "returns (observation, info), and step returns five values: (observation, reward, "
+        "terminated, truncated, info). The four-value step of the old gym package will not do."
+    )

@@ -1,0 +1,87 @@
+"""Scoring the greedy policy on fresh episodes."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewstep.core.arrays import Floats, Ints
+from fewstep.core.errors import TaskError
+from fewstep.core.rng import Rng
+from fewstep.envs import Environment
+from fewstep.training.drivers import Pace, old_interface, reset
+from fewstep.training.loop import play_steps
+from fewstep.training.session import Session
+from fewstep.training.sources import Env
+
+LONGEST_UNLIMITED = 10_000
+"""Where an environment has no time limit, a greedy policy that circles is cut off here."""
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """The undiscounted return and the length of each episode."""
+
+    returns: Floats
+    lengths: Ints
+
+    @property
+    def mean(self) -> float:
+        return float(self.returns.mean())
+
+    @property
+    def std(self) -> float:
+        return float(self.returns.std(ddof=1)) if len(self.returns) > 1 else 0.0
+
+    @property
+    def standard_error(self) -> float:
+        return self.std / math.sqrt(len(self.returns))
+
+    @property
+    def mean_length(self) -> float:
+        return float(self.lengths.mean())
+
+    def __float__(self) -> float:
+        return self.mean
+
+    def __repr__(self) -> str:
+        return (
+            f"mean return {self.mean:,.4g} ± {self.standard_error:.2g} over "
+            f"{len(self.returns):,} episodes, mean length {self.mean_length:,.1f}"
+        )
+
+
+def evaluate_compiled(
+    session: Session, env: Environment, episodes: int, max_steps: int, rng: Rng
+) -> Evaluation:
+    results, pace = np.zeros((episodes, 2)), Pace()
+    fixed = env.dynamics, max_steps, session.trainee.learner, np.zeros(session.task.actions), rng
+    state, episode = session.task.observations.example, 0
+    play = play_steps.entry(*fixed, state, episode, 0, results)
+    while episode < episodes:
+        started = time.perf_counter()
+        state, episode = play(*fixed, state, episode, pace.steps, results)
+        pace.adjust(pace.steps, time.perf_counter() - started)
+    return Evaluation(results[:, 0].copy(), results[:, 1].astype(np.int64))
+
+
+def evaluate_gymnasium(
+    policy: Callable[[Any, Any], Any], env: Env, episodes: int, max_steps: int, rng: Rng
+) -> Evaluation:
+    returns, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
+    for episode in range(episodes):
+        observation, info = reset(env, None if episode else rng.below(2**31))
+        total, length, over = 0.0, 0, False
+        while not over:
+            if len(result := env.step(policy(observation, info.get("action_mask")))) != 5:
+                raise old_interface("step")
+            observation, reward, terminated, truncated, info = result
+            total, length = total + float(reward), length + 1
+            over = terminated or truncated or length >= max_steps
+        if not math.isfinite(total):
+            raise TaskError("The reward is not a finite number.")
+        returns[episode], lengths[episode] = total, length
+    return Evaluation(returns, lengths)

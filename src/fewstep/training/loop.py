@@ -1,0 +1,112 @@
+"""The compiled loops, and the single steps that Python calls when it drives the loop itself."""
+
+from fewstep.core.admissible import Admissible, OneMask, restrict
+from fewstep.core.arrays import Flags, Floats, State
+from fewstep.core.choice import first_best
+from fewstep.core.errors import TaskError
+from fewstep.core.jit import brief_kernel, jitable, kernel, local_copy
+from fewstep.core.learner import NO_ACTION, Learner
+from fewstep.core.rng import Rng
+from fewstep.core.task import Dynamics, Transition
+from fewstep.training.trainee import EPISODE_START, FINISHED, STEPS, Trainee
+
+
+@kernel
+def train_steps(
+    dynamics: Dynamics,
+    max_steps: int,
+    trainee: Trainee,
+    world_rng: Rng,
+    agent_rng: Rng,
+    state: State,
+    action: int,
+    until_step: int,
+    episodes: int,
+) -> tuple[State, int]:
+    """Train up to a step or through some episodes. Return the state and the pending action."""
+    world, rng = Rng(local_copy(world_rng.words, 4)), Rng(local_copy(agent_rng.words, 4))
+    counts = trainee.tally.counts
+    t = int(counts[STEPS])
+    while t < until_step and counts[FINISHED] < episodes and trainee.ready(t):
+        if action == NO_ACTION:
+            state = dynamics.start(world)
+            action = trainee.begin(state, t, rng)
+        disturbance = dynamics.disturbance(state, world)
+        successor, reward, terminated = dynamics.outcome(state, action, disturbance)
+        truncated = t + 1 - counts[EPISODE_START] >= max_steps
+        step = Transition(state, action, reward, successor, terminated, truncated)
+        state, action = successor, trainee.step(step, disturbance, t, rng)
+        t += 1
+    for k in range(4):
+        world_rng.words[k], agent_rng.words[k] = world.words[k], rng.words[k]
+    return state, action
+
+
+@brief_kernel
+def begin_episode(trainee: Trainee, rng: Rng, state: State) -> int:
+    return trainee.begin(state, trainee.tally.counts[STEPS], rng)
+
+
+@brief_kernel
+def take_step(
+    trainee: Trainee,
+    rng: Rng,
+    state: State,
+    action: int,
+    reward: float,
+    successor: State,
+    terminated: bool,
+    truncated: bool,
+) -> tuple[int, bool]:
+    """Return the next action, and whether the trainee is ready for another step."""
+    t = int(trainee.tally.counts[STEPS])
+    step = Transition(state, action, reward, successor, terminated, truncated)
+    return trainee.step(step, 0.0, t, rng), trainee.ready(t + 1)
+
+
+@jitable
+def _greedy(learner: Learner, admissible: Admissible, state: State, scores: Floats) -> int:
+    learner.score(state, scores)
+    restrict(scores, admissible, state)
+    best = first_best(scores, admissible.actions)
+    if not admissible.allows(state, best):
+        raise TaskError("No action is admissible.")
+    return best
+
+
+@brief_kernel
+def greedy_action(learner: Learner, state: State, forbidden: Flags, scores: Floats) -> int:
+    return _greedy(learner, OneMask(learner.admissible.actions, forbidden), state, scores)
+
+
+@brief_kernel
+def state_value(learner: Learner, state: State, forbidden: Flags) -> float:
+    return learner.value(state, OneMask(learner.admissible.actions, forbidden))
+
+
+@kernel
+def play_steps(
+    dynamics: Dynamics,
+    max_steps: int,
+    learner: Learner,
+    scores: Floats,
+    world: Rng,
+    state: State,
+    episode: int,
+    steps: int,
+    results: Floats,
+) -> tuple[State, int]:
+    """Follow the greedy policy for some ``steps``, adding up each episode's return and length."""
+    for _ in range(steps):
+        if episode == len(results):
+            break
+        if results[episode, 1] == 0:
+            state = dynamics.start(world)
+        action = _greedy(learner, learner.admissible, state, scores)
+        disturbance = dynamics.disturbance(state, world)
+        state, reward, terminated = dynamics.outcome(state, action, disturbance)
+        results[episode, 0] += reward
+        results[episode, 1] += 1
+        if terminated or results[episode, 1] >= max_steps:
+            episode += 1
+    return state, episode

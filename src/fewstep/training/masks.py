@@ -1,0 +1,84 @@
+"""Action masks: taking them from an environment, and remembering them for the policy."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from fewstep.core import limits
+from fewstep.core.admissible import Admissible, AnyAction, MaskTable, OneMask
+from fewstep.core.arrays import Flags, State
+from fewstep.core.errors import TaskError
+from fewstep.core.jit import fixed_if_small
+from fewstep.core.task import Continuous, Countable
+from fewstep.envs.base import Environment
+
+
+class Masks:
+    """A compiled ``environment`` declares its masks. Any other shows them as it goes."""
+
+    def __init__(
+        self, observations: Countable | Continuous, actions: int, environment: Environment | None
+    ) -> None:
+        self._actions, self._discrete = actions, isinstance(observations, Countable)
+        self._rule = None if environment is None else environment.rule
+        self._digests: dict[int, bytes] = {}
+        self.in_use = False
+        self.remembered: Flags = np.zeros(actions, bool)
+        """What is forbidden in each discrete state, or else what has never been allowed."""
+        self.admissible: Admissible
+
+        count, declared = fixed_if_small(actions), getattr(environment, "forbidden", None)
+        if declared is not None:
+            for state in np.flatnonzero(declared.all(axis=1))[:1]:
+                raise TaskError(f"State {state} has no admissible action.")
+            self.remembered, self.admissible = declared, MaskTable(count, declared)
+        elif environment is not None:
+            self.admissible = self._rule or AnyAction(count)
+        elif self._discrete:
+            pairs = observations.size * actions
+            limits.refuse_past(limits.TABLE_ENTRIES, pairs, "pairs of a state and an action")
+            self.remembered = np.zeros((observations.size, actions), bool)
+            self.admissible = MaskTable(count, self.remembered)
+        else:
+            self._latest = np.zeros(actions, bool)
+            self.admissible = OneMask(count, self._latest)
+
+    def note(self, state: State, mask: Any) -> None:
+        """Bind the next choice, and the bootstrap from ``state``, to ``mask``."""
+        if not self._discrete:
+            self._latest[:] = False if mask is None else self.parse(mask)
+            self.remembered = self._latest & (self.remembered | (not self.in_use))
+            self.in_use = True
+        elif mask is not None:
+            # A state's mask seldom changes, and comparing bytes is far quicker than parsing.
+            digest = mask.tobytes() if type(mask) is np.ndarray else None
+            if digest is None or self._digests.get(state) != digest:
+                self.remembered[state] = self.parse(mask)
+                self._digests[state] = digest or b""
+
+    def forbidden(self, state: State, mask: Any) -> Flags:
+        """What a policy may not do in ``state``: by ``mask`` if given, or else from memory."""
+        if mask is not None:
+            return self.parse(mask)
+        if self.remembered.ndim == 2:
+            return self.remembered[state]  # type: ignore[no-any-return]
+        if self._rule is not None:
+            return self.parse([self._rule.allows(state, a) for a in range(self._actions)])
+        return self.remembered
+
+    def parse(self, mask: Any) -> Flags:
+        if isinstance(mask, tuple) and all(np.ndim(row) == 1 for row in mask):
+            mask = functools.reduce(np.multiply.outer, mask)  # One mask for each dimension.
+        forbidden: Flags = np.ravel(mask) == 0
+        if len(forbidden) != self._actions:
+            raise TaskError(f"The action mask {mask!r} needs {self._actions} entries.")
+        if forbidden.all():
+            raise TaskError("The action mask is empty: it allows no action.")
+        return forbidden
+
+    def restore(self, remembered: Flags, in_use: bool) -> None:
+        """Take back a saved memory, unless the environment declares its masks."""
+        if self.remembered.ndim == 2 or not self._discrete:
+            self.remembered |= remembered
+        self.in_use = in_use

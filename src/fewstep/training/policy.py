@@ -1,0 +1,32 @@
+"""Asking a run what it has learned. Nothing here changes it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fewstep.training.loop import greedy_action, state_value
+from fewstep.training.session import Session
+
+
+class Policy:
+    def __init__(self, session: Session) -> None:
+        self._session, self._scores = session, np.zeros(session.task.actions)
+        self._greedy: Callable[..., int] | None = None
+        self._value: Callable[..., float] | None = None
+
+    def action(self, observation: Any, mask: Any = None) -> Any:
+        arguments = *self._arguments(observation, mask), self._scores
+        self._greedy = self._greedy or greedy_action.entry(*arguments)
+        return self._session.actions.decode(self._greedy(*arguments))
+
+    def value(self, observation: Any, mask: Any = None) -> float:
+        arguments = self._arguments(observation, mask)
+        self._value = self._value or state_value.entry(*arguments)
+        return float(self._value(*arguments))
+
+    def _arguments(self, observation: Any, mask: Any) -> tuple[Any, Any, Any]:
+        session = self._session
+        session.check_sound()
+        state = session.observations.encode(observation)
+        return session.trainee.learner, state, session.masks.forbidden(state, mask)

@@ -1,0 +1,42 @@
+"""A progress bar on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from fewstep.core.jit import on_compile
+from fewstep.training.drivers import NEVER
+from fewstep.training.session import Session
+from fewstep.training.stopping import Stops
+
+
+def announce_compiling() -> None:
+    print("Compiling for this agent and task; later runs start at once.", file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(session: Session, stops: Stops) -> Iterator[Callable[[], None]]:
+    """Yield the function that brings the bar up to date."""
+    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        with on_compile(announce_compiling):
+            yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, TextColumn
+
+    columns = *Progress.get_default_columns(), TextColumn("{task.fields[note]}")
+    first_step, first_episode = session.steps, session.episode_count
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        budgeted = min(stops.steps, stops.episodes) < NEVER
+        task = bar.add_task("Training", total=1.0 if budgeted else None, note="")
+
+        def update() -> None:
+            steps, episodes = session.steps - first_step, session.episode_count - first_episode
+            note = f"{session.steps:,} steps"
+            if len(recent := session.episodes(last=20)):
+                note += f", recent return {recent[:, 0].mean():,.4g}"
+            done = max(steps / stops.steps, episodes / stops.episodes)
+            bar.update(task, completed=done, description="Training", note=note)
+
+        with on_compile(lambda: bar.update(task, description="Compiling", refresh=True)):
+            yield update

@@ -1,0 +1,252 @@
+"""A run: an agent, what it has learned, and the environment that it learns on."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any, Self
+
+import gymnasium
+
+from fewstep.agents import Agent
+from fewstep.agents.names import as_agent
+from fewstep.core.arrays import Floats
+from fewstep.core.errors import SettingError, TaskError
+from fewstep.core.files import PathLike
+from fewstep.core.learner import NO_ACTION
+from fewstep.core.rng import seeded
+from fewstep.core.settings import number, whole
+from fewstep.envs import Adapter, Environment
+from fewstep.training import evaluation, sources
+from fewstep.training.drivers import NEVER, CompiledDriver, Driver, GymnasiumDriver
+from fewstep.training.policy import Policy
+from fewstep.training.progress import progress_bar
+from fewstep.training.saving import Saved, save_run
+from fewstep.training.session import EVALUATION_STREAM, Session
+from fewstep.training.sources import EnvLike, Recipe
+from fewstep.training.spaces import Spaces, check_same_spaces
+from fewstep.training.stepper import Stepper
+from fewstep.training.stopping import Stops, train_until
+from fewstep.training.trainee import EPISODE_COLUMNS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_STEPS = 10_000
+
+
+class Run:
+    """An untrained run. :func:`train` makes one and trains it in one call."""
+
+    def __init__(
+        self,
+        env: EnvLike,
+        agent: Agent | str = "auto",
+        *,
+        seed: int = 0,
+        env_options: Mapping[str, Any] | None = None,
+        record: bool = False,
+    ) -> None:
+        self.seed = whole("seed", seed, least=0, most=2**128)
+        chosen = as_agent(agent)
+        self.env = sources.make_env(env, env_options)
+        self._adopt(Session(self.env, chosen, self.seed, record))
+        self._made_here = isinstance(env, str)
+
+    def _adopt(self, session: Session) -> None:
+        self.session, self._policy, self._stepper = session, Policy(session), Stepper(session)
+        self.stopped_by: str | None = None
+        """What ended the last training: steps, episodes, callback, convergence or interrupt."""
+        self._driver: Driver | None = None
+        self._saved: Saved | None = None
+
+    @classmethod
+    def from_saved(cls, saved: Saved) -> Self:
+        run = cls.__new__(cls)
+        run.seed, run.env, run._made_here = saved.seed, saved.env, False
+        run._adopt(saved.session)
+        run._saved = saved
+        return run
+
+    def __repr__(self) -> str:
+        counts = f"{self.steps:,} steps, {self.session.episode_count:,} episodes"
+        return f"<Run of {self.agent.name}: {counts}>"
+
+    @property
+    def agent(self) -> Agent:
+        """The agent's settings, with the defaults that depend on the spaces filled in."""
+        return self.session.agent
+
+    @property
+    def steps(self) -> int:
+        """The real steps learned from so far."""
+        return self.session.steps
+
+    @property
+    def episodes(self) -> "pd.DataFrame":
+        """Each finished episode's return and length, whether it terminated, and the steps so far."""
+        import pandas as pd
+
+        table = pd.DataFrame(self.session.episodes(), columns=list(EPISODE_COLUMNS))
+        table = table.astype({"length": "int64", "terminated": "bool", "steps": "int64"})
+        return table.rename_axis("episode")
+
+    @property
+    def parameters(self) -> tuple[Floats, ...]:
+        """Copies of the learned weights: for an actor-critic, the critic's and then the actor's."""
+        self.session.check_sound()
+        return tuple(array.copy() for array in self.session.trainee.learner.parameters())
+
+    def policy(self, observation: Any, mask: Any = None) -> Any:
+        """The greedy action. Without a ``mask``, it respects the masks seen in training."""
+        return self._policy.action(observation, mask)
+
+    def value(self, observation: Any, mask: Any = None) -> float:
+        """The estimated discounted return from ``observation``."""
+        return self._policy.value(observation, mask)
+
+    def train(
+        self,
+        steps: int | None = None,
+        episodes: int | None = None,
+        *,
+        callback: Callable[["Run"], object] | None = None,
+        every: int | None = None,
+        tolerance: float | None = None,
+        window: int = 1_000,
+        progress: bool = False,
+    ) -> Self:
+        """Go on training, even from the middle of an episode, until the first of these:
+
+        this many more ``steps`` or ``episodes``; ``callback(run)``, which is called after each
+        episode or once in ``every`` steps, returning something true; or no parameter changing by
+        ``tolerance`` over a ``window`` of steps. With none of them, it takes 10,000 steps.
+        """
+        if steps is None and episodes is None and callback is None and tolerance is None:
+            steps = DEFAULT_STEPS
+        stops = Stops(
+            NEVER if steps is None else whole("steps", steps, least=0),
+            NEVER if episodes is None else whole("episodes", episodes, least=0),
+            None if callback is None else lambda: callback(self),
+            None if every is None else whole("every", every),
+            None if tolerance is None else number("tolerance", tolerance, above=0),
+            whole("window", window),
+        )
+        self.session.check_sound()
+        driver = self._driver = self._driver or self._new_driver()
+        try:
+            with (
+                progress_bar(self.session, stops)
+                if progress
+                else nullcontext(lambda: None) as report
+            ):
+                self.stopped_by = train_until(self.session, driver, stops, report)
+        except KeyboardInterrupt:
+            self.stopped_by = "interrupt"
+            raise
+        return self
+
+    def start(self, observation: Any, mask: Any = None) -> Any:
+        """In a loop of your own: begin an episode, and return the action to take."""
+        if not isinstance(self.env, Spaces):
+            raise SettingError("This run steps its own environment. For your loop, see fs.online.")
+        if self._saved is not None:
+            self._saved.require_complete()
+        return self._stepper.start(observation, mask)
+
+    def step(
+        self,
+        observation: Any,
+        reward: float,
+        terminated: bool = False,
+        truncated: bool = False,
+        *,
+        mask: Any = None,
+        applied: Any = None,
+        disturbance: Any = None,
+    ) -> Any:
+        """In a loop of your own: learn from what the last action led to.
+
+        Return the next action, or None if the episode is over. If something else was done in
+        place of the last action, say what was ``applied``.
+        """
+        return self._stepper.step(
+            observation, reward, terminated, truncated, mask, applied, disturbance
+        )
+
+    def evaluate(
+        self,
+        episodes: int = 100,
+        *,
+        seed: int | None = None,
+        max_steps: int | None = None,
+        env: EnvLike | None = None,
+    ) -> evaluation.Evaluation:
+        """Score the greedy policy on fresh episodes, leaving training exactly as it is.
+
+        ``env`` is by default a second copy of the run's own. If it has no time limit, episodes
+        are cut off after ``max_steps``, which is 10,000 by default.
+        """
+        self.session.check_sound()
+        count = whole("episodes", episodes, most=10**8)
+        rng = seeded(self.seed if seed is None else whole("seed", seed, least=0), EVALUATION_STREAM)
+        limit = None if max_steps is None else whole("max_steps", max_steps)
+        if env is None and isinstance(self.env, Environment):
+            limit = min(limit or NEVER, int(self.env.max_steps or NEVER))
+            limit = evaluation.LONGEST_UNLIMITED if limit == NEVER else limit
+            return evaluation.evaluate_compiled(self.session, self.env, count, limit, rng)
+        testbed = self._testbed(env)
+        limit = limit or (
+            NEVER if sources.is_time_limited(testbed) else evaluation.LONGEST_UNLIMITED
+        )
+        return evaluation.evaluate_gymnasium(self._policy.action, testbed, count, limit, rng)
+
+    def save(self, path: PathLike) -> None:
+        """Write the whole run to one file, atomically."""
+        self.session.check_sound()
+        if self._saved is not None and self._saved.missing:
+            self._saved.copy_to(path)
+        else:
+            save_run(path, self.session, self.env, self._recipe(), self.seed)
+
+    def _recipe(self) -> Recipe | None:
+        if isinstance(self.env, gymnasium.Env):
+            return sources.recipe_for(self.env)
+        return None if self._saved is None else self._saved.recipe
+
+    def _own_env(self) -> sources.Env | Environment:
+        """A loaded run makes its Gymnasium environment only when it needs it."""
+        if isinstance(self.env, Spaces):
+            if (recipe := self._recipe()) is None:
+                raise SettingError(
+                    "This run has no environment to step. Give it one with fs.load(path, env=...) "
+                    "or run.evaluate(env=...), or drive it with run.start and run.step."
+                )
+            check_same_spaces(self.session.spaces, env := recipe.make())
+            self.env, self._made_here = env, True
+        return self.env
+
+    def _new_driver(self) -> Driver:
+        if self._saved is not None:
+            self._saved.require_complete()
+        env = self._own_env()
+        if isinstance(env, Environment):
+            return CompiledDriver(self.session, env)
+        if self._saved is not None and self.steps > 0:
+            message = "A Gymnasium environment's state is not saved, so this starts a new episode."
+            warnings.warn(message, stacklevel=3)
+        self.session.action = NO_ACTION
+        return GymnasiumDriver(self.session, env)
+
+    def _testbed(self, given: EnvLike | None) -> sources.Env:
+        if given is None:
+            own: Any = self._own_env()
+            return sources.spare_copy(own, self._recipe() if self._made_here else None)
+        env = sources.make_env(given)
+        check_same_spaces(self.session.spaces, env)
+        if isinstance(env, Spaces):
+            raise TaskError("Spaces alone cannot be stepped.")
+        if isinstance(env, Environment):
+            return Adapter(env)
+        if isinstance(self.env, gymnasium.Env) and env.unwrapped is self.env.unwrapped:
+            self.session.action = NO_ACTION  # Evaluation will end the episode under way.
+        return env

@@ -1,0 +1,174 @@
+"""Saving a run, and rebuilding one from a file.
+
+A file holds settings and arrays. Environments, equations and parts that a user wrote are code,
+so they must be handed to ``load`` again.
+"""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from fewstep.agents import Agent
+from fewstep.agents.names import as_agent
+from fewstep.core.admissible import Ruled
+from fewstep.core.errors import DataError, FewstepError, LimitError, SettingError, TaskError
+from fewstep.core.files import PathLike
+from fewstep.core.jit import as_point
+from fewstep.core.learner import NO_ACTION
+from fewstep.core.registry import ENVIRONMENTS
+from fewstep.core.settings import whole
+from fewstep.core.task import Countable
+from fewstep.envs import Environment
+from fewstep.training.archive import read_archive, write_archive
+from fewstep.training.codecs import ObservationCodec
+from fewstep.training.descriptions import UserCodeError, from_data, to_data
+from fewstep.training.recorder import Record
+from fewstep.training.session import Session
+from fewstep.training.snapshot import arrays_of, restored
+from fewstep.training.sources import Env, EnvLike, Recipe, make_env
+from fewstep.training.spaces import Spaces, check_same_spaces, describe, from_described
+from fewstep.training.trainee import EPISODE_COLUMNS
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A loaded run."""
+
+    session: Session
+    env: Env | Environment | Spaces
+    recipe: Recipe | None
+    seed: int
+    missing: str | None = None
+    """What ``load`` must be given before it can train. Its policy works regardless."""
+    contents: Any = None
+
+    def require_complete(self) -> None:
+        if self.missing:
+            raise SettingError(
+                f"To train on, this run needs the {self.missing} that you wrote, which a file "
+                f"cannot hold. Use fs.load(path, {self.missing}=...)."
+            )
+
+    def copy_to(self, path: PathLike) -> None:
+        write_archive(path, *self.contents)
+
+
+def save_run(
+    path: PathLike,
+    session: Session,
+    env: Env | Environment | Spaces,
+    recipe: Recipe | None,
+    seed: int,
+) -> None:
+    arrays: dict[str, Any] = {"episodes": session.episodes(), "masks": session.masks.remembered}
+    for name in ("trainee", "world_rng", "agent_rng"):
+        arrays.update(arrays_of(getattr(session, name), name))
+    observations, compiled = session.task.observations, isinstance(env, Environment)
+    header = {
+        "seed": seed,
+        "agent": to_data(dataclasses.replace(session.agent, opposition=None), arrays),  # type: ignore[type-var]
+        "opposition": to_data(session.opposition, arrays),
+        "environment": to_data(env, arrays) if compiled else None,
+        "gymnasium": recipe and dataclasses.asdict(recipe),
+        "observation_space": describe(session.observations.space),
+        "action_space": describe(session.actions.space),
+        "shape": observations.shape if isinstance(observations, Countable) else None,
+        "ruled": isinstance(session.masks.admissible, Ruled),
+        "masked": session.masks.in_use,
+        "recording": isinstance(session.trainee.recorder, Record),
+        "state": as_point(session.state),
+        "action": int(session.action) if compiled else NO_ACTION,
+    }
+    write_archive(path, header, arrays)
+
+
+def load_run(path: PathLike, env: EnvLike | None, agent: Agent | str | None) -> Saved:
+    header, arrays = read_archive(path)
+    given = None if env is None else make_env(env), None if agent is None else as_agent(agent)
+    try:
+        return _rebuild(header, arrays, *given)
+    except UserCodeError as error:
+        raise SettingError(
+            f"{path} uses your own {error}, which a file cannot hold. Use fs.load(path, agent=...)."
+        ) from None
+    except (_MismatchError, LimitError, TaskError):
+        raise
+    except (
+        FewstepError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OverflowError,
+    ) as error:
+        cause = "does not go with what was given" if env or agent else "is damaged"
+        raise DataError(f"{path} {cause}: {error}") from error
+
+
+class _MismatchError(SettingError):
+    pass
+
+
+def _rebuild(
+    header: dict[str, Any],
+    arrays: dict[str, Any],
+    env: Env | Environment | Spaces | None,
+    agent: Agent | None,
+) -> Saved:
+    spaces = Spaces(*(from_described(header[key]) for key in ("observation_space", "action_space")))
+    recipe, missing = None, None
+    if env is None:
+        recipe = header["gymnasium"] and Recipe(**header["gymnasium"])
+        try:
+            env = from_data(header["environment"], arrays) or spaces
+        except UserCodeError:
+            env, missing = spaces, "env"
+        if header["ruled"] and missing:
+            raise _MismatchError(
+                "This run's admissible actions come from your own environment, which a file "
+                "cannot hold. Use fs.load(path, env=...)."
+            )
+    check_same_spaces(spaces, env)
+    if agent is None:
+        agent, missing = _agent(header, arrays, missing)
+    if recipe is not None and recipe.id in ENVIRONMENTS:
+        env = recipe.make()  # Opposition is built on what this environment declares.
+
+    seed = whole("seed", header["seed"], least=0, most=2**128)
+    shape = tuple(whole("shape", side) for side in header["shape"] or ())
+    session = Session(env, agent, seed, bool(header["recording"]), shape)
+    if shape and math.prod(shape) != ObservationCodec(env.observation_space).observations.size:
+        raise DataError("its shape is not sound")
+    _restore(session, header, arrays, isinstance(env, Environment))
+    return Saved(session, env, recipe, seed, missing, (header, arrays) if missing else None)
+
+
+def _agent(
+    header: dict[str, Any], arrays: dict[str, Any], missing: str | None
+) -> tuple[Agent, str | None]:
+    """The saved agent. Its policy needs no opposition, so that is left out if it cannot be built."""
+    agent = as_agent(from_data(header["agent"], arrays))
+    try:
+        opposition = None if missing else from_data(header["opposition"], arrays)
+    except UserCodeError:
+        return agent, "agent"
+    return dataclasses.replace(agent, opposition=opposition), missing  # type: ignore[type-var]
+
+
+def _restore(
+    session: Session, header: dict[str, Any], arrays: dict[str, Any], resume: bool
+) -> None:
+    for name in ("trainee", "world_rng", "agent_rng"):
+        setattr(session, name, restored(getattr(session, name), name, arrays))
+    session.add_episodes(arrays["episodes"].astype(float).reshape(-1, len(EPISODE_COLUMNS)))
+    session.masks.restore(arrays["masks"], bool(header["masked"]))
+    if resume:
+        space, point = session.task.observations, tuple(map(float, header["state"]))
+        if isinstance(space, Countable):
+            session.state = whole("state", point[0], least=0, most=space.size - 1)
+        elif len(point) == space.size and math.isfinite(sum(point)):
+            session.state = point
+        else:
+            raise DataError("its state is not sound")
+        session.action = whole("action", header["action"], least=-1, most=session.task.actions - 1)

@@ -1,0 +1,140 @@
+"""Everything about a run that changes as it trains."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import gymnasium
+import numpy as np
+
+from fewstep.agents import Agent
+from fewstep.core.arrays import Floats, State
+from fewstep.core.callback import CallbackError
+from fewstep.core.errors import ContradictionError, DivergenceError, TaskError
+from fewstep.core.learner import NO_ACTION
+from fewstep.core.rng import seeded
+from fewstep.core.task import Task
+from fewstep.envs import Adapter, Environment
+from fewstep.opposition import Unopposed, as_opposition
+from fewstep.training.codecs import ActionCodec, ObservationCodec
+from fewstep.training.interrupts import interrupts_deferred
+from fewstep.training.masks import Masks
+from fewstep.training.recorder import NoRecord, new_record
+from fewstep.training.sources import Env, structure_of
+from fewstep.training.spaces import Spaces
+from fewstep.training.trainee import EPISODE_COLUMNS, FINISHED, STEPS, Trainee, new_tally
+
+WORLD_STREAM, AGENT_STREAM, EVALUATION_STREAM = range(3)
+
+
+class Session:
+    def __init__(
+        self,
+        env: Env | Environment | Spaces,
+        agent: Agent,
+        seed: int,
+        record: bool,
+        shape: tuple[int, ...] | None = None,
+    ) -> None:
+        compiled = env if isinstance(env, Environment) else None
+        self.observations = ObservationCodec(env.observation_space, shape or _shape_of(env))
+        self.actions = ActionCodec(env.action_space)
+        space, count = self.observations.observations, int(np.prod(self.actions.shape))
+        self.masks = Masks(space, count, compiled)
+        codecs = self.observations, self.actions
+        self.task = Task(
+            space, self.masks.admissible, self.actions.shape, *codecs, structure_of(env)
+        )
+
+        self.agent = agent.settled(self.task)
+        self.opposition = as_opposition(agent.opposition)
+        if self.opposition is not None:
+            self.opposition = self.opposition.settled(self.task, agent.on_policy)
+        self.trainee = Trainee(
+            self.agent.build(self.task),
+            self.opposition.build(self.task, agent.on_policy) if self.opposition else Unopposed(),
+            new_record(space.example) if record else NoRecord(),
+            new_tally(),
+        )
+        self.world_rng, self.agent_rng = seeded(seed, WORLD_STREAM), seeded(seed, AGENT_STREAM)
+        self.state: State = space.example
+        self.action = NO_ACTION
+        """The action chosen for ``state``, or ``NO_ACTION`` between episodes."""
+        self.failure: str | None = None
+        """Why nothing that was learned can be trusted any more, if so."""
+        self._episodes: list[Floats] = []
+        self._collected = 0
+
+    @property
+    def steps(self) -> int:
+        return int(self.trainee.tally.counts[STEPS])
+
+    @property
+    def episode_count(self) -> int:
+        return self._collected + int(self.trainee.tally.counts[FINISHED])
+
+    def episodes(self, last: int | None = None) -> Floats:
+        """A row of ``EPISODE_COLUMNS`` for each finished episode, or for the ``last`` few."""
+        self.collect()
+        pieces = self._episodes if last is None else self._episodes[-last:]
+        pieces = pieces if last is None else [piece[-last:] for piece in pieces]
+        table = np.concatenate([np.zeros((0, len(EPISODE_COLUMNS))), *pieces])
+        return table if last is None else table[-last:]
+
+    def add_episodes(self, rows: Floats) -> None:
+        self._episodes.append(rows)
+        self._collected += len(rows)
+
+    def collect(self) -> None:
+        """Move finished episodes out of the compiled loop's small buffer."""
+        counts, _, episodes = self.trainee.tally
+        if counts[FINISHED]:
+            self.add_episodes(episodes[: counts[FINISHED]].copy())
+            counts[FINISHED] = 0
+
+    def service(self) -> None:
+        """Do for each part whatever it has paused the loop for."""
+        with interrupts_deferred(), self.faults_explained():
+            self.collect()
+            for name in ("learner", "opposer", "recorder"):
+                paused: Any = getattr(self.trainee, name)
+                if not paused.ready(self.steps):
+                    self.trainee = self.trainee._replace(**{name: paused.serviced(self.steps)})
+
+    @property
+    def spaces(self) -> Spaces:
+        return Spaces(self.observations.space, self.actions.space)
+
+    def check_sound(self) -> None:
+        if self.failure is not None:
+            kind = DivergenceError if "diverged" in self.failure else ContradictionError
+            raise kind(self.failure)
+
+    @contextmanager
+    def faults_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.explain(error)
+
+    def explain(self, error: BaseException) -> NoReturn:
+        """Raise a fault from compiled code again, with the step that it happened at."""
+        self.action, step = NO_ACTION, f"{self.steps + 1:,}"
+        if isinstance(error, CallbackError):
+            error = self.task.link.failure
+        if isinstance(error, DivergenceError):
+            self.failure = f"{self.agent.name} diverged at step {step}. {self.agent.remedy}"
+            raise DivergenceError(self.failure) from None
+        if isinstance(error, ContradictionError):
+            self.failure = f"At step {step}: {error}"
+            raise ContradictionError(self.failure) from None
+        if isinstance(error, TaskError):
+            raise TaskError(f"At step {step}: {error}") from None
+        raise error
+
+
+def _shape_of(env: Env | Environment | Spaces) -> tuple[int, ...] | None:
+    if isinstance(env, gymnasium.Env) and isinstance(env.unwrapped, Adapter):
+        same = env.observation_space == env.unwrapped.observation_space
+        return env.unwrapped.environment.shape if same else None
+    return env.shape if isinstance(env, Environment) else None

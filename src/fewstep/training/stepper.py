@@ -1,0 +1,92 @@
+"""Training one step at a time, from Python."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fewstep.core.errors import SettingError, TaskError
+from fewstep.core.learner import NO_ACTION
+from fewstep.core.task import Continuous
+from fewstep.training.loop import begin_episode, take_step
+from fewstep.training.session import Session
+
+
+class Stepper:
+    def __init__(self, session: Session) -> None:
+        self._session, self._masks, self._link = session, session.masks, session.task.link
+        self._encode, self._decode = session.observations.encode, session.actions.decode
+        self._begin: Callable[..., int] | None = None
+        self._take: Callable[..., tuple[int, bool]]
+        self._unmaskable = bool(session.opposition) and isinstance(
+            session.task.observations, Continuous
+        )
+
+    def start(self, observation: Any, mask: Any = None) -> Any:
+        session = self._session
+        session.check_sound()
+        state = self._encode(observation)
+        if mask is not None or self._masks.in_use:
+            self._note(state, mask)
+        if self._begin is None:
+            session.service()
+            trainee, rng = session.trainee, session.agent_rng
+            self._take = take_step.entry(trainee, rng, state, 0, 0.0, state, False, False)
+            self._begin = begin_episode.entry(trainee, rng, state)
+        session.state, session.action = (
+            state,
+            self._begin(session.trainee, session.agent_rng, state),
+        )
+        return self._decode(session.action)
+
+    def step(
+        self,
+        observation: Any,
+        reward: Any,
+        terminated: Any = False,
+        truncated: Any = False,
+        mask: Any = None,
+        applied: Any = None,
+        disturbance: Any = None,
+    ) -> Any:
+        session = self._session
+        action = session.action
+        if action == NO_ACTION:
+            session.check_sound()
+            raise SettingError("No episode is under way. Call start(observation) first.")
+        if applied is not None:
+            action = session.actions.encode(applied)
+        successor = self._encode(observation)
+        try:
+            reward, terminated, truncated = float(reward), bool(terminated), bool(truncated)
+        except (TypeError, ValueError):
+            raise TaskError(
+                f"A step needs one number as its reward and two flags, not {reward!r}, "
+                f"{terminated!r} and {truncated!r}."
+            ) from None
+        if (mask is not None or self._masks.in_use) and not terminated:
+            self._note(successor, mask)
+        self._link.disturbance = disturbance
+        try:
+            action, ready = self._take(
+                session.trainee,
+                session.agent_rng,
+                session.state,
+                action,
+                reward,
+                successor,
+                terminated,
+                truncated,
+            )
+        except Exception as error:
+            session.explain(error)
+        session.state, session.action = successor, action
+        if not ready:
+            session.service()
+        return None if action == NO_ACTION else self._decode(action)
+
+    def _note(self, state: Any, mask: Any) -> None:
+        if self._unmaskable and mask is not None and self._masks.parse(mask).any():
+            raise TaskError(
+                "Opposition cannot know the action mask of a continuous state that was never "
+                "seen. Train without opposition."
+            )
+        self._masks.note(state, mask)

@@ -1,0 +1,60 @@
+"""Training until a budget is spent, a callback says so, or the parameters settle."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewstep.core.arrays import Floats
+from fewstep.training.drivers import NEVER, Driver
+from fewstep.training.session import Session
+
+
+@dataclass(frozen=True)
+class Stops:
+    steps: int
+    episodes: int
+    callback: Callable[[], object] | None
+    every: int | None  # steps between calls, or None for after each episode
+    tolerance: float | None
+    window: int
+
+
+def train_until(session: Session, driver: Driver, stops: Stops, report: Callable[[], None]) -> str:
+    """Return which of the stops came first."""
+    first_step, first_episode = session.steps, session.episode_count
+    watch = None if stops.tolerance is None else _Convergence(session, stops.tolerance)
+    every = stops.every or NEVER
+    window = NEVER if watch is None else stops.window
+    each_episode = stops.callback is not None and stops.every is None
+    steps = episodes = 0
+    while steps < stops.steps and episodes < stops.episodes:
+        room = min(stops.steps - steps, every - steps % every, window - steps % window)
+        driver.advance(room, 1 if each_episode else stops.episodes - episodes)
+        ended = session.episode_count - first_episode > episodes
+        steps, episodes = session.steps - first_step, session.episode_count - first_episode
+        report()
+        if stops.callback and (ended if each_episode else steps % every == 0) and stops.callback():
+            return "callback"
+        if watch is not None and steps % window == 0 and watch.settled():
+            return "convergence"
+    return "steps" if steps >= stops.steps else "episodes"
+
+
+class _Convergence:
+    def __init__(self, session: Session, tolerance: float) -> None:
+        self._session, self._tolerance = session, tolerance
+        self._before = self._snapshot()
+
+    def settled(self) -> bool:
+        before, after = self._before, self._snapshot()
+        self._before = after
+        # Parameters that are still all zero have not settled: no reward has reached them yet.
+        if before.shape != after.shape or not after.any():
+            return False
+        return bool(np.abs(after - before).max() < self._tolerance)
+
+    def _snapshot(self) -> Floats:
+        return np.concatenate(
+            [array.ravel() for array in self._session.trainee.learner.parameters()]
+        )
