@@ -173,12 +173,10 @@ class _Uniform(NamedTuple):
         pass
 
 
-@part
+@part(rebuilt=["log_policy"])
 class _Tabled(NamedTuple):
     theta: Floats
     log_policy: Floats
-
-    rebuilt = ("log_policy",)  # type: ignore[misc]
 
     def prefer(self, x: Vector, state: State, preferences: Floats) -> None:
         for action in range(len(preferences)):

@@ -27,7 +27,7 @@ def main() -> None:
     """Run the command line, showing a user's mistake as one plain message."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A console may lack λ.
-    warnings.formatwarning = lambda message, *where, **line: f"Note: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *where, **line: f"Note: {message}\n"
     try:
         app()
     except FewstepError as error:

@@ -31,40 +31,34 @@ class AnyAction(NamedTuple):
         return True
 
 
-@part
+@part(rebuilt=["forbidden"])
 class MaskTable(NamedTuple):
     """A mask for each discrete state: declared up front, or the latest one seen there."""
 
     actions: int
     forbidden: Flags
 
-    rebuilt = ("forbidden",)  # type: ignore[misc]
-
     def allows(self, state: State, action: int) -> bool:
         return not self.forbidden[state, action]
 
 
-@part
+@part(rebuilt=["forbidden"])
 class OneMask(NamedTuple):
     """The mask that came with the latest observation, for states that no table can list."""
 
     actions: int
     forbidden: Flags
 
-    rebuilt = ("forbidden",)  # type: ignore[misc]
-
     def allows(self, state: State, action: int) -> bool:
         return not self.forbidden[action]
 
 
-@part
+@part(rebuilt=["dynamics"])
 class Ruled(NamedTuple):
     """Asks a compiled environment's own ``admissible`` method."""
 
     actions: int
     dynamics: Any
-
-    rebuilt = ("dynamics",)  # type: ignore[misc]
 
     def allows(self, state: State, action: int) -> bool:
         return bool(self.dynamics.admissible(state, action))

@@ -39,7 +39,7 @@ class LSTD:
         return _LSTD(w, size, every, a, b, d, np.zeros((size, size + 1)), np.zeros(1, np.int64))
 
 
-@part
+@part(rebuilt=["system"])
 class _LSTD(NamedTuple):
     weights: Floats
     size: int
@@ -49,8 +49,6 @@ class _LSTD(NamedTuple):
     d: Floats
     system: Floats
     samples: Ints
-
-    rebuilt = ("system",)  # type: ignore[misc]
 
     def update(self, sample: Sample, z: Vector, share: float, t: int, rng: Rng) -> None:
         sample.write_difference(self.d, self.size)

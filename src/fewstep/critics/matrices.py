@@ -63,7 +63,7 @@ class _Listed(NamedTuple):
         return int(self.places[k]), self.amounts[k]
 
 
-@part
+@part(grows=["rows", "columns", "amounts", "earlier"], rebuilt=["read_rows", "read_amounts"])
 class _SparseColumns(NamedTuple):
     """A hash table of the non-zeros, with the entries of each column chained together."""
 
@@ -75,9 +75,6 @@ class _SparseColumns(NamedTuple):
     used: Ints
     read_rows: Places
     read_amounts: Floats
-
-    grows = ("rows", "columns", "amounts", "earlier")  # type: ignore[misc]
-    rebuilt = ("read_rows", "read_amounts")  # type: ignore[misc]
 
     def bucket(self, row: int, column: int) -> int:
         """The bucket of an entry, which is created as zero if it was absent."""

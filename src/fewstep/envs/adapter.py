@@ -22,7 +22,7 @@ def make(kind: str, render_mode: None = None, **settings: Any) -> "Adapter":
 
 
 class Adapter(gymnasium.Env[Any, Any]):
-    """``info`` has the step's ``disturbance``, and an ``action_mask`` if some are not admissible."""
+    """``info`` has the step's ``disturbance``, and an ``action_mask`` where one applies."""
 
     def __init__(self, environment: Environment) -> None:
         self.environment = environment

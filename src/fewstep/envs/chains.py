@@ -39,7 +39,7 @@ class BoyanChain(Tabular):
     def features(self) -> Floats:
         """Boyan's features, which interpolate between every fourth state, the highest first."""
         peaks = np.arange(self.length - 1, -1, -4)
-        return np.maximum(1.0 - np.abs(np.arange(self.length)[:, None] - peaks) / 4, 0.0)
+        return np.asarray(1.0 - np.abs(np.arange(self.length)[:, None] - peaks) / 4).clip(0.0)
 
 
 @settings

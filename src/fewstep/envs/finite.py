@@ -47,7 +47,8 @@ class Finite(Tabular):
         if np.shape(given) != (states * actions, states):
             raise SettingError(
                 f"For {states} states and {actions} actions, transitions must have the shape "
-                f"{(states, actions, states)} or {(states * actions, states)}, not {np.shape(given)}."
+                f"{(states, actions, states)} or {(states * actions, states)}, "
+                f"not {np.shape(given)}."
             )
         terminal = self._terminal(states)
         matrix = sparse.csr_array(given, dtype=float).tocoo()
@@ -58,15 +59,9 @@ class Finite(Tabular):
         # Whatever the tables say of a terminal state, nothing more happens there.
         ends = np.flatnonzero(np.repeat(terminal, actions))
         order = np.argsort(np.concatenate([pair, ends]), kind="stable")
-        pair, probability, successor, reward = (
-            np.concatenate(pieces)[order]
-            for pieces in (
-                (pair, ends),
-                (matrix.data[live], np.ones(len(ends))),
-                (successor, ends // actions),
-                (reward, np.zeros(len(ends))),
-            )
-        )
+        pair, successor = np.append(pair, ends)[order], np.append(successor, ends // actions)[order]
+        probability = np.append(matrix.data[live], np.ones(len(ends)))[order]
+        reward = np.append(reward, np.zeros(len(ends)))[order]
         start, forbidden = self._start(states), self._forbidden(terminal, actions)
         outcomes = pair, probability, successor, reward, terminal[successor]
         return Tables(states, actions, *outcomes, start, forbidden).checked()

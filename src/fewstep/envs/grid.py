@@ -124,7 +124,7 @@ class Grid(Tabular):
         for done in range(min(np.abs(descent).max(), rows)):
             step = (np.sign(descent) * (np.abs(descent) > done)).astype(np.int32)
             row += step * ~blocked[row + 1 + step, column + 1]
-        return (row * columns + column).ravel().astype(np.uint32)
+        return np.asarray(row * columns + column, np.uint32).ravel()
 
 
 def _check_reachable(successor: Places, ends: Flags, start: int) -> None:

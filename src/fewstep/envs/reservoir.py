@@ -73,7 +73,7 @@ class Reservoir(Tabular):
         possible = [np.flatnonzero(chances) for chances in self.dynamics.inflow_chances]
         inflow = np.array([p[-1 if self.admissible == "optimistic" else 0] for p in possible])
         water = (inflow[:, None] + np.arange(self.shape[1])).ravel()
-        return np.arange(self.actions) > water[:, None]
+        return np.asarray(np.arange(self.actions) > water[:, None])
 
     @cached_property
     def tables(self) -> Tables:

@@ -52,12 +52,10 @@ class Fourier:
         return range(min(span, dimensions) + 1)
 
 
-@part
+@part(rebuilt=["waves"])
 class _Cosines(NamedTuple):
     dimensions: int
     waves: Floats
-
-    rebuilt = ("waves",)  # type: ignore[misc]
 
     def evaluate(self, state: State, scaler: Scaler, x: Floats) -> None:
         for k in range(len(x)):

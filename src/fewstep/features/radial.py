@@ -56,15 +56,13 @@ class RadialBasis:
         return np.array([[number("centres", centre) for centre in row] for row in grid])
 
 
-@part
+@part(rebuilt=["grid"])
 class _Gaussians(NamedTuple):
     dimensions: int
     per_side: int
     sharpness: float
     grid: Floats
     factors: Floats
-
-    rebuilt = ("grid",)  # type: ignore[misc]
 
     def evaluate(self, state: State, scaler: Scaler, x: Floats) -> None:
         # A Gaussian is a product over dimensions, so k^d of them need only k d exponentials.

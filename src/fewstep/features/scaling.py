@@ -59,7 +59,7 @@ class _Coordinates(NamedTuple):
         pass
 
 
-@part
+@part(rebuilt=["low", "stretch"])
 class _UnitBox(NamedTuple):
     """Bounded dimensions are stretched and clipped.
 
@@ -70,8 +70,6 @@ class _UnitBox(NamedTuple):
     low: Floats
     stretch: Floats  # zero where there is no bound
     moments: Floats  # rows: count, mean, sum of squared deviations
-
-    rebuilt = ("low", "stretch")  # type: ignore[misc]
 
     def scaled(self, state: State, dimension: int) -> float:
         if self.stretch[dimension] > 0.0:

@@ -50,24 +50,24 @@ class _OneHot(NamedTuple):
     def encode(self, state: int, slot: int) -> Unit:
         return Unit(state)
 
-    recall = encode
+    def recall(self, state: int, slot: int) -> Unit:
+        return Unit(state)
 
     def notice(self, state: int) -> None:
         pass
 
 
-@part
+@part(rebuilt=["matrix"])
 class _Lookup(NamedTuple):
     size: int
     active: int
     matrix: Floats
 
-    rebuilt = ("matrix",)  # type: ignore[misc]
-
     def encode(self, state: int, slot: int) -> Dense:
         return Dense(self.matrix[state], self.size)
 
-    recall = encode
+    def recall(self, state: int, slot: int) -> Dense:
+        return self.encode(state, slot)
 
     def notice(self, state: int) -> None:
         pass

@@ -57,7 +57,7 @@ def _spanned(tiling: int, span: int, dimensions: int) -> list[int]:
     return sorted((tiling + k * gap) % dimensions for k in range(span))
 
 
-@part
+@part(rebuilt=["shifts", "strides"])
 class _Tiles(NamedTuple):
     size: int
     active: int
@@ -68,8 +68,6 @@ class _Tiles(NamedTuple):
     shifts: Floats
     strides: Places
     slots: Places
-
-    rebuilt = ("shifts", "strides")  # type: ignore[misc]
 
     def encode(self, state: State, slot: int) -> Binary:
         places = self.slots[slot]

@@ -74,11 +74,9 @@ class Equation:
         )
 
 
-@part
+@part(rebuilt=["dynamics"])
 class OwnEquation(NamedTuple):
     dynamics: Dynamics
-
-    rebuilt = ("dynamics",)  # type: ignore[misc]
 
     def observe(self, step: Transition) -> None:
         pass
@@ -91,13 +89,11 @@ class OwnEquation(NamedTuple):
         return Transition(state, action, reward, successor, terminated, False)
 
 
-@part
+@part(rebuilt=["row"])
 class _Called(NamedTuple):
     prediction: Callback
     verification: Callback
     row: Floats
-
-    rebuilt = ("row",)  # type: ignore[misc]
 
     def observe(self, step: Transition) -> None:
         write_row(self.row, step)

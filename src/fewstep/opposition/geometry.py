@@ -49,7 +49,7 @@ class _Run(NamedTuple):
         return self.peer(state, rng.below(self.peers))
 
 
-@part
+@part(rebuilt=["low", "high", "bounded", "free"])
 class _Box(NamedTuple):
     """A dimension with no bounds mirrors about zero. One with a single bound is left as it is."""
 
@@ -58,8 +58,6 @@ class _Box(NamedTuple):
     high: Floats
     bounded: Flags
     free: Flags
-
-    rebuilt = ("low", "high", "bounded", "free")  # type: ignore[misc]
 
     def peer(self, state: State, k: int) -> State:
         return state

@@ -63,7 +63,7 @@ class _Recalled(NamedTuple):
         check_saved(self.successors.max() < len(self.counts), "table of outcomes")
 
 
-@part
+@part(rebuilt=["low", "high"])
 class _Nearest(NamedTuple):
     """The nearest step with that action in the same cell, moved over to start from this state."""
 
@@ -73,8 +73,6 @@ class _Nearest(NamedTuple):
     high: Floats
     counts: Ints
     rows: Floats
-
-    rebuilt = ("low", "high")  # type: ignore[misc]
 
     def observe(self, step: Transition) -> None:
         self.scaler.notice(step.successor)

@@ -24,14 +24,12 @@ class Opposites(Protocol):
         """The opposite of ``action`` in ``state``, or ``NO_ACTION`` if there is none."""
 
 
-@part
+@part(rebuilt=["actions"])
 class InInput(NamedTuple):
     """Type-1: low + high - x, or whatever the environment declares."""
 
     geometry: Geometry
     actions: Ints
-
-    rebuilt = ("actions",)  # type: ignore[misc]
 
     def notice(self, learner: Learner, state: State, action: int) -> None:
         pass
@@ -43,7 +41,7 @@ class InInput(NamedTuple):
         return int(self.actions[action])
 
 
-@part
+@part(rebuilt=["worth", "candidates"])
 class InOutput(NamedTuple):
     """Type-2: whichever other one has the value nearest to max + min - its own."""
 
@@ -52,8 +50,6 @@ class InOutput(NamedTuple):
     scratch: Floats  # a value for each action
     worth: Floats  # a value for each candidate state
     candidates: Floats  # the candidates themselves
-
-    rebuilt = ("worth", "candidates")  # type: ignore[misc]
 
     def notice(self, learner: Learner, state: State, action: int) -> None:
         self.values.notice(learner, state, action)

@@ -62,12 +62,10 @@ def mirroring(mirror: Mirror, task: Task, *, proven: bool) -> Opposer:
     return _Mirroring(mirror, discrete, real, images, np.array([0, _FIRST_CHECK]))
 
 
-@part
+@part(rebuilt=["actions"])
 class TypeOneMirror(NamedTuple):
     geometry: Geometry
     actions: Ints
-
-    rebuilt = ("actions",)  # type: ignore[misc]
 
     def image(self, step: Transition) -> Transition:
         state, successor = (
@@ -78,12 +76,10 @@ class TypeOneMirror(NamedTuple):
         return Transition(state, action, step.reward, successor, step.terminated, step.truncated)
 
 
-@part
+@part(rebuilt=["row"])
 class _Called(NamedTuple):
     reflection: Callback
     row: Floats
-
-    rebuilt = ("row",)  # type: ignore[misc]
 
     def image(self, step: Transition) -> Transition:
         write_row(self.row, step)

@@ -1,10 +1,10 @@
-"""Testing a declared symmetry: mirrored steps should look like the real ones from the same place."""
+"""Testing a declared symmetry: mirrored steps should look like real ones from the same place."""
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import hypergeom
 
-from fewstep.core.arrays import Floats, Ints
+from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.errors import ContradictionError
 from fewstep.core.rows import Columns
 
@@ -23,7 +23,7 @@ def check_symmetry(real: Columns, images: Columns, discrete: bool) -> None:
         )
 
 
-def _labels(*columns: Floats | Ints) -> Ints:
+def _labels(*columns: Floats | Ints | Flags) -> Ints:
     """One number for each distinct combination of the columns."""
     labels = np.zeros(len(columns[0]), np.int64)
     for column in columns:
@@ -34,7 +34,7 @@ def _labels(*columns: Floats | Ints) -> Ints:
 
 def _discrete_mismatch(real: Columns, images: Columns) -> int | None:
     """Fisher's exact test of how often each pair has each outcome, among real and mirrored."""
-    both = Columns(*map(np.concatenate, zip(real, images, strict=True)))
+    both = Columns(*(np.concatenate([a, b]) for a, b in zip(real, images, strict=True)))
     count = len(real.actions)
     pair = _labels(both.states[:, 0], both.actions)
     tried, mirrored = np.bincount(pair), np.bincount(pair[count:], minlength=pair.max() + 1)
@@ -52,7 +52,7 @@ def _discrete_mismatch(real: Columns, images: Columns) -> int | None:
     exact = _labels(pair[:count], outcome[:count], real.rewards)
     deterministic = count - pairs >= 200 and exact.max() + 1 == pairs
     bar = 0.02 if deterministic else _FALSE_ALARM / len(seen)
-    return int(first[chance.argmin()]) if chance.min() < bar else None
+    return int(first[np.argmin(chance)]) if np.min(chance) < bar else None
 
 
 def _continuous_mismatch(real: Columns, images: Columns) -> int | None:

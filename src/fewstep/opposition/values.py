@@ -39,7 +39,7 @@ class OwnValues(NamedTuple):
 
 @part
 class FittedValues(NamedTuple):
-    """A linear fit to the learner's values where it has been, which also covers where it has not."""
+    """A linear fit to the learner's values where it has been, which covers where it has not."""
 
     features: Encoder
     weights: Floats

@@ -124,4 +124,4 @@ class ActionCodec:
 
     def _composite(self, index: int) -> Any:
         digits = np.unravel_index(index, self.shape)
-        return unflatten(self.space, map(operator.getitem, self.levels, digits))
+        return unflatten(self.space, (line[k] for line, k in zip(self.levels, digits, strict=True)))

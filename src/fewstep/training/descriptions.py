@@ -24,8 +24,8 @@ def to_data(value: Any, arrays: MutableMapping[str, NDArray[Any]]) -> Any:
         return [to_data(item, arrays) for item in value]
     if isinstance(value, Mapping):
         return {"mapping": {key: to_data(item, arrays) for key, item in value.items()}}
-    if KNOWN_SETTINGS.get(type(value).__name__) is type(value):
-        names = [field.name for field in dataclasses.fields(value)]
+    if (kind := KNOWN_SETTINGS.get(type(value).__name__)) is type(value) and kind is not None:
+        names = [field.name for field in dataclasses.fields(kind)]
         fields = {name: to_data(getattr(value, name), arrays) for name in names}
         return {"kind": type(value).__name__, "fields": fields}
     if hasattr(value, "tocoo"):

@@ -62,7 +62,7 @@ class Masks:
         if mask is not None:
             return self.parse(mask)
         if self.remembered.ndim == 2:
-            return self.remembered[state]  # type: ignore[no-any-return]
+            return self.remembered[state]
         if self._rule is not None:
             return self.parse([self._rule.allows(state, a) for a in range(self._actions)])
         return self.remembered

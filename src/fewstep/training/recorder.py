@@ -26,12 +26,10 @@ class NoRecord(NamedTuple):
         return True
 
 
-@part
+@part(grows=["rows"])
 class Record(NamedTuple):
     rows: Floats
     used: Ints
-
-    grows = ("rows",)  # type: ignore[misc]
 
     def record(self, step: Transition) -> None:
         write_row(self.rows[self.used[0]], step)

@@ -83,7 +83,7 @@ class Run:
 
     @property
     def episodes(self) -> "pd.DataFrame":
-        """Each finished episode's return and length, whether it terminated, and the steps so far."""
+        """Each finished episode's return and length, whether it terminated, and steps so far."""
         import pandas as pd
 
         table = pd.DataFrame(self.session.episodes(), columns=list(EPISODE_COLUMNS))

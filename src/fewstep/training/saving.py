@@ -147,7 +147,7 @@ def _rebuild(
 def _agent(
     header: dict[str, Any], arrays: dict[str, Any], missing: str | None
 ) -> tuple[Agent, str | None]:
-    """The saved agent. Its policy needs no opposition, so that is left out if it cannot be built."""
+    """The saved agent. Its policy needs no opposition, so any that cannot be built is left out."""
     agent = as_agent(from_data(header["agent"], arrays))
     try:
         opposition = None if missing else from_data(header["opposition"], arrays)

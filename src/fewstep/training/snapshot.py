@@ -1,14 +1,8 @@
 """The arrays in a nest of parts: listing them, and putting saved ones back.
 
-A part is rebuilt from its settings, so only its arrays are saved. It may have these attributes:
-
-``rebuilt``
-    Fields that are constant or scratch, and so are left out.
-``grows``
-    Arrays whose first axis may be longer or shorter than when the part was built.
-``check()``
-    Vets what was put back. Without it a part's integer arrays must come back as they were built,
-    since compiled code may use them as indices.
+A part is rebuilt from its settings, so only its arrays are saved. Compiled code may use integer
+arrays as indices, so they must come back as they were built, unless the part has a ``check``
+method that vets them.
 """
 
 from collections.abc import Iterator, Mapping
@@ -18,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewstep.core.errors import DataError
+from fewstep.core.jit import PARTS
 
 T = TypeVar("T")
 
@@ -37,7 +32,7 @@ def restored(node: T, path: str, saved: Mapping[str, NDArray[Any]]) -> T:
         if not isinstance(field, np.ndarray):
             grown[name] = restored(field, where, saved)
             continue
-        array, skip = saved[where], int(name in getattr(node, "grows", ()))
+        array, skip = saved[where], int(name in PARTS[type(node)].grows)
         fits = (array.dtype, array.ndim) == (field.dtype, field.ndim)
         if not (fits and array.shape[skip:] == field.shape[skip:]):
             raise DataError(f"its {where} does not fit the agent")
@@ -55,5 +50,6 @@ def restored(node: T, path: str, saved: Mapping[str, NDArray[Any]]) -> T:
 
 
 def _saved_fields(node: Any) -> list[str]:
-    left_out = getattr(node, "rebuilt", ())
-    return [name for name in getattr(node, "_fields", ()) if name not in left_out]
+    if type(node) not in PARTS:
+        return []
+    return [name for name in node._fields if name not in PARTS[type(node)].rebuilt]

@@ -83,7 +83,7 @@ def flatten(space: Space, value: Any) -> list[Any]:
         return [number for inner, item in pairs for number in flatten(inner, item)]
     if isinstance(space, spaces.Dict):
         return [number for key, inner in space.items() for number in flatten(inner, value[key])]
-    return np.asarray(value).ravel().tolist()
+    return list(np.asarray(value).ravel().tolist())
 
 
 def unflatten(space: Space, numbers: Iterator[float]) -> Any:
@@ -115,7 +115,7 @@ def from_described(data: Mapping[str, Any]) -> Space:
     if data["space"] == "Dict":
         return spaces.Dict(list(zip(data["keys"], map(from_described, data["parts"]), strict=True)))
     low, high, dtype = np.array(data["low"]), np.array(data["high"]), np.dtype(data["dtype"])
-    return _LEAVES[data["space"]](low, high, dtype)  # type: ignore[no-untyped-call, no-any-return]
+    return _LEAVES[data["space"]](low, high, dtype)  # type: ignore[no-any-return]
 
 
 def _box(low: Floats, high: Floats, dtype: Any) -> Space:

@@ -21,15 +21,13 @@ _BUFFERED_EPISODES = 2048
 _RUNAWAY = 1e10  # A TD error of this many times the largest reward means divergence.
 
 
-@part
+@part(rebuilt=["episodes"])
 class Tally(NamedTuple):
     """The step count, and the episodes that have finished since Python last collected them."""
 
     counts: Ints
     sums: Floats
     episodes: Floats
-
-    rebuilt = ("episodes",)  # type: ignore[misc]
 
     def begin(self, t: int) -> None:
         self.counts[EPISODE_START], self.sums[RETURN] = t, 0.0

@@ -10,7 +10,8 @@
 
 The library's own compiled code has no bounds checks and cannot allocate (not even ``x.max()`` or
 ``a[:] = b``): take scratch and output arrays as arguments. Slices and tuples are free, but an array
-can be returned only inside a tuple or a part. Code from outside the package may allocate, has its bounds checked and is never cached.
+can be returned only inside a tuple or a part.
+Code from outside the package may allocate, has its bounds checked and is never cached.
 
 >>> from typing import NamedTuple
 >>> @part
@@ -23,7 +24,7 @@ can be returned only inside a tuple or a part. Code from outside the package may
 """
 
 from fewstep.core.jit.kernels import brief_kernel, interpreted, kernel, on_compile
-from fewstep.core.jit.parts import Fixed, fixed_if_small, jitable, part
+from fewstep.core.jit.parts import PARTS, Fixed, fixed_if_small, jitable, part
 from fewstep.core.jit.primitives import (
     as_point,
     call_address,
@@ -35,6 +36,7 @@ from fewstep.core.jit.primitives import (
 )
 
 __all__ = [
+    "PARTS",
     "Fixed",
     "as_point",
     "brief_kernel",

@@ -124,7 +124,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 def _shape_of(value: Any) -> Hashable:
     """All that the machine code depends on. This is far quicker than Numba's own typing."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is np.ndarray:
         flags = value.flags
         return value.dtype.str, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable

@@ -1,7 +1,8 @@
 """Teach Numba to call plain functions, and the methods of NamedTuples, at no cost."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, overload
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numba
 from numba.core import types
@@ -11,7 +12,13 @@ from numba.extending import models, register_model, typeof_impl
 F = TypeVar("F", bound=Callable[..., Any])
 P = TypeVar("P", bound=type)
 
-_PARTS: set[type] = set()
+
+class Storage(NamedTuple):
+    rebuilt: Sequence[str]
+    grows: Sequence[str]
+
+
+PARTS: dict[type, Storage] = {}
 _SMALL = 16
 
 
@@ -37,7 +44,7 @@ def jitable(function: Any = None, /, *, reorder: bool = False) -> Any:
     reduction and changes only its rounding.
     """
     if function is None:
-        return lambda function: jitable(function, reorder=reorder)
+        return functools.partial(jitable, reorder=reorder)
     if not numba.config.DISABLE_JIT:
         function.dispatcher = numba.njit(
             forceinline=True,
@@ -50,11 +57,21 @@ def jitable(function: Any = None, /, *, reorder: bool = False) -> Any:
     return function
 
 
-def part(cls: P) -> P:
-    """Let compiled code call the methods of a NamedTuple, and build it from its fields."""
+@overload
+def part(cls: P, /) -> P: ...
+@overload
+def part(*, rebuilt: Sequence[str] = (), grows: Sequence[str] = ()) -> Callable[[P], P]: ...
+def part(cls: Any = None, /, *, rebuilt: Sequence[str] = (), grows: Sequence[str] = ()) -> Any:
+    """Let compiled code call the methods of a NamedTuple, and build it from its fields.
+
+    A saved run holds a part's arrays, except for the constants and scratch named as ``rebuilt``.
+    An array that ``grows`` may come back with another length.
+    """
+    if cls is None:
+        return functools.partial(part, rebuilt=rebuilt, grows=grows)
     if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
         raise TypeError(f"@part needs a NamedTuple, and {cls.__name__} is not one.")
-    _PARTS.add(cls)
+    PARTS.setdefault(cls, Storage(rebuilt, grows))
     typeof_impl.register(cls)(
         lambda value, context: _PartType([typeof_impl(field, context) for field in value], cls)
     )
@@ -73,7 +90,7 @@ register_model(_PartType)(models.TupleModel)
 def _method_of(part_type: Any, name: str) -> Any:
     """The dispatcher of a part's method, made when compiled code first asks for it."""
     method = vars(part_type.instance_class).get(name)
-    if part_type.instance_class not in _PARTS or not callable(method):
+    if part_type.instance_class not in PARTS or not callable(method):
         return None
     return (method if hasattr(method, "dispatcher") else jitable(method)).dispatcher
 
