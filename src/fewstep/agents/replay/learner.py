@@ -1,0 +1,136 @@
+"""The learner: replay every recorded surprise in every context, weighted by likeness."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+
+from fewstep.agents.replay.backup import SeasonalProblem, back_up
+from fewstep.agents.replay.context import ContextGrid, History
+from fewstep.agents.replay.forecast import Forecast, fit_forecast, held_out_error
+from fewstep.agents.replay.grids import interpolation
+from fewstep.agents.replay.policy import SeasonalPolicy
+from fewstep.core.arrays import Floats
+from fewstep.core.errors import DataError
+from fewstep.core.limits import refuse_past
+from fewstep.core.settings import number, whole
+
+FEWEST_CYCLES = 4
+MAX_CYCLES = 20_000
+_MEMORIES = (3.0, 6.0, 12.0)
+_RIDGES = (1.0, 3.0, 10.0, 30.0)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Learns a :class:`SeasonalProblem`'s policy from one record of its disturbance.
+
+    In context x, recorded year t is replayed as q = forecast(x) + surprise_t, with a weight w_t
+    that is larger the more its own forecast resembled x's. The action value is the weighted
+    least-squares fit to the years' targets, Q(x, s, a) = sum_t w_t (r + gamma V(x', s')).
+
+    Here a shop orders for the day before it sees the day's demand. Goods cost 1, sell for 3 and
+    do not keep, so the best order is the demand that is exceeded on one day in three:
+
+    >>> def shop(season, state, order, demand):
+    ...     return state, 3 * np.minimum(order, demand) - order
+    >>> problem = SeasonalProblem(shop, states=[[0]], actions=np.arange(0, 91, 10))
+    >>> demands = np.random.default_rng(0).uniform(0, 90, 500)
+    >>> Replay().fit(problem, demands).action(0, [0], disturbance=45, average=45)
+    60.0
+    """
+
+    memory: float | None = None
+    """The running average's memory, in steps. By default cross-validation chooses it."""
+    ridge: float | None = None
+    """The forecast's shrinkage. By default cross-validation chooses it."""
+    bandwidth: float = 1.0
+    """The width of the weights, in standard deviations of the forecast."""
+    spread: float = 1.05
+    """Widens the surprises, because a record understates how far the future can stray."""
+    levels: int = 21
+    """Nodes for the disturbance."""
+    averages: int = 7
+    """Nodes for its running average."""
+
+    def __post_init__(self) -> None:
+        if self.memory is not None:
+            number("memory", self.memory, least=1)
+        if self.ridge is not None:
+            number("ridge", self.ridge, above=0)
+        number("bandwidth", self.bandwidth, least=1e-6)
+        number("spread", self.spread, least=0)
+        object.__setattr__(self, "levels", whole("levels", self.levels, least=2, most=101))
+        object.__setattr__(self, "averages", whole("averages", self.averages, most=51))
+
+    def fit(
+        self, problem: SeasonalProblem, disturbances: ArrayLike, first_season: int = 0
+    ) -> SeasonalPolicy:
+        """Return the policy learned from consecutive ``disturbances``; NaN marks a gap."""
+        problem.check_size(self.levels, self.averages)
+        history, ridge = self._select(disturbances, first_season, problem.seasons)
+        grid = history.grid(self.levels, self.averages)
+        odds = [self._odds(history, grid, season, ridge) for season in range(problem.seasons)]
+        return back_up(problem, grid, np.array(odds))
+
+    def tuned(self, disturbances: ArrayLike, first_season: int = 0, seasons: int = 1) -> Self:
+        """Return this learner with the memory and ridge that ``fit`` chooses on that record."""
+        history, ridge = self._select(disturbances, first_season, seasons)
+        return replace(self, memory=history.memory, ridge=ridge)
+
+    def context(
+        self, disturbances: ArrayLike, first_season: int = 0, seasons: int = 1
+    ) -> ContextGrid:
+        """Return the grid of contexts on which ``fit`` tabulates its policy for that record."""
+        history, _ = self._select(disturbances, first_season, seasons)
+        return history.grid(self.levels, self.averages)
+
+    def scenarios(self, forecast: Forecast, expected: Floats) -> tuple[Floats, Floats]:
+        """Return the surprises to replay, and their weights after each ``expected`` score."""
+        width = self.bandwidth * (forecast.recorded.std() + 1e-9)
+        distance = (expected[:, None] - forecast.recorded) / width
+        return forecast.surprises, softmax(-(distance**2) / 2, axis=1)
+
+    def _odds(self, history: History, grid: ContextGrid, season: int, ridge: float) -> Floats:
+        """Share each scenario's weight between the two levels around it, which keeps its mean."""
+        forecast, before = fit_forecast(history, season, ridge), season - 1
+        contexts = history.context_scores(
+            before, grid.levels[before], grid.averages[before][:, None]
+        )
+        expected = contexts @ forecast.weights
+        surprises, weights = self.scenarios(forecast, expected)
+        replayed = history.disturbance_scores[season].value(
+            expected[:, None] + self.spread * surprises
+        )
+        shares = interpolation([grid.levels[season]], [replayed]).tocoo()
+        cells = shares.row // len(surprises) * self.levels + shares.col
+        odds = np.bincount(
+            cells, shares.data * weights.ravel()[shares.row], len(expected) * self.levels
+        )
+        return odds.reshape(self.averages, self.levels, self.levels)
+
+    def _select(self, disturbances: ArrayLike, first: int, seasons: int) -> tuple[History, float]:
+        """Choose the memory and ridge whose forecasts do best on years left out of their fit."""
+        record = _checked(disturbances, first, seasons)
+        memories = _MEMORIES if self.memory is None else (self.memory,)
+        histories = [History(record, first, seasons, memory) for memory in memories]
+        ridges = _RIDGES if self.ridge is None else (self.ridge,)
+        return min(product(histories, ridges), key=lambda pair: held_out_error(*pair))
+
+
+def _checked(disturbances: ArrayLike, first_season: int, seasons: int) -> Floats:
+    record = np.asarray(disturbances, dtype=float)
+    if record.ndim != 1 or np.isinf(record).any():
+        raise DataError("The disturbances must be one finite number a step, or NaN for a gap.")
+    refuse_past(MAX_CYCLES, len(record) // seasons, "cycles of record")
+    followed = np.flatnonzero(np.isfinite(record[:-1] + record[1:]))
+    fewest = np.bincount((first_season + followed) % seasons, minlength=seasons).min()
+    if fewest < FEWEST_CYCLES:
+        raise DataError(
+            f"Each season must be recorded, with the step before it, at least {FEWEST_CYCLES} "
+            f"times, but one is recorded {fewest} time(s)."
+        )
+    return record
