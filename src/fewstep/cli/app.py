@@ -8,6 +8,7 @@ import typer
 
 from fewstep.cli.evaluate import evaluate
 from fewstep.cli.listing import list_choices
+from fewstep.cli.reservoir import reservoir
 from fewstep.cli.train import train
 from fewstep.core.errors import FewstepError
 
@@ -21,6 +22,7 @@ app = typer.Typer(
 app.command()(train)
 app.command()(evaluate)
 app.command("list")(list_choices)
+app.add_typer(reservoir, name="reservoir")
 
 
 def main() -> None:

@@ -1,0 +1,17 @@
+"""``fewstep reservoir example``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+
+def example(
+    folder: Annotated[Path, Argument(help="Where to put the two files.")] = Path("example-dam"),
+) -> None:
+    """Write an example study file, with a synthetic inflow record, to run or to edit."""
+    from fewstep.reservoir.example import write_example
+
+    path = write_example(folder)
+    print(f"Wrote {path} and a synthetic inflow record. Now run:")
+    print(f'  fewstep reservoir study "{path}" --out "{folder / "results"}"')

@@ -1,0 +1,60 @@
+"""Droughts and storage-yield, by the sequent-peak method. Neither depends on a rule."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fewstep.core.arrays import Floats
+from fewstep.reservoir.physics import Months
+from fewstep.reservoir.simulator import Curves, Simulator
+from fewstep.reservoir.works import DAYS
+
+
+def drawdown(draft: Floats, inflow: Floats) -> Floats:
+    """Return how far below full a bottomless reservoir would be at each month's end.
+
+    >>> drawdown(np.full(4, 2.0), np.array([1.0, 0.0, 9.0, 1.0]))
+    array([1., 3., 0., 1.])
+    """
+    owed = np.cumsum(draft - inflow)
+    return np.asarray(owed - np.minimum.accumulate(np.minimum(owed, 0)))
+
+
+def worst_droughts(draft: Floats, inflow: Floats, count: int = 3) -> list[slice]:
+    """Return the deepest drawdowns, deepest first, each from when it was last full to its low."""
+    depth = drawdown(draft, inflow)
+    edges = np.flatnonzero(np.diff(depth > 0, prepend=False, append=False)).reshape(-1, 2)
+    droughts = [slice(int(a), int(a + depth[a:b].argmax() + 1)) for a, b in edges]
+    return sorted(droughts, key=lambda months: -depth[months.stop - 1])[:count]
+
+
+def _demand_pattern(simulator: Simulator) -> Floats:
+    """Each period's share of a year's demand; an even flow if there is no demand."""
+    pattern = simulator.works.demand if simulator.works.demand.any() else DAYS
+    return np.asarray(pattern / pattern[:12].sum())
+
+
+def storage_yield(simulator: Simulator, months: Months) -> pd.DataFrame:
+    """Return the active storage that each yearly yield needs if no month may fail. No losses.
+
+    The record is run twice over, so that a drought at its end counts in full.
+    """
+    pattern, inflow = _demand_pattern(simulator)[months.period], months.inflow
+    whole_years = len(inflow) // 12 * 12
+    pattern, inflow = (np.append(part, part[-whole_years:]) for part in (pattern, inflow))
+    yields = np.linspace(0, 0.98, 50) * 12 * months.inflow.mean()
+    needed = [drawdown(each * pattern, inflow).max() for each in yields]
+    return pd.DataFrame({"yearly_yield": yields, "active_storage": needed})
+
+
+def firm_yield(simulator: Simulator, months: Months) -> float:
+    """Return the largest yearly demand that this dam, losses and all, meets in every month."""
+    pattern, full = _demand_pattern(simulator), simulator.full(months.period[0])
+    low, high = 0.0, float(12 * (np.abs(months.inflow).mean() + full / len(months.inflow)))
+    for _ in range(30):
+        trial = (low + high) / 2
+        dam = replace(simulator, works=simulator.works._replace(demand=trial * pattern))
+        run = dam.run(months, Curves.flat(trial * pattern[months.period]), full)
+        low, high = (low, trial) if run["deficit"].max() > 1e-9 else (trial, high)
+    return low

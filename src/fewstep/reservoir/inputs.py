@@ -1,0 +1,160 @@
+"""A study's series, read and lined up month by month."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewstep.core.arrays import Floats
+from fewstep.core.errors import DataError, SettingError
+from fewstep.core.limits import refuse_past
+from fewstep.reservoir.physics import Months
+from fewstep.reservoir.records import Record, open_record, read_inflow, read_storage
+from fewstep.reservoir.records.steps import spans
+from fewstep.reservoir.simulator import part_of, periods_of
+from fewstep.reservoir.study import Source, Study
+from fewstep.reservoir.units import factor, parse_unit
+from fewstep.reservoir.works import by_period
+
+MAX_YEARS = 5_000
+FEWEST_TRAINING_MONTHS = 60
+FEWEST_TEST_MONTHS = 12
+_TEST_SHARE = 0.3
+# How the inflow's file is written holds for its other columns too.
+_FILE_OPTIONS = ("sheet", "date_order", "decimal", "first_month")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    unit: str
+    dates: pd.PeriodIndex
+    months: Months
+    training: Months
+    """The months before the test, with any gaps filled from those months alone."""
+    evaporation_is_depth: bool
+    recorded_release: Floats | None
+    recorded_storage: Floats | None
+    """Like the release, over the test months only. NaN where it was not recorded."""
+    notes: tuple[str, ...]
+
+    @property
+    def start(self) -> int:
+        """The place of the first test month."""
+        return len(self.training.period)
+
+
+def read_inputs(study: Study) -> Inputs:
+    reader = _Reader(study)
+    inflow = reader.read("Inflow", study.inflow)
+    if parse_unit(inflow.unit).dimension != "volume":
+        raise SettingError(f"The inflow must be a volume or a flow, not in {inflow.unit}.")
+    unit, dates = inflow.unit, pd.PeriodIndex(inflow.volumes.index)
+    refuse_past(MAX_YEARS, len(dates) // 12, "years of record")
+    start = _first_test_month(dates, study.test_from)
+    period = periods_of(dates)
+
+    flows = reader.complete("Inflow", study.inflow, inflow, dates, start)
+    if flows[1].mean() <= 0:
+        raise DataError("The mean inflow of the training years is not above zero.")
+    stated = study.dam.evaporation
+    if source := study.recorded.evaporation:
+        record = reader.read("Evaporation", source)
+        is_depth = parse_unit(record.unit).dimension == "length"
+        scale = factor(record.unit, "m" if is_depth else unit)
+        losses = [
+            scale * part for part in reader.complete("Evaporation", source, record, dates, start)
+        ]
+    else:
+        is_depth = stated is not None and stated.dimension == "length"
+        usual = by_period(stated, "m" if is_depth else unit)[period]
+        losses = [usual, usual[:start]]
+    months = Months(period, flows[0], losses[0])
+    training = part_of(months, 0, start)._replace(inflow=flows[1], evaporation=losses[1])
+
+    release = storage = None
+    if source := study.recorded.release:
+        record = reader.read(
+            "Recorded release", source, to=unit, fill=source.options.get("fill", "keep")
+        )
+        release = _over(dates[start:], record, "Recorded release")
+    if source := study.recorded.storage:
+        record = reader.read(
+            "Recorded storage",
+            source,
+            read_storage,
+            to=unit,
+            fill=source.options.get("fill", "keep"),
+        )
+        storage = record.volumes.reindex(dates[start:]).to_numpy()
+    return Inputs(unit, dates, months, training, is_depth, release, storage, tuple(reader.notes))
+
+
+class _Reader:
+    """Reads series, parsing the inflow's file once and keeping what the report must mention."""
+
+    def __init__(self, study: Study) -> None:
+        self.notes: list[str] = []
+        self._inflow = study.inflow
+        given, sheet = study.inflow.file, study.inflow.options.get("sheet")
+        self._table = given if isinstance(given, Record) else open_record(given, sheet=sheet)
+
+    def read(
+        self, name: str, source: Source, read: Callable[..., Record] = read_inflow, **options: Any
+    ) -> Record:
+        record = self._read(source, read, options)
+        self.notes += [f"{name}: {note}" for note in record.notes]
+        return record
+
+    def complete(
+        self, name: str, source: Source, record: Record, dates: pd.PeriodIndex, start: int
+    ) -> tuple[Floats, Floats]:
+        """Return the whole series, and its training months as if the later ones did not exist."""
+        whole = _over(dates, record, name)
+        if source.options.get("fill") not in ("linear", "seasonal"):
+            return whole, whole[:start]
+        early = self._read(source, read_inflow, {"until": str(dates[start - 1])})
+        return whole, _over(dates[:start], early, name)
+
+    def _read(self, source: Source, read: Callable[..., Record], options: dict[str, Any]) -> Record:
+        data, unit, options = source.file, source.unit, source.options | options
+        if data is None:
+            inherited = self._inflow.options
+            options = {key: inherited[key] for key in _FILE_OPTIONS if key in inherited} | options
+            data = self._inflow.file if options.get("sheet") != inherited.get("sheet") else None
+            if "column" not in options and "where" not in options and data is None:
+                raise SettingError("A recorded series needs its own column or file.")
+        if data is None or source is self._inflow:
+            data = self._table
+        if not isinstance(data, Record):
+            return read(data, unit, **options)
+        record = read(data.volumes, data.unit, **options)
+        return Record(record.volumes, record.unit, data.notes + record.notes)
+
+
+def _over(dates: pd.PeriodIndex, record: Record, name: str) -> Floats:
+    values = np.array(record.volumes.reindex(dates), dtype=float)
+    if (missing := ~np.isfinite(values)).any():
+        raise DataError(
+            f"{name} has no value for {spans(dates[missing].asi8.view('M8[M]'))}, which the study "
+            "needs. Choose other months, or set fill to linear, seasonal or zero."
+        )
+    return values
+
+
+def _first_test_month(dates: pd.PeriodIndex, test_from: str | None) -> int:
+    earliest, latest = FEWEST_TRAINING_MONTHS, len(dates) - FEWEST_TEST_MONTHS
+    needs = f"{earliest // 12} years to train on and {FEWEST_TEST_MONTHS} months to test on"
+    if earliest > latest:
+        raise DataError(f"A study needs {needs}, but the record has {len(dates)} months.")
+    if test_from is None:
+        return min(max(12 * round((1 - _TEST_SHARE) * len(dates) / 12), earliest), latest)
+    start = int(np.datetime64(test_from, "M").astype(int)) - dates[0].ordinal
+    if not earliest <= start <= latest:
+        raise SettingError(
+            f"The test cannot start in {test_from}. The record runs from {dates[0]} to "
+            f"{dates[-1]} and a study needs {needs}, so choose from {dates[earliest]} to "
+            f"{dates[latest]}."
+        )
+    return start

@@ -1,0 +1,177 @@
+"""A study from start to finish: fit on the training years, judge on the rest, refit for use."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fewstep.core.arrays import Floats
+from fewstep.core.errors import SettingError
+from fewstep.reservoir.evidence import verdict
+from fewstep.reservoir.evidence.droughts import firm_yield, storage_yield, worst_droughts
+from fewstep.reservoir.evidence.indices import supply_indices, water_account
+from fewstep.reservoir.evidence.intervals import compare
+from fewstep.reservoir.evidence.stress import stress_tests
+from fewstep.reservoir.inputs import Inputs, read_inputs
+from fewstep.reservoir.operating_rule import OperatingRule
+from fewstep.reservoir.results import Results
+from fewstep.reservoir.rules.base import Rule, Tabulated, Training
+from fewstep.reservoir.rules.foresight import foresight
+from fewstep.reservoir.rules.hedging import fit_hedging
+from fewstep.reservoir.rules.learned import fit_learned, replay_of
+from fewstep.reservoir.rules.sdp import fit_sdp
+from fewstep.reservoir.rules.standard import fit_standard
+from fewstep.reservoir.simulator import Curves, Simulator, part_of
+from fewstep.reservoir.study import Study
+from fewstep.reservoir.works import build_works
+
+Runs = dict[str, dict[str, Floats]]
+
+
+def run_study(study: Study) -> Results:
+    replay = replay_of(study.learner)
+    inputs = read_inputs(study)
+    works = build_works(study.dam, study.objective, inputs.unit, inputs.evaporation_is_depth)
+    simulator, months, start = Simulator(works), inputs.months, inputs.start
+    test, storage = part_of(months, start), _initial_storage(study, inputs, simulator)
+
+    training = Training(simulator, inputs.training, study.inflow_known, replay)
+    fitters: dict[str, Callable[[Training], Rule]] = {
+        "learned": lambda years: fit_learned(years, study.learner, study.seed),
+        "sop": fit_standard,
+        "hedging": lambda years: fit_hedging(years, study.seed),
+        "sdp": fit_sdp,
+    }
+    rules = {name: fit(training) for name, fit in fitters.items()}
+    runs = {name: training.operate(rule, months, start, storage) for name, rule in rules.items()}
+    if inputs.recorded_release is not None:
+        runs["recorded"] = simulator.run(test, Curves.flat(inputs.recorded_release), storage)
+    runs["foresight"] = foresight(simulator, test, storage, runs.values())
+
+    methods = _methods(runs, inputs, training, rules["sdp"])
+    rivals = [name for name in runs if name not in ("learned", "foresight")]
+    learned = runs["learned"]["penalty"]
+    comparisons = pd.DataFrame(
+        [compare(learned, runs[name]["penalty"], study.seed) for name in rivals],
+        index=pd.Index(rivals, name="rival"),
+    )
+    stress = stress_tests(training, rules, months, storage, study.seed)
+    everything = replace(training, months=months)
+    return Results(
+        study=study,
+        inputs=inputs,
+        training=training,
+        methods=methods,
+        comparisons=comparisons,
+        trajectories=_trajectories(runs, inputs, works.demand),
+        droughts=_droughts(runs, inputs, fit_standard(training).targets),
+        stress=stress,
+        storage_yield=storage_yield(simulator, months),
+        firm_yield=firm_yield(simulator, months),
+        verdict=_verdict(study, inputs, runs, methods, comparisons, stress),
+        tested_rule=OperatingRule.tabulate(study.rule, rules[study.rule], training, inputs.unit),
+        rule=OperatingRule.tabulate(
+            study.rule, fitters[study.rule](everything), everything, inputs.unit
+        ),
+    )
+
+
+def _initial_storage(study: Study, inputs: Inputs, simulator: Simulator) -> float:
+    """The storage given, or else the one recorded as the test starts, or else full."""
+    capacity = simulator.works.capacity
+    if study.dam.initial_storage is not None:
+        storage = float(study.dam.initial_storage.to(inputs.unit)[0])
+    elif inputs.recorded_storage is not None and np.isfinite(inputs.recorded_storage[0]):
+        storage = float(inputs.recorded_storage[0])
+    else:
+        return simulator.full(inputs.months.period[inputs.start])
+    if not 0 <= storage <= capacity * (1 + 1e-9):
+        raise SettingError(
+            f"The storage as the test starts, {storage:g} {inputs.unit}, must lie between zero "
+            f"and the capacity of {capacity:g}. Set dam.initial_storage."
+        )
+    return min(storage, capacity)
+
+
+def _methods(runs: Runs, inputs: Inputs, training: Training, sdp: Rule) -> pd.DataFrame:
+    assert isinstance(sdp, Tabulated)
+    test, works = part_of(inputs.months, inputs.start), training.simulator.works
+    recent = training.context.after(inputs.months.inflow, training.first_month)
+
+    def worth(storage: float) -> float:
+        return sdp.policy.value(inputs.dates[-1].month % 12, [storage], test.inflow[-1], recent)
+
+    rows = {
+        name: {
+            "penalty": run["penalty"].sum(),
+            **supply_indices(run["deficit"], works.demand[test.period]),
+            "energy_gwh_per_year": 12 * run["energy_gwh"].mean(),
+            "lowest_storage": run["end_storage"].min(),
+            "carryover": worth(works.capacity) - worth(run["end_storage"][-1]),
+            **water_account(run, test.inflow),
+        }
+        for name, run in runs.items()
+    }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+
+
+def _trajectories(runs: Runs, inputs: Inputs, demand: Floats) -> pd.DataFrame:
+    test, dates = part_of(inputs.months, inputs.start), inputs.dates[inputs.start :]
+    frames = [
+        pd.DataFrame(
+            {
+                "date": dates,
+                "method": name,
+                "inflow": test.inflow,
+                **run,
+                "demand": demand[test.period],
+            }
+        )
+        for name, run in runs.items()
+    ]
+    first = ["date", "method", "inflow", "storage", "release", "spill"]
+    table = pd.concat(frames, ignore_index=True)
+    return table[[*first, *table.columns.drop(first)]]
+
+
+def _droughts(runs: Runs, inputs: Inputs, targets: Floats) -> pd.DataFrame:
+    test, dates = part_of(inputs.months, inputs.start), inputs.dates[inputs.start :]
+    rows = [
+        (
+            dates[span.start],
+            dates[span.stop - 1],
+            name,
+            run["penalty"][span].sum(),
+            run["deficit"][span].max(),
+            run["end_storage"][span].min(),
+        )
+        for span in worst_droughts(targets[test.period], test.inflow)
+        for name, run in runs.items()
+    ]
+    return pd.DataFrame(
+        rows, columns=["first", "last", "method", "penalty", "worst_deficit", "lowest_storage"]
+    )
+
+
+def _verdict(
+    study: Study,
+    inputs: Inputs,
+    runs: Runs,
+    methods: pd.DataFrame,
+    comparisons: pd.DataFrame,
+    stress: pd.DataFrame,
+) -> verdict.Verdict:
+    rows = stress[stress["scenario"] == "synthetic"]
+    synthetic = dict(zip(rows["method"], rows["penalty_per_year"], strict=True))
+    penalties = {name: runs[name]["penalty"] for name in synthetic}
+    recommended, reason = verdict.recommend(penalties, synthetic, study.seed)
+    shortages = int(methods["failure_events"]["sop"]) if study.objective.supply else None
+    years = inputs.start / 12, (len(inputs.dates) - inputs.start) / 12
+    cautions = verdict.cautions(recommended, methods, synthetic, shortages, *years)
+    if recommended != study.rule:
+        cautions += (
+            f"The table written for use is that of {verdict.TITLES[study.rule]}. For the "
+            f'recommended one, run again with --rule {recommended} (rule = "{recommended}").',
+        )
+    return verdict.Verdict(recommended, reason, verdict.findings(methods, comparisons), cautions)

@@ -1,0 +1,177 @@
+"""The report's figures."""
+
+import calendar
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from fewstep.reports.figures import COLOURS, drawing
+from fewstep.reservoir.evidence.indices import by_year
+from fewstep.reservoir.report.tables import LABELS
+from fewstep.reservoir.results import Results
+
+_BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _DARK, _GREY = COLOURS
+_LOOKS: dict[str, dict[str, Any]] = {
+    "learned": {"color": _BLUE, "zorder": 5},
+    "sop": {"color": _RED, "zorder": 4},
+    "hedging": {"color": _GREEN},
+    "sdp": {"color": _PINK},
+    "recorded": {"color": _ORANGE},
+    "foresight": {"color": _DARK, "linestyle": ":"},
+}
+_WETNESS = {"very dry": (0.15, _RED), "normal": (0.5, _DARK), "very wet": (0.85, _SKY)}
+
+
+def intervals(results: Results) -> Figure:
+    table = results.comparisons
+    with drawing(height=0.9 + 0.36 * len(table)) as figure:
+        axes = figure.subplots()
+        for row, (rival, found) in enumerate(table.iterrows()):
+            colour = _LOOKS[str(rival)]["color"]
+            axes.plot([found["low"], found["high"]], [row, row], color=colour, linewidth=3)
+            axes.plot(
+                found["difference"], row, "o", color=colour, markeredgecolor="white", markersize=8
+            )
+        axes.axvline(0, color=_DARK, linewidth=0.8)
+        axes.set_yticks(range(len(table)), [LABELS[rival] for rival in table.index])
+        axes.set_ylim(len(table) - 0.5, -0.5)
+        axes.set_xlabel(
+            "Learned rule's penalty less the rival's (left of zero: the learned rule is better)"
+        )
+    return figure
+
+
+def operations(results: Results) -> Figure:
+    """Storage, release and the running penalty through the held-out years."""
+    unit, works = results.inputs.unit, results.training.simulator.works
+    shown = {"learned", "sop", "recorded", results.verdict.recommended}
+    with drawing(height=7) as figure:
+        storage, release, penalty = figure.subplots(3, sharex=True)
+        for method, run in results.trajectories.groupby("method", sort=False):
+            look, years = _LOOKS[str(method)], _years(run["date"])
+            # Most of a plant's penalty is the same under any rule, and would hide the differences.
+            base = _run_of(results, "sop")["penalty"].to_numpy() * bool(works.power_weight)
+            penalty.plot(years, (run["penalty"] - base).cumsum(), label=LABELS[str(method)], **look)
+            if method in shown:
+                storage.plot(years, run["storage"], linewidth=1, **look)
+            if method in shown - {"recorded"}:
+                release.plot(years, run["release"], linewidth=0.9, drawstyle="steps-post", **look)
+        if (measured := results.inputs.recorded_storage) is not None:
+            storage.plot(years, measured, color=_GREY, linewidth=0.8, label="Measured storage")
+        if works.dead:
+            storage.axhspan(
+                0, works.dead, color=_GREY, alpha=0.2, linewidth=0, label="Dead storage"
+            )
+        storage.set(title=f"Storage ({unit})", ylim=(0, 1.04 * works.capacity))
+        release.set(title=f"Release, without spill ({unit} a month)", ylim=(0, None))
+        penalty.set_title(
+            "Penalty so far" + ", less the standard policy's" * bool(works.power_weight)
+        )
+        penalty.xaxis.set_major_locator(MaxNLocator(integer=True))
+        penalty.margins(x=0.005)
+        figure.legend(loc="outside upper center", ncols=4)
+    return figure
+
+
+def deficits(results: Results) -> Figure:
+    methods = results.methods.index
+    with drawing(height=0.4 + 0.85 * len(methods)) as figure:
+        panels = figure.subplots(len(methods), sharex=True, sharey=True)
+        for axes, method in zip(panels, methods, strict=True):
+            run = _run_of(results, method)
+            edges = _years(run["date"]).min() + np.arange(len(run) + 1) / 12
+            colour = _LOOKS[method]["color"]
+            axes.stairs(run["deficit"], edges, fill=True, color=colour)
+            axes.set_ylabel(LABELS[method].replace(" ", "\n"), rotation=0, ha="right", va="center")
+        axes.set(ylim=(0, 1), yticks=[0, 0.5, 1], xlim=(edges[0], edges[-1]))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def rule_curves(results: Results) -> Figure:
+    rule = results.rule
+    with drawing(height=6) as figure:
+        panels = figure.subplots(3, 4, sharex=True, sharey=True)
+        for month, axes in enumerate(panels.flat):
+            recents, latests = rule.context.axes(month, rule.inflow_known)
+            for name, (share, colour) in _WETNESS.items():
+                curve = rule.curve(month, np.quantile(latests, share), np.quantile(recents, share))
+                axes.plot(rule.storages, curve, color=colour, label=f"Inflow {name}")
+            if rule.demand.any():
+                axes.axhline(
+                    rule.demand[month],
+                    color=_GREY,
+                    linestyle="--",
+                    linewidth=0.9,
+                    label="Demand",
+                    zorder=1,
+                )
+            axes.set_title(calendar.month_name[month + 1])
+        axes.set_ylim(bottom=0)
+        figure.supxlabel(f"Storage as the month starts ({rule.unit})", fontsize=9)
+        figure.supylabel(f"Release ({rule.unit})", fontsize=9)
+        _one_legend(figure, axes)
+    return figure
+
+
+def storage_yield(results: Results) -> Figure:
+    unit, works, table = (
+        results.inputs.unit,
+        results.training.simulator.works,
+        results.storage_yield,
+    )
+    active = works.capacity - works.dead
+    with drawing(height=3) as figure:
+        axes = figure.subplots()
+        axes.plot(
+            table["active_storage"], table["yearly_yield"], label="Yield without failure or losses"
+        )
+        axes.plot(active, results.firm_yield, "o", color=_GREEN, label="This dam's firm yield")
+        if works.demand.any():
+            axes.plot(active, works.demand[:12].sum(), "x", color=_RED, label="Its demand")
+        axes.set(
+            xlim=(0, 3 * active),
+            ylim=(0, None),
+            xlabel=f"Active storage ({unit})",
+            ylabel=f"{unit} a year",
+        )
+        _one_legend(figure, axes)
+    return figure
+
+
+def inflow(results: Results) -> Figure:
+    inputs = results.inputs
+    years = _years(pd.Series(inputs.dates))
+    with drawing(height=2.6) as figure:
+        axes = figure.subplots()
+        parts = {
+            "Training years": (inputs.start % 12, inputs.start),
+            "Held-out years": (inputs.start, len(years)),
+        }
+        for (label, (first, stop)), colour in zip(parts.items(), (_GREY, _BLUE), strict=True):
+            totals = by_year(inputs.months.inflow[first:stop])[: (stop - first) // 12]
+            edges = years[first] + np.arange(len(totals) + 1)
+            axes.stairs(totals, edges, fill=True, color=colour, label=label)
+        if demand := results.training.simulator.works.demand[:12].sum():
+            axes.axhline(demand, color=_RED, linestyle="--", linewidth=1, label="Demand")
+        axes.set_ylabel(f"{inputs.unit} a year")
+        axes.margins(x=0.005)
+        _one_legend(figure, axes)
+    return figure
+
+
+def _run_of(results: Results, method: str) -> pd.DataFrame:
+    return results.trajectories[results.trajectories["method"] == method]
+
+
+def _years(dates: "pd.Series[Any]") -> Any:
+    return (dates.dt.year + (dates.dt.month - 1) / 12).to_numpy()
+
+
+def _one_legend(figure: Figure, axes: Axes) -> None:
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4)

@@ -1,0 +1,134 @@
+"""The results' tables, headed and rounded for reading."""
+
+import calendar
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewstep.reports.page import number
+from fewstep.reservoir.amounts import Settings
+from fewstep.reservoir.evidence.indices import SEVERE
+from fewstep.reservoir.results import Results
+from fewstep.reservoir.study import Source
+
+LABELS = {
+    "learned": "Learned rule",
+    "sop": "Standard policy",
+    "hedging": "Tuned hedging",
+    "sdp": "SDP",
+    "foresight": "Perfect foresight",
+    "recorded": "Recorded operations",
+}
+_SHARES = {
+    "time_reliability": "Months met (%)",
+    "annual_reliability": "Years met (%)",
+    "volume_reliability": "Volume met (%)",
+    "vulnerability": "Vulnerability (%)",
+    "worst_deficit": "Worst month short (%)",
+}
+_AMOUNTS = {
+    "penalty": "Penalty",
+    "resilience": "Resilience",
+    "severe_months": f"Months over {SEVERE:.0%} short",
+    "energy_gwh_per_year": "Energy (GWh a year)",
+    "carryover": "Carry-over cost",
+    "balance_error": "Error",
+}
+
+
+def readable(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """Return these columns of a table that is indexed by method, under plain headings."""
+    shown: dict[str, Any] = {"Method": [LABELS[method] for method in table.index]}
+    for column in columns:
+        heading = (_SHARES | _AMOUNTS).get(column, column.replace("_", " ").capitalize())
+        shown[heading] = table[column].to_numpy() * (100 if column in _SHARES else 1)
+    return pd.DataFrame(shown)
+
+
+def headline(results: Results) -> pd.DataFrame:
+    columns = ["penalty"]
+    if results.study.dam.demand is not None:
+        columns += ["time_reliability", "volume_reliability", "worst_deficit"]
+    if results.study.dam.turbines is not None:
+        columns.append("energy_gwh_per_year")
+    return readable(results.methods, *columns, "final_storage", "carryover")
+
+
+def indices(results: Results) -> pd.DataFrame:
+    reliabilities = "time_reliability", "annual_reliability", "volume_reliability"
+    return readable(results.methods, *reliabilities, "resilience", "vulnerability", "severe_months")
+
+
+def comparisons(results: Results) -> pd.DataFrame:
+    table = readable(results.comparisons, "difference", "low", "high")
+    words = {
+        "better": "Learned is better",
+        "worse": "Learned is worse",
+        "tied": "Cannot be told apart",
+    }
+    table["Finding"] = results.comparisons["outcome"].map(words).to_numpy()
+    return table.rename(columns={"Method": "Rival", "Low": "95% from", "High": "95% to"})
+
+
+def droughts(results: Results) -> dict[str, pd.DataFrame]:
+    return {
+        f"{rows['first'].iloc[0]} to {rows['last'].iloc[0]}": readable(
+            rows.set_index("method"), "penalty", "worst_deficit", "lowest_storage"
+        )
+        for _, rows in results.droughts.groupby("first", sort=False)
+    }
+
+
+def stress(results: Results, column: str) -> pd.DataFrame:
+    rows = results.stress
+    table = rows.pivot_table(column, "method", "scenario", sort=False)
+    return readable(table * (100 if column in _SHARES else 1), *rows["scenario"].unique())
+
+
+def balance(results: Results) -> pd.DataFrame:
+    flows = "inflow", "release", "spill", "evaporation"
+    return readable(results.methods, "initial_storage", *flows, "final_storage", "balance_error")
+
+
+def rule_at_a_glance(results: Results) -> pd.DataFrame:
+    """The release by month and storage, after normal inflow."""
+    rule = results.rule
+    active = rule.storages[-1] - rule.dead_storage
+    storages = rule.dead_storage + active * np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
+    rows = []
+    for month in range(12):
+        recent, latest = (
+            float(np.median(axis)) for axis in rule.context.axes(month, rule.inflow_known)
+        )
+        releases = np.interp(storages, rule.storages, rule.curve(month, latest, recent))
+        rows.append((calendar.month_name[month + 1], rule.demand[month], latest, recent, *releases))
+    latest_name = "Normal inflow" if rule.inflow_known else "Normal last inflow"
+    headings = ["Month", "Demand", latest_name, "Normal recent mean"]
+    return pd.DataFrame(rows, columns=[*headings, *(f"At {number(each)}" for each in storages)])
+
+
+def settings(results: Results) -> pd.DataFrame:
+    return pd.DataFrame(_flattened(results.study), columns=["Setting", "Value"])
+
+
+def _flattened(group: Settings, prefix: str = "") -> list[tuple[str, str]]:
+    rows = []
+    for key, value in group:
+        if isinstance(value, Settings):
+            rows += _flattened(value, f"{prefix}{key}.")
+        elif isinstance(group, Source) and key == "file" and value is not None:
+            # A report gets passed on, so it names the file but not the folders above it.
+            name = (
+                Path(value).name if isinstance(value, str | Path) else f"a {type(value).__name__}"
+            )
+            rows.append((prefix + key, name))
+        elif value is not None:
+            rows.append(
+                (
+                    prefix + key,
+                    ", ".join(map(str, value)) if isinstance(value, list) else str(value),
+                )
+            )
+    return rows

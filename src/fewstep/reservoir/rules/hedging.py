@@ -1,0 +1,99 @@
+"""Seasonal hedging, with its few parameters tuned by simulation on the training years.
+
+The rule looks at the available water: active storage, plus this month's inflow if that is known,
+plus multiples of how far the latest inflow and the recent mean lie above normal. Below a trigger,
+which follows a sine wave round the year, it cuts the release along two straight lines. With
+turbines to run, it also releases extra water between the trigger and a full reservoir.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import differential_evolution
+
+from fewstep.agents.replay.context import Contexts
+from fewstep.core.arrays import Floats
+from fewstep.reservoir.rules.base import Training
+from fewstep.reservoir.rules.standard import fit_standard
+from fewstep.reservoir.simulator import Curves, part_of
+
+
+class Parameters(NamedTuple):
+    """The defaults make the standard policy. Volumes are shares of the active capacity."""
+
+    trigger: float = 0.0
+    cosine: float = 0.0
+    sine: float = 0.0
+    floor: float = 1.0
+    """The share of the demand that is released with no water available."""
+    knee: float = 0.5
+    """How much of the cut is lifted a third of the way up to the trigger."""
+    latest_weight: float = 0.0
+    recent_weight: float = 0.0
+    surplus_from: float = 0.5
+    """Where extra releases begin, between the trigger and full."""
+    surplus: float = 0.0
+    """The share of the turbines' spare flow that is used when full."""
+
+
+_BOUNDS = [(0, 1.2), (-0.5, 0.5), (-0.5, 0.5), (0, 1), (1 / 3, 1), (0, 2), (0, 4), (0, 1), (0, 1)]
+_SUPPLY_PARAMETERS = 7
+_ANGLES = 2 * np.pi * np.arange(12) / 12
+
+
+@dataclass(frozen=True)
+class Hedging:
+    training: Training
+    targets: Floats
+    parameters: Parameters
+
+    def curves(self, known: Contexts) -> Curves:
+        works, p = self.training.simulator.works, self.parameters
+        active, target = works.capacity - works.dead, self.targets[:12]
+        trigger = active * np.maximum(
+            p.trigger + p.cosine * np.cos(_ANGLES) + p.sine * np.sin(_ANGLES), 0
+        )
+        top = np.maximum(trigger, works.flood_curve[:12] - works.dead)
+        water = [0 * trigger, trigger / 3, trigger, trigger + p.surplus_from * (top - trigger), top]
+        spare = np.maximum(works.plant.flow[:12] - target, 0)
+        knee = p.floor + p.knee * (1 - p.floor)
+        releases = [p.floor * target, knee * target, target, target, target + p.surplus * spare]
+
+        context, observed = self.training.context, self.training.inflow_known
+        axes = [context.axes(month, observed) for month in range(12)]
+        recent, latest = (
+            np.array([nodes[len(nodes) // 2] for nodes in axis]) for axis in zip(*axes, strict=True)
+        )
+        expected = (
+            known.latest * observed
+            + p.latest_weight * (known.latest - latest[known.season])
+            + p.recent_weight * (known.average - recent[known.season])
+        )
+        storages = np.column_stack(water)[known.season] + (works.dead - expected)[:, None]
+        return Curves(storages, np.column_stack(releases)[known.season])
+
+
+def fit_hedging(training: Training, seed: int = 0) -> Hedging:
+    """Search the parameters by differential evolution, with the standard policy as one start."""
+    simulator, targets = training.simulator, fit_standard(training).targets
+    months, known = part_of(training.months, 1), training.known(training.months, 1)
+    full = simulator.full(months.period[0])
+
+    def penalty(values: Floats) -> float:
+        curves = Hedging(training, targets, Parameters(*values)).curves(known)
+        curves = simulator.with_leap_days(curves, months.period)
+        return float(simulator.run(months, curves, full)["penalty"].sum())
+
+    count = len(_BOUNDS) if simulator.works.power_weight else _SUPPLY_PARAMETERS
+    best = differential_evolution(
+        penalty,
+        _BOUNDS[:count],
+        x0=Parameters()[:count],
+        popsize=8,
+        maxiter=40,
+        tol=1e-4,
+        polish=False,
+        rng=seed,
+    )
+    return Hedging(training, targets, Parameters(*best.x.tolist()))

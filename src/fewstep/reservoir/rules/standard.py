@@ -1,0 +1,28 @@
+"""The standard operating policy: release the demand whenever there is water."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewstep.agents.replay.context import Contexts
+from fewstep.core.arrays import Floats
+from fewstep.reservoir.rules.base import Training
+from fewstep.reservoir.simulator import Curves
+from fewstep.reservoir.works import DAYS
+
+
+@dataclass(frozen=True)
+class Standard:
+    targets: Floats
+
+    def curves(self, known: Contexts) -> Curves:
+        return Curves.flat(self.targets[known.season])
+
+
+def fit_standard(training: Training) -> Standard:
+    """A plant with no demand to meet aims at the mean inflow, as far as its turbines take it."""
+    works = training.simulator.works
+    if works.demand.any():
+        return Standard(works.demand)
+    mean_flow = max(training.months.inflow.mean(), 0.0) * DAYS / DAYS[:12].mean()
+    return Standard(np.minimum(mean_flow, works.plant.flow))

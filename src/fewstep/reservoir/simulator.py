@@ -1,0 +1,117 @@
+"""The one simulator in which every rule is fitted and scored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fewstep.agents.replay import SeasonalProblem
+from fewstep.core.arrays import Floats, Ints
+from fewstep.reservoir.physics import OUTCOMES, Months, Works, operate_each, operate_through
+from fewstep.reservoir.works import DAYS, MONTH_OF_PERIOD
+
+_STORAGES = 41
+_RELEASES = 41
+# Grids are densest where a rule is most sensitive: near empty, and near the demand.
+_CROWDING = 1.5
+
+
+class Curves(NamedTuple):
+    """A curve of release against storage for each month (rows). ``storages`` may be one row."""
+
+    storages: Floats
+    releases: Floats
+
+    @classmethod
+    def flat(cls, releases: Floats) -> "Curves":
+        return cls(np.zeros((1, 1)), releases[:, None])
+
+
+def periods_of(dates: pd.PeriodIndex) -> Ints:
+    """Return each month's place in the tables by period."""
+    return np.where(dates.days_in_month == 29, 12, dates.month - 1).astype(np.int64)
+
+
+def part_of(months: Months, start: int | None, stop: int | None = None) -> Months:
+    return Months(*(column[start:stop] for column in months))  # type: ignore[arg-type]
+
+
+def monthly_means(months: Months, values: Floats) -> Floats:
+    """Return the mean of ``values`` in each calendar month, leaving out gaps."""
+    month = MONTH_OF_PERIOD[months.period]
+    return np.array([np.nanmean(values[month == m]) for m in range(12)])
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """A dam, with the grids on which rules for it are tabulated."""
+
+    works: Works
+
+    @cached_property
+    def storages(self) -> Floats:
+        return self.storage_grid(_STORAGES)
+
+    def storage_grid(self, count: int) -> Floats:
+        dead, capacity = self.works.dead, self.works.capacity
+        active = dead + (capacity - dead) * np.linspace(0, 1, count) ** _CROWDING
+        return np.unique([0.0, *active[:-1], capacity])
+
+    def release_grid(self, count: int = _RELEASES) -> Floats:
+        """Return the releases worth considering in each period, from least to most."""
+        works = self.works
+        needed = np.maximum(works.demand, works.minimum)[:, None]
+        rise = np.linspace(0, 1, count) ** _CROWDING
+        if works.power_weight:
+            most = np.maximum(works.plant.flow[:, None], needed)
+            if not works.supply_weight:
+                return np.asarray(works.minimum[:, None] * (1 - rise) + most * rise)
+            rise = np.linspace(0, 1, (count + 1) // 2) ** _CROWDING
+        hedged = needed - (needed - works.minimum[:, None]) * rise[::-1]
+        if not works.power_weight:
+            return np.asarray(hedged)
+        return np.hstack([hedged, needed + (most - needed) * rise[1:]])
+
+    def full(self, period: int) -> float:
+        """Return the most that may be stored as ``period`` begins."""
+        return float(self.works.flood_curve[(MONTH_OF_PERIOD[period] - 1) % 12])
+
+    def problem(self, training: Months, inflow_known: bool) -> SeasonalProblem:
+        """Return the task of operating this dam, with the training years' mean evaporation."""
+        evaporation = monthly_means(training, training.evaporation)
+
+        def equation(
+            month: int, state: Sequence[Floats], release: Floats, inflow: Floats
+        ) -> tuple[list[Floats], Floats]:
+            cases = np.array(np.broadcast_arrays(state[0], inflow, release))
+            results = np.empty((2, cases[0].size))
+            operate_each(self.works, month, evaporation[month], cases.reshape(3, -1), results)
+            end_storage, penalty = results.reshape(2, *cases.shape[1:])
+            return [end_storage], -penalty
+
+        return SeasonalProblem(
+            equation, [self.storages], self.release_grid()[:12], 12, inflow_known
+        )
+
+    def with_leap_days(self, curves: Curves, periods: Ints) -> Curves:
+        """Stretch February's releases in leap years, as far as its demand stretches."""
+        demand = self.works.demand
+        stretch = demand[12] / demand[1] if demand[1] else DAYS[12] / DAYS[1]
+        return Curves(
+            curves.storages, curves.releases * np.where(periods == 12, stretch, 1)[:, None]
+        )
+
+    def run(self, months: Months, curves: Curves, storage: float) -> dict[str, Floats]:
+        """Operate the dam through ``months``. ``storage`` in the result is at a month's start."""
+        storages, releases = (np.require(part, float, ["C", "W"]) for part in curves)
+        if len(releases) != len(months.period) or storages.shape[1] != releases.shape[1]:
+            raise ValueError("There must be one curve for each month.")
+        table = np.empty((len(releases), len(OUTCOMES)))
+        operate_through(self.works, months, storages, releases, float(storage), table)
+        return {
+            "storage": np.append(storage, table[:-1, 0]),
+            **dict(zip(OUTCOMES, table.T, strict=True)),
+        }

@@ -1,0 +1,146 @@
+"""From a dam's description to the plain numbers that the simulator runs on, checked."""
+
+from datetime import date
+
+import numpy as np
+
+from fewstep.core.arrays import Floats
+from fewstep.core.errors import SettingError
+from fewstep.reservoir.amounts import Amounts
+from fewstep.reservoir.dam import Dam, FloodCurve, Levels, Objective, Outlets
+from fewstep.reservoir.physics import Plant, Works
+from fewstep.reservoir.units import factor
+
+DAYS = np.array([31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 29])
+MONTH_OF_PERIOD = np.array([*range(12), 1])
+_WATER_WEIGHT = 1000 * 9.80665  # N/m3
+_JOULES_PER_GWH = 3.6e12
+_UNLIMITED = 1e300
+_TABLE_REACH = 0.98
+
+
+def by_period(amounts: Amounts | None, unit: str) -> Floats:
+    """Return one value or twelve as the amount in each period."""
+    if amounts is None:
+        return np.zeros(len(DAYS))
+    return amounts.over(unit, DAYS)[np.arange(len(DAYS)), MONTH_OF_PERIOD % len(amounts)]
+
+
+def build_works(dam: Dam, objective: Objective, unit: str, evaporation_is_depth: bool) -> Works:
+    """Return the dam in ``unit``, or say which of its settings are at odds."""
+    capacity = float(dam.capacity.to(unit)[0])
+    outlet_storages, outlet_limits = _outlets(dam.max_release, unit)
+    stated_dead = dam.dead_storage.to(unit)[0] if dam.dead_storage else 0.0
+    # Water below the storage at which the outlets run dry cannot be released either.
+    shut = np.logical_and.accumulate(outlet_limits[0] == 0)
+    dead = float(max([stated_dead, *outlet_storages[shut]]))
+    if capacity <= dead or shut.all():
+        raise SettingError(
+            f"No water can be released: the capacity ({capacity:g} {unit}) must be above the dead "
+            f"storage ({dead:g} {unit}), which it includes, and max_release above zero."
+        )
+    demand = by_period(dam.demand, unit)
+    if objective.supply and not demand.any():
+        raise SettingError("The supply objective needs a demand above zero.")
+    if objective.hydropower and dam.turbines is None:
+        raise SettingError("The hydropower objective needs [dam.turbines].")
+
+    area_storages, areas = np.zeros(1), np.ones(1)
+    if evaporation_is_depth:
+        area_storages, square_metres = _column(dam.levels, "area", "m2", unit, capacity)
+        areas = square_metres * factor("m3", unit)
+    return Works(
+        capacity=capacity,
+        dead=dead,
+        demand=demand,
+        minimum=by_period(dam.minimum_flow, unit),
+        flood_curve=_flood_curve(dam.flood_curve, unit, dead, capacity),
+        outlet_storages=outlet_storages,
+        outlet_limits=outlet_limits,
+        area_storages=area_storages,
+        areas=areas,
+        plant=_plant(dam, unit, capacity),
+        supply_weight=float(objective.supply),
+        power_weight=float(objective.hydropower),
+    )
+
+
+def _outlets(outlets: Outlets | None, unit: str) -> tuple[Floats, Floats]:
+    if outlets is None:
+        return np.zeros(1), np.full((len(DAYS), 1), _UNLIMITED)
+    storages = outlets.storage.to(unit) if outlets.storage else np.zeros(1)
+    storages, order = _ascending(storages, "max_release")
+    return storages, np.ascontiguousarray(outlets.release.over(unit, DAYS)[:, order])
+
+
+def _flood_curve(curve: FloodCurve | None, unit: str, dead: float, capacity: float) -> Floats:
+    if curve is None:
+        return np.full(len(DAYS), capacity)
+    storages = curve.storage.to(unit)
+    if storages.min() < dead or storages.max() > capacity * (1 + 1e-9):
+        raise SettingError(
+            f"The flood curve is the most that may be stored, so it must lie between the dead "
+            f"storage and the capacity ({dead:g} to {capacity:g} {unit})."
+        )
+    if curve.dates is None:
+        return np.asarray(storages[MONTH_OF_PERIOD % len(storages)])
+    days = [_day_of_year(text) for text in curve.dates]
+    if len(set(zip(days, storages, strict=True))) > len(set(days)):
+        raise SettingError("The flood curve gives two storages for one date.")
+    return np.interp(np.cumsum(DAYS[:12])[MONTH_OF_PERIOD], days, storages, period=365)
+
+
+def _day_of_year(text: str) -> int:
+    try:
+        day = date.fromisoformat(f"2000-{text}")
+    except ValueError:
+        raise SettingError(
+            f"The flood curve's date '{text}' must be a month and a day, such as '10-31'."
+        ) from None
+    return int(DAYS[: day.month - 1].sum()) + day.day - 1
+
+
+def _plant(dam: Dam, unit: str, capacity: float) -> Plant:
+    turbines, nothing = dam.turbines, np.zeros(len(DAYS))
+    if turbines is None:
+        return Plant(np.zeros(1), np.zeros(1), nothing, nothing, 0.0)
+    storages, heads = np.zeros(1), np.zeros(1)
+    if turbines.head is not None:
+        heads = turbines.head.to("m")
+    elif turbines.elevation is not None:
+        storages, levels = _column(dam.levels, "level", "m", unit, capacity)
+        heads = levels - turbines.elevation.to("m")
+    flow = by_period(turbines.max_flow, unit)
+    per_metre = turbines.efficiency * _WATER_WEIGHT * factor(unit, "m3") / _JOULES_PER_GWH
+    most = per_metre * np.interp(capacity, storages, heads) * flow
+    if turbines.max_power is not None:
+        most = np.minimum(most, turbines.max_power.to("GW") * 24 * DAYS)
+    if most.min() <= 0:
+        raise SettingError("The turbines need a flow, a power and a head that are above zero.")
+    return Plant(storages, heads, flow, most, per_metre)
+
+
+def _column(
+    levels: Levels | None, name: str, column_unit: str, unit: str, capacity: float
+) -> tuple[Floats, Floats]:
+    """Return the storages of the level-area-volume table with one of its other columns."""
+    column = getattr(levels, name, None)
+    if levels is None or column is None:
+        user = "Evaporation given as a depth" if name == "area" else "The turbines' elevation"
+        raise SettingError(f"{user} needs [dam.levels] with storage and {name}.")
+    storages, order = _ascending(levels.storage.to(unit), "levels")
+    values = column.to(column_unit)[order]
+    if (np.diff(values) < 0).any():
+        raise SettingError(f"In dam.levels, the {name} must not fall as the storage rises.")
+    if storages[-1] < _TABLE_REACH * capacity:
+        raise SettingError(
+            f"dam.levels ends at {storages[-1]:g} {unit}, short of the capacity of {capacity:g}."
+        )
+    return storages, values
+
+
+def _ascending(storages: Floats, name: str) -> tuple[Floats, list[int]]:
+    ordered, order = np.unique(storages, return_index=True)
+    if len(ordered) < len(storages):
+        raise SettingError(f"dam.{name} lists one storage twice.")
+    return ordered, order.tolist()
