@@ -25,7 +25,7 @@ _ACRE_FOOT = 1233.48183754752
 # Each unit's spellings, the first being its name, and its size in m, m2, m3, W or J.
 _SIZES: dict[Dimension, dict[str, float]] = {
     "volume": {
-        "m3 cubicmetre cubicmeter cum": 1.0,
+        "m3 cubicmetre cubicmeter": 1.0,
         "Mm3 hm3 mcm millionm3 miom3 10^6m3 1e6m3 millioncubicmetre millioncubicmeter": 1e6,
         "km3 bcm 10^9m3": 1e9,
         "dam3 tcm 1000m3 10^3m3": 1e3,
@@ -39,7 +39,7 @@ _SIZES: dict[Dimension, dict[str, float]] = {
         "Mcft": 1e6 * _FOOT**3,
         "TMC tmcft": 1e9 * _FOOT**3,
         "cfs-day sfd dsf": DAY * _FOOT**3,
-        "MG mgal": 3785.411784,  # A million US gallons.
+        "Mgal": 3785.411784,  # A million US gallons.
     },
     "length": {
         "m metre meter masl": 1.0,
@@ -70,9 +70,9 @@ _PERIODS = {
 _SECONDS: dict[str | None, float] = {"s": 1, "min": 60, "h": 3600, "day": DAY, "week": 7 * DAY}
 _MONTHS: dict[str | None, float] = {"month": 1, "year": 12}
 _RATES = {
-    **dict.fromkeys(["cfs", "cusec"], "ft3/s"),
+    **dict.fromkeys(["cfs", "cusec", "secft", "secondfeet"], "ft3/s"),
     **dict.fromkeys(["cms", "cumec", "m3s1"], "m3/s"),
-    **{"lps": "l/s", "mld": "ml/d", "mgd": "mg/d", "afd": "af/d", "afy": "af/y"},
+    **{"lps": "l/s", "mld": "ml/d", "mgd": "mgal/d", "afd": "af/d", "afy": "af/y"},
 }
 _CHOICES: dict[Dimension, str] = {
     "volume": "m3, Mm3 (hm3, MCM), km3, ML, GL, af, taf, maf, TMC, "

@@ -1,5 +1,6 @@
 """Reading a column as dates, however they are spelled."""
 
+from contextlib import suppress
 from datetime import date
 from typing import NamedTuple, TypeAlias
 
@@ -72,7 +73,10 @@ def looks_like_dates(cells: Cells) -> bool:
     text = sample(cells, 50)
     text = text.filter(pc.not_equal(text, ""))
     # A plain number is a date only if it starts or ends with a likely year.
-    likely = r"(1[89]|20)\d\d((\.?\d\d){1,2}(\.0?| ?\d{4,6})?|\. ?\d\d?\. ?\d\d?\.?)|\d\d?\.(\d\d?\.\d\d|(1[89]|20)\d\d).*"
+    likely = (
+        r"(1[89]|20)\d\d((\.?\d\d){1,2}(\.0?| ?\d{4,6})?|\. ?\d\d?\. ?\d\d?\.?)"
+        r"|\d\d?\.(\d\d?\.\d\d|(1[89]|20)\d\d).*"
+    )
     shaped = np.where(
         matches(text, NUMBER), matches(text, likely), matches(text, rf"{DATE}|.*\d{{4}}.*")
     )
@@ -84,23 +88,20 @@ def looks_like_dates(cells: Cells) -> bool:
 
 def read_dates(table: Table, column: int, order: str | None = None) -> Dates:
     """Read a column of dates. ``order`` is needed only if the dates themselves leave it open."""
-    try:
-        stamps = np.asarray(table.columns[column].cast(pa.timestamp("us"), safe=False))
-        if pa.types.is_integer(table.columns[column].type):
-            raise pa.ArrowInvalid
+    cells = table.columns[column]
+    with suppress(pa.ArrowInvalid):  # Plain ISO dates, the common case, need no study.
+        typed = cells if pa.types.is_timestamp(cells.type) else table.text(column)
+        stamps = np.asarray(typed.cast(pa.timestamp("us"), safe=False))
         days = stamps.astype("M8[D]")
         return Dates(days, (stamps - days) / np.timedelta64(1, "s"))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        parts = _parts(table.text(column))
+    parts = _parts(table.text(column))
     readings = _readings(parts)
-    most = max(np.count_nonzero(~np.isnat(days)) for days, _ in readings.values())
-    fitting = [
-        it for it, (days, _) in readings.items() if np.count_nonzero(~np.isnat(days)) == most
-    ]
+    valid = {it: np.count_nonzero(~np.isnat(days)) for it, (days, _) in readings.items()}
+    fitting = [it for it in readings if valid[it] == max(valid.values())]
     chosen = order or _choose({it: readings[it][0] for it in fitting}, table, column)
     days, notes = readings[chosen]
     spelled = _integers(parts["a"]) >= 0
-    refuse_stray_dates(table, column, days, spelled & (_integers(parts["c"]) >= 0))
+    _refuse_stray_dates(table, column, days, spelled & (_integers(parts["c"]) >= 0))
     if order is None and any((readings[it][0] != days)[~np.isnat(days)].any() for it in fitting):
         notes += (f"Dates were read as {ORDERS[chosen]}: no other order gives a regular record.",)
     seconds = _seconds(parts)
@@ -126,14 +127,15 @@ def read_times(cells: Cells) -> Floats:
     return _seconds(_fields(pc.utf8_lower(cells), TIME))
 
 
-def refuse_stray_dates(table: Table, column: int, days: Days, meant: Mask) -> None:
+def _refuse_stray_dates(table: Table, column: int, days: Days, meant: Mask) -> None:
     """Refuse a cell that was meant as a date, or that starts as one amid dates, but is none."""
     unread = np.isnat(days)
     if unread.any():
         amid = np.cumsum(~unread[::-1])[::-1] > 0
         bad = unread & (meant | (amid & matches(table.text(column), r"\d[^ ]*")))
         if bad.any():
-            raise DataError(f"{table.place(int(bad.argmax()), column)} is not a date.")
+            cell = table.place(int(bad.argmax()), column)
+            raise DataError(f"{cell} is not a date, or not written as the other dates are.")
 
 
 def _parts(text: Cells) -> dict[str, Cells]:

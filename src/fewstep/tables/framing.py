@@ -21,7 +21,6 @@ from fewstep.tables.table import Table
 
 _EDGE_ROWS = 1000  # How far from either end a header or a footnote is looked for.
 _STRAY_ROWS = 10  # How many rows of a preamble may look like data.
-_VALUE = rf"{NUMBER}|{DATE}|(?i:true|false)"
 
 
 def frame(rows: Cells, lines: Ints, source: str, separator: str = "") -> Table | None:
@@ -31,37 +30,35 @@ def frame(rows: Cells, lines: Ints, source: str, separator: str = "") -> Table |
     columns = _columns(rows, lengths)
     if not columns:
         return None
-    filled = np.logical_or.reduce([np.asarray(pc.binary_length(cells)) > 0 for cells in columns])
+    filled = np.zeros(len(rows), dtype=bool)
+    for cells in columns:
+        filled |= np.asarray(pc.binary_length(cells)) > 0
     comment = matches(columns[0], r"(?s)(#|//|```).*") & ~matches(columns[0], r"#[A-Z/0]+[!?]?")
-    candidates = np.flatnonzero(filled & ~comment)
-    edges = np.union1d(candidates[:_EDGE_ROWS], candidates[-_EDGE_ROWS:])
+    keep = filled & ~comment
+    edges = np.union1d(np.flatnonzero(keep)[:_EDGE_ROWS], np.flatnonzero(keep)[-_EDGE_ROWS:])
     is_data, has_number = _data_rows([cells.take(edges) for cells in columns])
     if not is_data.any():
         return None
     first, last = edges[is_data][[0, -1]]
+    keep[:first] = keep[last + 1 :] = False
 
     above = np.flatnonzero(filled[:first])[-_EDGE_ROWS:]
-    header = [
-        list(row) for row in zip(*(it.take(above).to_pylist() for it in columns), strict=True)
-    ]
-    keep = filled & ~comment
-    keep[:first] = keep[last + 1 :] = False
-    used = [bool(pc.any(pc.not_equal(it[first : last + 1], "")).as_py()) for it in columns]
-    names, widths = [""] * len(columns), None
+    header = list(map(list, zip(*(it.take(above).to_pylist() for it in columns), strict=True)))
+    used = [bool(pc.max(pc.binary_length(it[first : last + 1])).as_py()) for it in columns]
+    names, named_in, widths = [""] * len(columns), first, None
     if (at := _name_row(header, used)) is not None:
-        names = header[at]
-        names[0] = names[0].lstrip("# ") if comment[above[at]] else names[0]
+        names, named_in = header[at], above[at]
         keep &= ~_repeats(columns, names)
-        if not comment[above[at]]:
-            widths = np.zeros(len(rows), dtype=int)
-            for extra, cells in enumerate(columns[lengths[above[at]] :], 1):
-                widths[matches(cells, NUMBER)] = extra
-    left_out = tuple(lines[edges[has_number & (edges > last)]].tolist())
+        if comment[named_in]:
+            names[0] = names[0].lstrip("# ")
+        else:
+            widths = _numbers_past(names, columns) * (lengths > lengths[named_in])
+    left_out = tuple(lines[edges[has_number & (edges > named_in) & ~keep[edges]]].tolist())
     return Table(source, columns, lines, names, header, separator, left_out, widths).rows(keep)
 
 
 def _columns(rows: Cells, lengths: Ints) -> list[Cells]:
-    """Turn ragged rows into trimmed columns, without the empty ones at either side."""
+    """Turn ragged rows into trimmed columns, up to the last that holds anything."""
     starts = np.asarray(rows.offsets)[:-1]
     columns = [
         pc.utf8_trim_whitespace(rows.values.take(pa.array(starts + at, mask=lengths <= at)))
@@ -73,30 +70,40 @@ def _columns(rows: Cells, lengths: Ints) -> list[Cells]:
 
 def _data_rows(columns: list[Cells]) -> tuple[Mask, Mask]:
     """Return which rows look like data, and which hold a number."""
-
-    def where(pattern: str) -> Mask:
-        return matches(pa.concat_arrays(columns), pattern).reshape(len(columns), -1)
-
-    values, numbers = where(_VALUE), where(NUMBER)
-    words = ~values & ~where(MISSING)
-    enough = max(values.sum(axis=1).max() / 2, 1)
-    is_data = (values & (values.sum(axis=1) >= enough)[:, None]).sum(axis=0)
-    is_data = is_data > (words & (values.sum(axis=1) >= enough)[:, None]).sum(axis=0)
+    cells = pa.concat_arrays(columns)
+    numbers, dates, years, truths, missing = (
+        matches(cells, pattern).reshape(len(columns), -1)
+        for pattern in (NUMBER, DATE, YEAR, "(?i)true|false", MISSING)
+    )
+    values = numbers | dates | years | truths
+    counts = values.sum(axis=1)
+    enough = max(counts.max() / 2, 1)
+    words = (~values & ~missing)[counts >= enough]
+    is_data = values[counts >= enough].sum(axis=0) >= words.sum(axis=0).clip(1)
+    is_data &= ~matches(columns[0], "(?i)(grand )?total|sum|mean|average")
     # A column of dates or years is the surer sign, since a header may hold numbers.
-    for calendar in (where(DATE) & ~numbers, where(DATE), where(YEAR)):
-        counts = calendar.sum(axis=1) * (calendar.sum(axis=1) >= 0.8 * values.sum(axis=1))
-        if counts.max() >= enough:
-            is_data = values[counts.argmax()]
+    for calendar in (dates & ~numbers, dates, years):
+        dated = calendar.sum(axis=1) * (calendar.sum(axis=1) >= 0.8 * counts)
+        if dated.max() >= enough:
+            is_data = values[dated.argmax()]
             break
-    # What looks like data above the first full row of names belongs to the preamble.
-    is_heading = words[values.sum(axis=1) >= enough].all(axis=0)
+    # What looks like data above a full row of names is a preamble, unless the names come twice.
     seen = np.cumsum(is_data)
-    early = np.flatnonzero(is_heading & (seen <= _STRAY_ROWS) & (2 * seen < is_data.sum()))
-    texts = [tuple(cells[at].as_py() for cells in columns) for at in early.tolist()]
+    early = np.flatnonzero(words.all(axis=0) & (seen <= _STRAY_ROWS) & (2 * seen < is_data.sum()))
+    texts = list(zip(*(it.take(early).to_pylist() for it in columns), strict=True))
     for at, text in zip(early, texts, strict=True):
         if texts.count(text) == 1 and sum(map(bool, text)) > 1:
             is_data[:at] = False
     return is_data, numbers.sum(axis=0) > 0
+
+
+def _numbers_past(names: list[str], columns: list[Cells]) -> Ints:
+    """Return how many columns past the last name each row's last number stands."""
+    past = np.zeros(len(columns[0]), dtype=int)
+    named = max((at + 1 for at, name in enumerate(names) if name), default=0)
+    for distance, cells in enumerate(columns[named:], 1):
+        past[matches(cells, NUMBER)] = distance
+    return past
 
 
 def _name_row(header: list[list[str]], used: list[bool]) -> int | None:

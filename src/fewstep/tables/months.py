@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from fewstep.tables.table import fold
@@ -92,8 +93,8 @@ def find_months(labels: Sequence[str]) -> MonthRun | None:
     order = [month for month in months if month]
     if sorted(order) != list(range(1, 13)):
         return None
-    in_turn = [(order[0] + i - 1) % 12 + 1 for i in range(12)]
-    order = order if order == in_turn else sorted(order)
+    steps = {(after - month) % 12 for month, after in pairwise(order)}
+    order = order if steps == {1} else order[::-1] if steps == {11} else sorted(order)
     return MonthRun([months.index(month) for month in order], order[0], named=True)
 
 

@@ -30,7 +30,7 @@ class Table:
     """Every row above the data: titles, names and units."""
     separator: str = ""
     left_out: tuple[int, ...] = ()
-    """The lines below the data that hold numbers, such as totals."""
+    """The lines around the data that hold numbers, such as totals."""
     widths: Ints | None = None
     """How many cells each row has past the header's last, up to the row's last number."""
 

@@ -1,5 +1,8 @@
 """One known record, written as agencies and people write it, must always read the same."""
 
+import io
+import re
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -82,7 +85,7 @@ DAILY_FILES = {
         "USGS\t03335000\t%Y-%m-%d\t{}\tA:e",
     ),
     "grdc": (
-        "# Field delimiter: ;\n# Area: 3850.0\n# DATA\nYYYY-MM-DD;hh:mm; Original; Calculated; Flag",
+        "# Delimiter: ;\n# Area: 3850.0\n# DATA\nYYYY-MM-DD;hh:mm; Original; Calculated; Flag",
         "%Y-%m-%d;--:--;{:11.3f};   -999.000; -999",
     ),
     "key and value rows, then no header": (
@@ -98,6 +101,7 @@ DAILY_FILES = {
     "station, year, month, day": ("", "01013500 %Y %m %d {:8} A"),
     "parts": ("Year,Month,Day,Q", "%Y,{d.month},{d.day},{}"),
     "parts in French": ("Jour;Mois;Année;Débit", "%d;%m;%Y;{}"),
+    "day of the year": ("Year,DOY,Q", "%Y,%j,{}"),
     "date beside its parts": ("Date,Year,Month,Day,DOY,River", "%Y-%m-%d,%Y,%m,%d,%j,{}"),
     "date and time apart": ("Date Time Flow", "%d/%m/%Y 09:00 {}"),
     "row names": ('"","date","q"', '"{d.value}","%Y-%m-%d",{}'),
@@ -183,8 +187,14 @@ def test_month_names(read, language, width):
 
 @pytest.mark.parametrize(
     ("language", "encoding"),
-    [("fr", "cp1252"), ("de", "cp1252"), ("pt", "utf-16"), ("pl", "cp1250")]
-    + [("ru", "cp1251"), ("ja", "shift_jis")],
+    [
+        ("fr", "cp1252"),
+        ("de", "cp1252"),
+        ("pt", "utf-16"),
+        ("pl", "cp1250"),
+        ("ru", "cp1251"),
+        ("ja", "shift_jis"),
+    ],
 )
 def test_legacy_encodings(read, language, encoding):
     names = list(get_month_names("wide", "stand-alone", language).values())
@@ -196,12 +206,12 @@ def test_legacy_encodings(read, language, encoding):
     [
         "JFMAMJJASOND",
         "EFMAMJJASOND",
-        "1 2 3 4 5 6 7 8 9 10 11 12".split(),
-        "I II III IV V VI VII VIII IX X XI XII".split(),
+        ["1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12"],
+        ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII"],
         [f"Q{month:02}" for month in range(1, 13)],
         [f"{name} (af)" for name in ENGLISH],
-        "Jan Febuary Mar Apr May June July Aug Sept Oct Nov Dec".split(),
-        "Ene Feb Mar Abr May Jun Jul Ago Set Oct Nov Dic".split(),
+        ["Jan", "Febuary", "Mar", "Apr", "May", "June", "July", "Aug", "Sept", "Oct", "Nov", "Dec"],
+        ["Ene", "Feb", "Mar", "Abr", "May", "Jun", "Jul", "Ago", "Set", "Oct", "Nov", "Dic"],
     ],
 )
 @pytest.mark.parametrize(("sep", "total"), [(",", "Mean"), ("\t", ""), (" ", "Max")])
@@ -330,3 +340,24 @@ def test_workbook(tmp_path):
 )
 def test_pandas_objects(source):
     check(read_inflow(source, "af"))
+
+
+def test_a_total_that_is_named_year(read):
+    text = by_year(ENGLISH, corner="", total="Year")[0]
+    check(read(re.sub(r"\d{3}\.\d\n", "\n", text)))
+
+
+def test_months_in_another_order(read):
+    text, held = by_year(ENGLISH, 10, corner="Water year")
+    grid = pd.read_csv(io.StringIO(text))
+    check(read(grid.iloc[:, ::-1].to_csv(index=False)), held)
+    by_name = grid.sort_index(axis=1).to_csv(index=False)
+    with pytest.raises(DataError, match="in which month"):
+        read(by_name)
+    check(read(by_name, first_month="1998-10"), held)
+
+
+def test_a_number_cut_in_two_by_its_comma(read):
+    for header, row in (("date,q", "%Y-%m-%d,{:,}"), ("date,q,", "%Y-%m-%d,{:,},")):
+        with pytest.raises(DataError, match="line 2 has more cells"):
+            read(lines(header, row))

@@ -22,7 +22,7 @@ from fewstep.tables.table import Table, fold
 _MONTH = (
     r"(^| )(months?|mon|mo|mnth|mth|mm|mes|mese|mois|monat|maand|manad|maned|ay|bulan|месяц|月)"
 )
-_DAY = r"(^| )(days?|dd|dy|d|dia|jour|tag|giorno|dag|dzien|den|gun|hari|день|日)"
+_DAY = r"^(days?|dd|dy|d|dia|jour|tag|giorno|dag|dzien|den|gun|hari|день|日)"
 _HOUR = r"(hour|hr|hh|hora|heure|stunde)"
 
 
@@ -65,6 +65,8 @@ def month_column(table: Table, among: list[int]) -> tuple[int, Ints] | None:
     """Return the column of months: one named so, else one that steps through the year."""
     named = named_like(table, rf"{_MONTH}( nu| no|$)", among)
     for at in named + among:
+        if not read_months(sample(table.columns[at])).any():
+            continue
         months = read_months(table.text(at))
         steps = np.diff(months[months > 0]) % 12
         in_order = np.isin(steps, (0, 1, 11)).sum() > 0.9 * len(steps) and steps.any()
@@ -80,6 +82,15 @@ def day_column(table: Table, among: list[int]) -> tuple[int, Ints] | None:
         days = _whole(table, at)
         counts_up = (np.abs(np.diff(days)) == 1).sum() > 0.85 * len(days) and days.max() >= 28
         if days.max() <= 31 and (counts_up or (at in named and (days > 0).mean() > 0.6)):
+            return at, days
+    return None
+
+
+def days_of_year(table: Table, among: list[int]) -> tuple[int, Ints] | None:
+    """Return the column that is named as the day of the year."""
+    for at in named_like(table, rf"^(doy|jday|yday|julian.*|day of year)$|{_DAY}$", among):
+        days = _whole(table, at)
+        if 31 < days.max() <= 366:
             return at, days
     return None
 

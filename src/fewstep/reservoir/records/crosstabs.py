@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from fewstep.core.errors import SettingError
 from fewstep.reservoir.records.calendar import (
     Dated,
     at_midnight,
@@ -22,10 +21,7 @@ from fewstep.reservoir.records.years import (
     year_column,
 )
 from fewstep.tables.cells import NUMBER, matches, sample
-from fewstep.tables.dates import (
-    Days,
-    make_days,
-)
+from fewstep.tables.dates import Days, make_days
 from fewstep.tables.months import MonthRun
 from fewstep.tables.table import Table
 
@@ -35,7 +31,7 @@ def years_by_months(
 ) -> Dated | None:
     """A row per year, or per year and day, and a column per month."""
     columns = run.places if run else []
-    if run and columns[0] == 0 and len(table.columns) > 12 and year_column(table, [0]):
+    if run and min(columns) == 0 and len(table.columns) > 12 and year_column(table, [0]):
         columns = [at + 1 for at in columns]  # The header has no word for the years.
     year = year_column(table, others(table, *columns))
     if year is None:
@@ -44,8 +40,6 @@ def years_by_months(
         columns = list(range(year[0] + 1, len(table.columns)))[:12]
         if any(table.names) or len(columns) < 12:
             return None
-    elif first_month is not None and run.named and first_month.astype(int) % 12 + 1 != run.first:
-        raise SettingError(f"--first-month {first_month} is not the table's first month.")
     day = day_column(table, others(table, year[0], *columns))
     years = carried_down(table, *year) if day else year[1]
     title = " ".join(cell for row in table.header for cell in row)
@@ -53,8 +47,8 @@ def years_by_months(
     starts, opening, notes = first_calendar_years(
         table, years, label, run.first if run else None, first_month
     )
-    carry, months = np.divmod(np.arange(12)[:, None] + opening - 1, 12)
-    days = make_days(np.where(starts < 0, -1, starts + carry), months + 1, day[1] if day else 1)
+    months = (np.arange(12)[:, None] + (run.first if run and run.named else opening) - 1) % 12 + 1
+    days = make_days(starts + (months < opening), months, day[1] if day else 1)
     return _stacked(table, columns, days, notes)
 
 

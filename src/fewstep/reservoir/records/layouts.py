@@ -8,6 +8,7 @@ from fewstep.reservoir.records.calendar import (
     at_midnight,
     carried_down,
     day_column,
+    days_of_year,
     month_column,
     named_like,
     others,
@@ -16,24 +17,24 @@ from fewstep.reservoir.records.calendar import (
 from fewstep.reservoir.records.crosstabs import months_by_days, months_by_years, years_by_months
 from fewstep.reservoir.records.options import Options, parse_month
 from fewstep.reservoir.records.years import (
+    Years,
     first_calendar_years,
     read_years,
+    says_water_year,
     year_column,
 )
 from fewstep.tables.cells import sample
-from fewstep.tables.dates import (
-    Dates,
-    looks_like_dates,
-    make_days,
-    read_dates,
-    read_serial_dates,
-)
+from fewstep.tables.dates import Dates, looks_like_dates, make_days, read_dates, read_serial_dates
 from fewstep.tables.months import find_months
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.table import Table
 
 _DATE = r"\b(date\w*|dat[ao]|datum|fecha|time\w*|tarih|tanggal|дата|日期|period|month|day)\b"
 _LATER_DATE = r"\b(obs|end|to|until|fin|bis|modif\w*|updat\w*)\b"
+
+
+class UndatedError(DataError):
+    """A table has none of the layouts of a record."""
 
 
 def find_layout(table: Table, options: Options) -> Dated:
@@ -78,10 +79,10 @@ def _date_column(table: Table, options: Options) -> Dated | None:
 
 def _date_parts(table: Table, first_month: np.datetime64 | None) -> Dated | None:
     """One row per reading, with year, month and perhaps day in columns of their own."""
-    year = year_column(table, others(table))
-    month = year and month_column(table, others(table, year[0]))
-    if not year or not month:
+    if (year := year_column(table, others(table))) is None:
         return None
+    if (month := month_column(table, others(table, year[0]))) is None:
+        return _year_and_day(table, *year)
     day = day_column(table, others(table, year[0], month[0]))
     years, months = carried_down(table, *year), month[1]
     # The month in which the label moves on tells calendar years from water years.
@@ -91,10 +92,20 @@ def _date_parts(table: Table, first_month: np.datetime64 | None) -> Dated | None
     starts, opening, notes = first_calendar_years(
         table, years, table.names[year[0]], opening, first_month
     )
-    starts = np.where(starts < 0, -1, starts + (months < opening))
-    days = make_days(starts, months, day[1] if day else 1)
+    days = make_days(starts + (months < opening), months, day[1] if day else 1)
     rest = others(table, year[0], month[0], day[0] if day else None)
     return Dated(table, Dates(days, times_of_day(table, rest), notes), rest)
+
+
+def _year_and_day(table: Table, column: int, years: Years) -> Dated | None:
+    """One row per day, with the year and the day of the year."""
+    day = days_of_year(table, others(table, column))
+    if day is None or says_water_year(table.names[column]):
+        return None
+    opens = make_days(years.labels, np.ones_like(years.labels))
+    days = opens + (day[1] - 1).astype("m8[D]")
+    days[days.astype("M8[Y]") != opens] = np.datetime64("NaT", "D")
+    return Dated(table, at_midnight(days, years.notes), others(table, column, day[0]))
 
 
 def _serial_dates(table: Table) -> Dated | None:
@@ -105,19 +116,17 @@ def _serial_dates(table: Table) -> Dated | None:
         known = values[np.isfinite(values)]
         steps = np.abs(np.diff(np.floor(known)))
         # Small numbers count rows, days of the year or years.
-        if len(steps) and known.max() > (366 if named and steps.max() > 1 else 2200):
+        if len(steps) and known.max() > (366 if named and np.median(steps) > 27 else 2200):
             regular = np.isin(steps, (0, 1, 28, 29, 30, 31)).mean() > 0.8 and steps.any()
             if regular and known.min() > 1 and known.max() < 110_000:
                 return Dated(table, read_serial_dates(values), others(table, at))
-        elif named and len(steps) and known.min() > 366:
-            return Dated(table, read_serial_dates(values), others(table, at))
     return None
 
 
 def _undated(table: Table, first_month: np.datetime64 | None) -> Dated:
     """One row per month, from the month that the user gives."""
     if first_month is None:
-        raise DataError(
+        raise UndatedError(
             f"{table.source} has no dates that can be read. It needs a column of dates, columns of "
             "year and month, or years against twelve months. If it holds one value per month, give "
             "--first-month. If its month names are in a legacy encoding, save it as UTF-8."

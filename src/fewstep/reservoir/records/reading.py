@@ -8,17 +8,17 @@ import pandas as pd
 
 from fewstep.core.errors import DataError, FewstepError, SettingError
 from fewstep.core.files import PathLike
-from fewstep.reservoir.records.layouts import find_layout
+from fewstep.reservoir.records.layouts import UndatedError, find_layout
 from fewstep.reservoir.records.options import Options, check_options, parse_month
 from fewstep.reservoir.records.series import Readings
-from fewstep.reservoir.records.steps import fill_gaps, is_monthly, spans
+from fewstep.reservoir.records.stated_units import settle_unit
+from fewstep.reservoir.records.steps import fill_gaps, is_monthly, spans, step_dates
 from fewstep.reservoir.records.values import (
     INFLOW_NAMES,
     STORAGE_NAMES,
     choose_column,
     read_values,
     select_rows,
-    settle_unit,
 )
 from fewstep.reservoir.units import Unit, factor, monthly, parse_unit
 from fewstep.tables.cells import Floats, Mask
@@ -60,7 +60,7 @@ def _is_dated(table: Table) -> bool:
     try:
         return len(find_layout(table, {}).table) > 2
     except FewstepError as error:
-        return "has no dates" not in str(error)
+        return not isinstance(error, UndatedError)
 
 
 def read_inflow(
@@ -80,10 +80,7 @@ def read_inflow(
     if unit.per == "month" and not is_monthly(dates):
         raise SettingError(f"{readings.dated.table.source} is daily, so its unit cannot be {unit}.")
     months, opens, lengths = np.unique(dates.astype("M8[M]"), return_index=True, return_counts=True)
-    known = np.flatnonzero(~np.isnan(values))
-    whole = (opens >= known.min(initial=len(dates))) & (
-        opens + lengths - 1 <= known.max(initial=-1)
-    )
+    whole = np.logical_and.reduceat(_between_values(values), opens)
     chosen = _chosen_months(readings, months, whole)
     values = _mended(readings, dates, values, np.repeat(chosen, lengths), options)
     sums = np.add.reduceat(values, opens)[chosen]
@@ -102,6 +99,8 @@ def read_storage(
     That is the reading dated the first, or else the one dated the day before.
     """
     readings, unit, to = _readings(source, unit, options, STORAGE_NAMES)
+    if unit.per:
+        raise SettingError(f"Storage is an amount, such as {unit.total}, not the rate {unit}.")
     dates, values = readings.regular(options.get("duplicates"), add_up=False)
     if is_monthly(dates):
         days = readings.dated.dates.days
@@ -113,9 +112,7 @@ def read_storage(
         )
         padded = np.pad(values, 1, constant_values=np.nan)
         values = np.where(np.isnan(padded[opens + 1]), padded[opens], padded[opens + 1])
-    known = ~np.isnan(values)
-    whole = (np.cumsum(known) > 0) & (np.cumsum(known[::-1])[::-1] > 0)
-    chosen = _chosen_months(readings, months, whole, partial=False)
+    chosen = _chosen_months(readings, months, _between_values(values), partial=False)
     values = _mended(readings, months, values, chosen, options)
     return _record(readings, months[chosen], values[chosen] * factor(unit, to), to)
 
@@ -136,16 +133,23 @@ def _readings(
         table = select_rows(table, where)
     dated = find_layout(table, options)
     column, picked = choose_column(dated, options.get("column"), telling)
-    unit = settle_unit(dated.table, column, unit)
+    steps = step_dates(dated.dates.days, table.source)
+    unit = settle_unit(dated.table, column, unit, "month" if is_monthly(steps) else "day")
     to = parse_unit(options.get("to") or unit.total, unit.dimension)
     if to.per not in (None, "month"):
         raise SettingError(f"--to must be a month's amount, such as {to.total}, not the rate {to}.")
-    values = read_values(dated.table, column, unit, options.get("decimal"))
+    values, unreadable = read_values(dated.table, column, unit, options.get("decimal"))
     notes = [f"The column '{dated.table.title(column)}' was read."] if picked else []
-    readings = Readings(dated, column, values, start, until, [*notes, *dated.dates.notes])
+    readings = Readings(dated, column, steps, values, start, until, [*notes, *dated.dates.notes])
     if options.get("fill") is None:
-        readings.refuse_unreadable()
+        readings.refuse(unreadable)
     return readings, unit, to.total
+
+
+def _between_values(values: Floats) -> Mask:
+    """Return the steps from the first value to the last."""
+    known = ~np.isnan(values)
+    return (np.cumsum(known) > 0) & (np.cumsum(known[::-1])[::-1] > 0)
 
 
 def _chosen_months(readings: Readings, months: Days, whole: Mask, partial: bool = True) -> Mask:

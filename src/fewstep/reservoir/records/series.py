@@ -1,16 +1,18 @@
 """One column of a dated table as an unbroken run of days or months, and what is amiss in it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from fewstep.core.errors import DataError
 from fewstep.reservoir.records.calendar import Dated
-from fewstep.reservoir.records.steps import by_day, is_monthly, spans, step_dates
-from fewstep.tables.cells import Floats, Ints, Mask, matches
+from fewstep.reservoir.records.steps import by_day, is_monthly, spans
+from fewstep.tables.cells import Floats, Ints, Mask
 from fewstep.tables.dates import Days
 from fewstep.tables.table import listing
+
+_TICKS = 1_000_000  # More than the seconds of a day, so that date and time pack into one key.
 
 
 @dataclass
@@ -19,20 +21,18 @@ class Readings:
 
     dated: Dated
     column: int
+    steps: Days
+    """Each row's day, or its month if the record is monthly."""
     values: Floats
     start: np.datetime64 | None
     until: np.datetime64 | None
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
     def __post_init__(self) -> None:
-        table, days = self.dated.table, self.dated.dates.days
-        undated = np.isnat(days)
+        table, undated = self.dated.table, np.isnat(self.steps)
         if (undated | np.isnan(self.values)).all():
             raise DataError(f"{table.source} has no numbers in '{table.title(self.column)}'.")
-        self.steps = step_dates(days[~undated], table.source)
-        self.steps = days.astype(self.steps.dtype)
-        strays = {*table.lines[undated & ~np.isnan(self.values)].tolist(), *table.left_out}
-        if strays:
+        if strays := {*table.lines[undated & ~np.isnan(self.values)].tolist(), *table.left_out}:
             lines = listing(sorted(strays), quote="")
             self.notes.append(
                 f"Numbers without a date, such as totals, were left out: line {lines}."
@@ -48,19 +48,12 @@ class Readings:
             inside &= months <= self.until
         return inside
 
-    def refuse_unreadable(self) -> None:
+    def refuse(self, unreadable: Mask) -> None:
         """Refuse a cell that has digits but is not a number: it is more than a gap."""
-        table = self.dated.table
-        unread = np.isnan(self.values) & self.wanted(self.steps)
-        if unread.any():
-            text = table.text(self.column)
-            unread &= matches(text, r"(?s).*\p{Nd}.*") & ~matches(
-                text, r"#.*|-?[\d.,]*9[.,]?0*|-[\d.,]+"
-            )
-        if unread.any():
+        if (rows := np.flatnonzero(unreadable & self.wanted(self.steps))).size:
             raise DataError(
-                f"{table.place(int(unread.argmax()), self.column)} is not a number. Correct it, or "
-                "treat it as a gap with --fill."
+                f"{self.dated.table.place(int(rows[0]), self.column)} is not a number. Correct it, "
+                "or treat it as a gap with --fill."
             )
 
     def written_in_gaps(self, gaps: Days) -> str:
@@ -70,16 +63,16 @@ class Readings:
         return f", where the file has {listing(filter(None, cells), 4)}" if any(cells) else ""
 
     def regular(self, duplicates: str | None, add_up: bool) -> tuple[Days, Floats]:
-        """Return every day or month of the record's whole years, and its value or NaN."""
+        """Return every day or month of the months that the record touches, and its value or NaN."""
         rows = np.flatnonzero(~np.isnat(self.steps) & ~np.isnan(self.values))
         rows = rows[np.argsort(self.steps[rows], kind="stable")]
         steps, seconds = self.steps[rows], self.dated.dates.seconds[rows].astype(int)
-        moments = steps.view(int) * 100_000 + seconds
-        counts = np.unique(np.unique(moments) // 100_000, return_counts=True)[1]
+        moments = steps.view(int) * _TICKS + seconds
+        counts = np.unique(np.unique(moments) // _TICKS, return_counts=True)[1]
         per_day = 1 if is_monthly(steps) else int(np.quantile(counts, 0.5, method="higher"))
-        keys = moments if per_day > 1 else steps.view(int) * 100_000
+        keys = moments if per_day > 1 else steps.view(int) * _TICKS
         keys, values = self._without_duplicates(keys, rows, duplicates, per_day > 1)
-        steps = (keys // 100_000).view(steps.dtype)
+        steps = (keys // _TICKS).view(steps.dtype)
         if per_day > 1:
             steps, values, notes = by_day(steps, values, per_day, add_up)
             self.notes += notes
@@ -94,7 +87,7 @@ class Readings:
     ) -> tuple[Ints, Floats]:
         groups = pd.Series(self.values[rows]).groupby(keys)
         distinct = groups.size().index.to_numpy()
-        dates = (distinct // 100_000).view(self.steps.dtype)
+        dates = (distinct // _TICKS).view(self.steps.dtype)
         repeated = (groups.size().to_numpy() > 1) & self.wanted(dates)
         differing = repeated & (groups.min() != groups.max()).to_numpy()
         if (same := repeated & ~differing).any():

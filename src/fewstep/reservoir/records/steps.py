@@ -35,7 +35,7 @@ def is_monthly(dates: Days) -> bool:
 
 def step_dates(days: Days, source: str) -> Days:
     """Return the days of a daily record, and the months of a monthly one."""
-    distinct = np.unique(days)
+    distinct = np.unique(days[~np.isnat(days)])
     if len(distinct) < 2:
         raise DataError(f"{source} has too few dates to tell a daily record from a monthly one.")
     usual = np.quantile(np.diff(distinct.view(int)), 0.5, method="lower")

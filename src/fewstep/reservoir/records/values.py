@@ -1,15 +1,14 @@
 """Choosing a record's column, and reading its unit and its numbers."""
 
 import re
-import unicodedata
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewstep.core.errors import DataError, SettingError
 from fewstep.reservoir.records.calendar import Dated
-from fewstep.reservoir.units import Unit, find_unit, parse_unit
+from fewstep.reservoir.records.stated_units import written_after
+from fewstep.reservoir.units import Unit, find_unit
 from fewstep.tables.cells import NUMBER, Floats, Mask, matches, sample
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.table import Table, fold, listing, without_unit
@@ -25,7 +24,6 @@ _IDENTIFIER = (
     r".*\b(id|no|nr|number|code?|cd|codigo|flags?|quality|lat|lon|latitude|longitude|param\w*)"
     r"|site|station|gauge|index|unnamed \d+|(water )?year|wy|month|day|hour|doy"
 )
-_SCALE = re.compile(r"\d{3}|10\W*\d|thousand|mil|mio|billion|\bx\b|×", re.IGNORECASE)
 _FLAG = r"[*#?]+|[AEPRBeaprb]|\([A-Za-z*]\)"
 _NINES = [float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 8) for part in range(4)]
 _LOW_CODES = [-code for code in (*_NINES, 901, 902, 998, 8888, 32768)]
@@ -51,19 +49,23 @@ def choose_column(dated: Dated, name: str | None, telling: tuple[str, ...]) -> t
     if name is not None:
         return table.column(name), False
     numeric = [at for at in dated.candidates if _holds_numbers(table, at)]
-    choices = [at for at in numeric if not _is_identifier(table, at)] or numeric
+    eligible = [at for at in dated.candidates if not _is_identifier(table, at)]
+    choices = [at for at in numeric if at in eligible]
+    if len(dated.candidates) == 1 or not any(table.names):
+        choices = choices or numeric
+    for pattern in telling:
+        found = [
+            at for at in eligible if re.fullmatch(pattern, fold(without_unit(table.names[at])))
+        ]
+        found = [at for at in found if at in numeric] or found
+        if len(found) == 1:
+            return found[0], len(choices) > 1
+        if found:
+            break
     if len(choices) == 1:
         return choices[0], False
     if not choices:
         raise DataError(f"{table.source} has no column of numbers beside its dates.")
-    for pattern in telling:
-        bare = {at: fold(without_unit(table.names[at])) for at in dated.candidates}
-        found = [at for at in dated.candidates if re.fullmatch(pattern, bare[at])]
-        found = [at for at in found if not _is_identifier(table, at)]
-        if len(found) == 1:
-            return found[0], True
-        if found:
-            break
     described = (
         " = ".join(f"'{it:.60}'" for it in dict.fromkeys([table.title(at), *table.labels[at][-4:]]))
         for at in choices[:60]
@@ -90,55 +92,15 @@ def _is_identifier(table: Table, column: int) -> bool:
     return bool((steps == 1).all() or ((steps == 0).all() and not any(table.names)))
 
 
-def _unit_in(label: str) -> Unit | None:
-    """Return the unit of volume or flow that a label ends with, as in ``Inflow (cfs)``."""
-    label = unicodedata.normalize("NFKC", label).strip(" )]*")
-    for start in [0, *(gap.end() for gap in re.finditer(r"[\s_(\[,]+", label[:200]))]:
-        unit = find_unit(label[start:])
-        if unit and unit.dimension == "volume" and len(label) - start > 1:
-            return None if _SCALE.search(label[:start]) else unit
-    return None
-
-
-def settle_unit(table: Table, column: int, given: str | Unit | None) -> Unit:
-    """Return the unit given, or else the one that the table states. The two must agree."""
-    labels = list(table.labels[column])
-    for at, name in enumerate(table.names):
-        if fold(name) in ("unit", "units", "unit of measure"):
-            labels += table.text(at).unique().to_pylist()[:20]
-    written = pc.replace_substring_regex(sample(table.columns[column]), rf"^{NUMBER}", "")
-    stated = set(filter(None, map(_unit_in, labels + written.unique().to_pylist())))
-    if given is None:
-        if len(stated) == 1:
-            return stated.pop()
-        raise SettingError(
-            f"Give the unit of {table.source} with --unit: a volume per row (m3, Mm3, ML, GL, af, "
-            "taf) or a mean rate (m3/s, cfs, ML/day)."
-        )
-    unit = parse_unit(given)
-    if unit.dimension not in ("volume", "length"):
-        parse_unit(unit, "volume")
-    for other in stated:
-        periods = {unit.per, other.per}
-        same_period = len(periods) == 1 or periods in ({None, "day"}, {None, "month"})
-        if not (same_period and np.isclose(unit.size, other.size, rtol=1e-9, atol=0)):
-            raise SettingError(
-                f"{table.source} gives '{table.title(column)}' in {other}, not {unit}. "
-                f"Read it with --unit {other} and convert with --to, or correct the file."
-            )
-    return unit
-
-
-def read_values(table: Table, column: int, unit: Unit, decimal: str | None) -> Floats:
-    """Return a column's numbers, without flags or units, and NaN where it has none."""
-    suffix = None
-    if pa.types.is_string(table.columns[column].type):
-        tails = pc.replace_substring_regex(sample(table.columns[column]), rf"^{NUMBER}", "")
-        units = [it for it in tails.unique().to_pylist() if find_unit(it) == unit]
-        suffix = "|".join([_FLAG, *(re.sub("[³3]", "3", rf"\Q{it}\E") for it in units)])
-    values = parse_numbers(table, column, decimal=decimal, suffix=suffix)
+def read_values(table: Table, column: int, unit: Unit, decimal: str | None) -> tuple[Floats, Mask]:
+    """Return a column's numbers, NaN where it has none, and the cells with unreadable digits."""
+    units = [rf"\Q{it}\E" for it in written_after(table, column) if find_unit(it) == unit]
+    values = parse_numbers(table, column, decimal=decimal, suffix="|".join([_FLAG, *units]))
+    unreadable = np.isnan(values)
+    if unreadable.any():
+        unreadable &= matches(table.text(column), r"(?s)([^#].*)?\p{Nd}.*")
     values[np.isinf(values) | _is_code(values)] = np.nan
-    return values
+    return values, unreadable
 
 
 def _is_code(values: Floats) -> Mask:

@@ -4,10 +4,9 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from fewstep.core.errors import DataError, SettingError
-from fewstep.tables.cells import Ints
+from fewstep.tables.cells import Ints, sample
 from fewstep.tables.dates import full_years
 from fewstep.tables.table import Table, fold
 
@@ -15,8 +14,11 @@ YEAR_WORDS = (
     "year|years|yr|yy|yyyy|wy|ano|anos|anio|anno|annee|an|any|jahr|jaar|ar|aar|vuosi|rok|ev|yil"
     "|sene|tahun|nam|godina|leto|год|рік|година|ετοσ|年|年份|年度|년|연도"
 )
-_WATER_YEAR = re.compile(r"\bwy\b|water ?y(ea)?r|[hi]dro?l?\w* (year|jahr)|abflussjahr|hidrol")
-_YEAR = re.compile(r"(?:[A-Za-z]{2} ?)?(\d{1,4})(?:[.,]0+)?(?: ?[-/–] ?(\d{4}|\d\d))? ?[*年]?")
+_WATER_YEAR = re.compile(r"\bwy\b|water ?y(ea)?r|hydro\w* (year|jahr)|abflussjahr|an+o h?idro")
+_YEAR = re.compile(
+    r"(?:[A-Za-z]{2} ?)?(\d{1,4})(?:[.,]0+)?(?: ?[-/–] ?(\d{4}|\d\d))? ?(?:[*年]+|\(\w\))?"
+)
+_GROUPED = re.compile(r"^([12])[\s.,](\d{3})$")  # As a spreadsheet may format 1990.
 
 
 class Years(NamedTuple):
@@ -31,7 +33,7 @@ def read_years(cells: list[str], *, named: bool) -> Years | None:
     """Return the years in ``cells``, if most are. Unless ``named`` so, they must be likely ones."""
     found, spans = {}, 0
     for cell in set(cells):
-        if match := _YEAR.fullmatch(cell):
+        if match := _YEAR.fullmatch(_GROUPED.sub(r"\1\2", cell)):
             year = int(match[1])
             follows = match[2] is None or int(match[2]) in (year + 1, (year + 1) % 100)
             if follows and (named or 1500 <= year <= 2200):
@@ -46,20 +48,20 @@ def read_years(cells: list[str], *, named: bool) -> Years | None:
 
 
 def year_column(table: Table, among: list[int]) -> tuple[int, Years] | None:
-    """Return the column of years: one named so, else one whose values run on like years."""
+    """Return the column whose values run on like years, best one that is named so."""
     named = [at for at in among if re.search(rf"\b({YEAR_WORDS})\b", fold(table.names[at]))]
-    for at in sorted(named, key=lambda at: says_water_year(table.names[at])) or among:
-        if pa.types.is_temporal(table.columns[at].type):
-            continue
-        years = read_years(table.text(at).to_pylist(), named=bool(named))
-        if years and (named or _run_on(years.labels)):
-            return at, years
+    for at in sorted(among, key=lambda at: (at not in named, says_water_year(table.names[at]))):
+        if read_years(sample(table.columns[at]).to_pylist(), named=at in named):
+            years = read_years(table.text(at).to_pylist(), named=at in named)
+            # A year's total may be named "Year" too.
+            if years and _run_on(years.labels):
+                return at, years
     return None
 
 
 def _run_on(labels: Ints) -> bool:
-    steps = np.abs(np.diff(labels[labels >= 0]))
-    return bool(2 * np.count_nonzero(steps <= 1) >= len(steps))
+    steps = np.diff(np.unique(labels[labels >= 0]))
+    return bool(np.count_nonzero(steps == 1) >= 0.7 * len(steps) - 1)
 
 
 def says_water_year(text: str) -> bool:
@@ -78,13 +80,16 @@ def first_calendar_years(
     cells = [*(cell for row in table.header for cell in row), *(str(it[0]) for it in table.columns)]
     if given is not None:
         year, month = divmod(int(given.astype(int)), 12)
-        shift, opening = year + 1970 - first, month + 1
-        if shift not in (0, -1) and not years.notes:
-            raise SettingError(f"--first-month {given} does not fit the first year, {first}.")
+        shift = year + 1970 - first
+        if opening not in (None, 1, month + 1) or (shift not in (0, -1) and not years.notes):
+            raise SettingError(
+                f"--first-month {given} does not fit the table's first year, {first}."
+            )
+        opening = month + 1
     elif opening is None or (opening == 1 and (years.span or says_water_year(label))):
         raise DataError(
-            f"{table.source} does not say in which month its years start. Give the month of its "
-            f"first value, such as --first-month {first}-01 or --first-month {first - 1}-10."
+            f"{table.source} does not say in which month its years start. Give that month "
+            f"for its first year, such as --first-month {first}-01 or --first-month {first - 1}-10."
         )
     elif opening == 1 or years.span:
         shift = 0
