@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fewstep.agents import agent
     from fewstep.core.jit import interpreted, jitable, part
     from fewstep.opposition import Equation, Opposition, Symmetry
+    from fewstep.planning import PolicyValue, Solution, average_reward, policy_value, solve
     from fewstep.training.api import load, online, train
     from fewstep.training.evaluation import Evaluation
     from fewstep.training.run import Run
@@ -35,15 +36,20 @@ _HOMES = {
     "Equation": "opposition",
     "Evaluation": "training.evaluation",
     "Opposition": "opposition",
+    "PolicyValue": "planning",
     "Run": "training.run",
+    "Solution": "planning",
     "Spaces": "training.spaces",
     "Symmetry": "opposition",
     "agent": "agents",
+    "average_reward": "planning",
     "interpreted": "core.jit",
     "jitable": "core.jit",
     "load": "training.api",
     "online": "training.api",
     "part": "core.jit",
+    "policy_value": "planning",
+    "solve": "planning",
     "train": "training.api",
 }
 
@@ -57,13 +63,16 @@ __all__ = [
     "FewstepError",
     "LimitError",
     "Opposition",
+    "PolicyValue",
     "Run",
     "SettingError",
+    "Solution",
     "Spaces",
     "Symmetry",
     "TaskError",
     "agent",
     "agents",
+    "average_reward",
     "critics",
     "envs",
     "features",
@@ -72,7 +81,9 @@ __all__ = [
     "load",
     "online",
     "part",
+    "policy_value",
     "schedules",
+    "solve",
     "train",
 ]
 

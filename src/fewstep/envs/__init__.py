@@ -11,6 +11,7 @@ from fewstep.envs.grid import Grid
 from fewstep.envs.mountain_car import MountainCar
 from fewstep.envs.pendulum import InvertedPendulum
 from fewstep.envs.reservoir import Reservoir
+from fewstep.envs.seasonal import Seasonal
 from fewstep.envs.tables import Tables
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "MountainCar",
     "RandomWalk",
     "Reservoir",
+    "Seasonal",
     "Tables",
     "ToyText",
 ]

@@ -10,23 +10,15 @@ from typing import Any
 import gymnasium
 from gymnasium import wrappers
 
-from fewstep.core.errors import SettingError, TaskError
+from fewstep.core.errors import TaskError
 from fewstep.core.gymnasium_ids import make_gymnasium
-from fewstep.core.registry import ENVIRONMENTS
-from fewstep.core.settings import KNOWN_SETTINGS, call_with, one_of
 from fewstep.core.task import Structure
 from fewstep.envs import Adapter, Environment
+from fewstep.envs.making import from_id, is_bare, layers
 from fewstep.training.spaces import Spaces
 
 Env = gymnasium.Env[Any, Any]
 EnvLike = str | Env | Environment | Spaces
-
-_PASSIVE = (
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RecordEpisodeStatistics,
-    wrappers.TimeLimit,
-)
 
 
 @dataclass(frozen=True)
@@ -42,13 +34,7 @@ class Recipe:
 
 def make_env(env: EnvLike, options: Mapping[str, Any] | None = None) -> Env | Environment | Spaces:
     """The environment that ``env`` stands for. ``options`` are for an id."""
-    if isinstance(env, str) and env.startswith("fewstep/"):
-        kind = ENVIRONMENTS[one_of("environment", env, ENVIRONMENTS)]
-        return call_with(KNOWN_SETTINGS[kind], env, options or {})  # type: ignore[no-any-return]
-    if isinstance(env, str):
-        return make_gymnasium(env, options or {}, may_import=True)
-    if options:
-        raise SettingError("env_options go with an environment's id, not with one already made.")
+    env = from_id(env, options)
     if isinstance(env, gymnasium.vector.VectorEnv):
         raise TaskError("Vector environments are not supported; give a single environment.")
     if not isinstance(env, gymnasium.Env | Environment | Spaces):
@@ -62,7 +48,7 @@ def make_env(env: EnvLike, options: Mapping[str, Any] | None = None) -> Env | En
 def recipe_for(env: Env) -> Recipe | None:
     """The call to ``gymnasium.make`` that gives this environment, if there is one."""
     spec = env.unwrapped.spec
-    if spec is None or spec.id not in gymnasium.registry or not _is_bare(env):
+    if spec is None or spec.id not in gymnasium.registry or not is_bare(env):
         return None
     registered = gymnasium.registry[spec.id]
     options = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
@@ -92,7 +78,7 @@ def spare_copy(env: Env, recipe: Recipe | None) -> Env:
 def structure_of(env: Env | Environment | Spaces) -> Structure:
     if isinstance(env, Environment):
         return dataclasses.replace(env.structure, dynamics=env.dynamics)
-    if not (isinstance(env, gymnasium.Env) and _is_bare(env)):
+    if not (isinstance(env, gymnasium.Env) and is_bare(env)):
         return Structure()
     if not isinstance(env.unwrapped, Adapter):
         return Structure()
@@ -105,17 +91,8 @@ def structure_of(env: Env | Environment | Spaces) -> Structure:
     return dataclasses.replace(compiled.structure, equation=equation)
 
 
-def _layers(env: Env) -> list[Env]:
-    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else []
-
-
-def _is_bare(env: Env) -> bool:
-    """Whether no wrapper changes what the environment does."""
-    return all(type(layer) in _PASSIVE for layer in _layers(env))
-
-
 def _time_limits(env: Env) -> list[int]:
-    return [layer._max_episode_steps for layer in _layers(env) if type(layer) is wrappers.TimeLimit]
+    return [layer._max_episode_steps for layer in layers(env) if type(layer) is wrappers.TimeLimit]
 
 
 def is_time_limited(env: Env) -> bool:

@@ -1,0 +1,40 @@
+"""The environment that an id stands for, and what is wrapped round one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+from gymnasium import wrappers
+
+from fewstep.core.errors import SettingError
+from fewstep.core.gymnasium_ids import make_gymnasium
+from fewstep.core.registry import ENVIRONMENTS
+from fewstep.core.settings import KNOWN_SETTINGS, call_with, one_of
+
+_PASSIVE = (
+    wrappers.OrderEnforcing,
+    wrappers.PassiveEnvChecker,
+    wrappers.RecordEpisodeStatistics,
+    wrappers.TimeLimit,
+)
+
+
+def from_id(env: Any, options: Mapping[str, Any] | None) -> Any:
+    """Make the environment if ``env`` is an id, and otherwise give it back."""
+    if isinstance(env, str) and env.startswith("fewstep/"):
+        kind = ENVIRONMENTS[one_of("environment", env, ENVIRONMENTS)]
+        return call_with(KNOWN_SETTINGS[kind], env, options or {})
+    if isinstance(env, str):
+        return make_gymnasium(env, options or {}, may_import=True)
+    if options:
+        raise SettingError("env_options go with an environment's id, not with one already made.")
+    return env
+
+
+def layers(env: gymnasium.Env[Any, Any]) -> list[gymnasium.Env[Any, Any]]:
+    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else []
+
+
+def is_bare(env: gymnasium.Env[Any, Any]) -> bool:
+    """Whether no wrapper changes what the environment does."""
+    return all(type(layer) in _PASSIVE for layer in layers(env))
