@@ -36,7 +36,7 @@ def test_floats_come_back_bit_for_bit(table, values, style, quoting, title, line
         sep=style[0], decimal=style[1], quoting=quoting, index=False, lineterminator="\n"
     )
     read = table((title + text).replace("\n", line_end).encode(encoding))
-    assert read.names == ["é", "half", "done"]
+    assert read.names[:3] == ["é", "half", "done"]
     assert read_numbers(read, 0).tolist() == values
     assert read_booleans(read, 2).tolist() == frame["done"].tolist()
 
@@ -109,3 +109,16 @@ def test_limits(table):
         table("1," * 20_000)
     with pytest.raises(LimitError, match="limit"):
         table("1,2\n" * 100, max_bytes=100)
+
+
+@pytest.mark.parametrize(
+    ("odd_row", "lines"),
+    [("7,8,z", 1), ("", 1), ("# paused", 1), ('7,8,"y\nz"', 2), ('7,8, "y,z"', 1), ("7,8", 1)],
+)
+def test_a_long_file_reads_like_a_short_one(table, odd_row, lines):
+    half = '1,2,"a,b"\n' * 6000
+    read = table(f"Title\nk,x,note\n{half}{odd_row}\n5,6,z\n{half}End of file\n")
+    values = read_numbers(read, 1)
+    assert values.sum() == 24_006 + 8 * odd_row.startswith("7")
+    assert read.lines[values == 6].tolist() == [6003 + lines]
+    assert read.lines[-1] == 12_003 + lines

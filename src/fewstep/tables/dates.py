@@ -52,6 +52,12 @@ def make_days(year: Ints, month: Ints, day: Ints | int = 1) -> Days:
     return np.where(real, days, np.datetime64("NaT", "D"))
 
 
+def distinct(days: Days) -> Days:
+    """Return the different dates, in order."""
+    known = np.sort(days[~np.isnat(days)])
+    return known[np.diff(known.view(int), prepend=known[:1].view(int) - 1) > 0]
+
+
 def full_years(years: Ints) -> tuple[Ints, tuple[str, ...]]:
     """Give two-digit years the latest century that keeps them out of the future."""
     short = (years >= 0) & (years < 100)
@@ -201,8 +207,7 @@ def _readings(parts: dict[str, Cells]) -> dict[str, tuple[Days, tuple[str, ...]]
 
 def _choose(readings: dict[str, Days], table: Table, column: int) -> str:
     """Return the one order that gives a record with few holes, or ask for it."""
-    distinct = {days.tobytes(): order for order, days in readings.items()}
-    orders = list(distinct.values())
+    orders = list({days.tobytes(): order for order, days in readings.items()}.values())
     if len(orders) > 1:
         orders = [order for order in orders if _coverage(readings[order]) > 0.5] or orders
     if len(orders) > 1:
@@ -214,7 +219,7 @@ def _choose(readings: dict[str, Days], table: Table, column: int) -> str:
 
 def _coverage(days: Days) -> float:
     """Return the share of its span that a daily or a monthly record covers."""
-    steps = np.unique(days[~np.isnat(days)])
-    if len(np.unique(steps.astype("M8[M]"))) == len(steps):
+    steps = distinct(days)
+    if len(distinct(steps.astype("M8[M]"))) == len(steps):
         steps = steps.astype("M8[M]")
     return len(steps) / float(np.ptp(steps.view(int)) + 1)

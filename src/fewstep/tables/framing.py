@@ -6,31 +6,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewstep.tables.cells import (
-    DATE,
-    MISSING,
-    NUMBER,
-    YEAR,
-    Cells,
-    Ints,
-    Mask,
-    check_size,
-    matches,
-)
+from fewstep.tables.cells import DATE, MISSING, NUMBER, YEAR, Cells, Ints, Mask, matches
+from fewstep.tables.grid import Grid
 from fewstep.tables.table import Table
 
 _EDGE_ROWS = 1000  # How far from either end a header or a footnote is looked for.
 _STRAY_ROWS = 10  # How many rows of a preamble may look like data.
 
 
-def frame(rows: Cells, lines: Ints, source: str, separator: str = "") -> Table | None:
-    """Return the table in ``rows``, which are lists of cells, or None if they hold no data."""
-    lengths = np.asarray(pc.list_value_length(rows))
-    check_size(source, len(rows), int(lengths.max(initial=0)))
-    columns = _columns(rows, lengths)
+def frame(grid: Grid, source: str, separator: str = "") -> Table | None:
+    """Return the table in ``grid``, or None if it holds no data."""
+    columns, lengths, lines = grid
+    for position, cells in enumerate(columns):  # In place, so that a large file is held once.
+        columns[position] = pc.utf8_trim_whitespace(cells)
+    while columns and not _holds_anything(columns[-1]):
+        columns.pop()
     if not columns:
         return None
-    filled = np.zeros(len(rows), dtype=bool)
+    filled = np.zeros(len(lines), dtype=bool)
     for cells in columns:
         filled |= np.asarray(pc.binary_length(cells)) > 0
     comment = matches(columns[0], r"(?s)(#|//|```).*") & ~matches(columns[0], r"#[A-Z/0]+[!?]?")
@@ -44,7 +37,7 @@ def frame(rows: Cells, lines: Ints, source: str, separator: str = "") -> Table |
 
     above = np.flatnonzero(filled[:first])[-_EDGE_ROWS:]
     header = list(map(list, zip(*(it.take(above).to_pylist() for it in columns), strict=True)))
-    used = [bool(pc.max(pc.binary_length(it[first : last + 1])).as_py()) for it in columns]
+    used = [_holds_anything(it[first : last + 1]) for it in columns]
     names, named_in, widths = [""] * len(columns), first, None
     if (at := _name_row(header, used)) is not None:
         names, named_in = header[at], above[at]
@@ -57,15 +50,8 @@ def frame(rows: Cells, lines: Ints, source: str, separator: str = "") -> Table |
     return Table(source, columns, lines, names, header, separator, left_out, widths).rows(keep)
 
 
-def _columns(rows: Cells, lengths: Ints) -> list[Cells]:
-    """Turn ragged rows into trimmed columns, up to the last that holds anything."""
-    starts = np.asarray(rows.offsets)[:-1]
-    columns = [
-        pc.utf8_trim_whitespace(rows.values.take(pa.array(starts + at, mask=lengths <= at)))
-        for at in range(lengths.max(initial=0))
-    ]
-    used = [at for at, cells in enumerate(columns) if pc.max(pc.binary_length(cells)).as_py()]
-    return [cells.fill_null("") for cells in columns[: used[-1] + 1]] if used else []
+def _holds_anything(cells: Cells) -> bool:
+    return bool(pc.max(pc.binary_length(cells)).as_py())
 
 
 def _data_rows(columns: list[Cells]) -> tuple[Mask, Mask]:

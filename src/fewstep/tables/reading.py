@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import pyarrow as pa
 
 from fewstep.core.errors import DataError, SettingError
@@ -38,9 +37,9 @@ def read_table(
     else:
         text = decode(content, source)
         del content
-        rows, lines, separator = split_text(text, source)
+        grid, separator = split_text(text, source)
         del text
-        table = frame(rows, lines, source, separator)
+        table = frame(grid, source, separator)
     if not table:
         raise DataError(f"{source} holds no rows of numbers.")
     if not ragged:
@@ -53,8 +52,8 @@ def _from_workbook(
 ) -> Table | None:
     tables = {
         name: table
-        for name, rows in split_sheets(content, source, sheet)
-        if (table := frame(rows, np.arange(1, len(rows) + 1), f"{source}, sheet '{name}'"))
+        for name, grid in split_sheets(content, source, sheet)
+        if (table := frame(grid, f"{source}, sheet '{name}'"))
     }
     names = list(tables)
     if len(names) > 1:

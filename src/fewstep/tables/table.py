@@ -56,9 +56,13 @@ class Table:
 
     def rows(self, keep: Mask) -> "Table":
         """Return the table with only some of its rows."""
+        kept = np.flatnonzero(keep)
+        is_run = len(kept) and kept[-1] - kept[0] < len(kept)  # A slice copies nothing.
         return replace(
             self,
-            columns=[cells.filter(keep) for cells in self.columns],
+            columns=[
+                it.slice(kept[0], len(kept)) if is_run else it.take(kept) for it in self.columns
+            ],
             lines=self.lines[keep],
             widths=None if self.widths is None else self.widths[keep],
         )

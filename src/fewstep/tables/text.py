@@ -39,7 +39,8 @@ def decode(content: bytes, name: str) -> str:
     )
     if match is None or "\0" in str(match)[:1000]:
         raise DataError(f"{name} is not a text file. Save it as UTF-8 text.")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    text = str(match)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> str:

@@ -5,11 +5,10 @@ import re
 import zipfile
 from collections.abc import Iterator
 
-import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from fewstep.core.errors import DataError, LimitError, SettingError
-from fewstep.tables.cells import Cells
+from fewstep.tables.grid import Grid, from_rows
 
 MAX_SHEET_CELLS = 20_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
@@ -21,8 +20,8 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith((_ZIP, _OLE))
 
 
-def split_sheets(content: bytes, source: str, sheet: str | None) -> Iterator[tuple[str, Cells]]:
-    """Yield the name and rows of the sheet asked for, or else of each visible sheet."""
+def split_sheets(content: bytes, source: str, sheet: str | None) -> Iterator[tuple[str, Grid]]:
+    """Yield the name and cells of the sheet asked for, or else of each visible sheet."""
     try:
         if content.startswith(_ZIP):
             unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).filelist)
@@ -35,7 +34,7 @@ def split_sheets(content: bytes, source: str, sheet: str | None) -> Iterator[tup
             if (last_row + 1) * (last_column + 1) > MAX_SHEET_CELLS:
                 raise LimitError(f"{source}, sheet '{name}' spans over {MAX_SHEET_CELLS:,} cells.")
             rows = [[_text(cell) for cell in row] for row in cells.to_python(skip_empty_area=False)]
-            yield name, pa.array(rows, pa.list_(pa.string()))
+            yield name, from_rows(rows, source)
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise DataError(f"{source} cannot be read as a spreadsheet: {error}.") from None
 

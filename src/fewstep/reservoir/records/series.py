@@ -68,7 +68,7 @@ class Readings:
         rows = rows[np.argsort(self.steps[rows], kind="stable")]
         steps, seconds = self.steps[rows], self.dated.dates.seconds[rows].astype(int)
         moments = steps.view(int) * _TICKS + seconds
-        counts = np.unique(np.unique(moments) // _TICKS, return_counts=True)[1]
+        counts = np.unique(pd.unique(moments) // _TICKS, return_counts=True)[1]
         per_day = 1 if is_monthly(steps) else int(np.quantile(counts, 0.5, method="higher"))
         keys = moments if per_day > 1 else steps.view(int) * _TICKS
         keys, values = self._without_duplicates(keys, rows, duplicates, per_day > 1)

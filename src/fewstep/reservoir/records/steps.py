@@ -5,7 +5,7 @@ import pandas as pd
 
 from fewstep.core.errors import DataError
 from fewstep.tables.cells import Floats
-from fewstep.tables.dates import Days
+from fewstep.tables.dates import Days, distinct
 from fewstep.tables.table import listing
 
 # The share of its usual readings that a day needs, in a record kept by the hour or minute.
@@ -18,7 +18,7 @@ def spans(dates: Days) -> str:
     >>> spans(np.array(["1950-01", "1950-02", "1950-07"], dtype="M8[M]"))
     '3 months (1950-01 to 1950-02, 1950-07)'
     """
-    dates = np.unique(dates)
+    dates = distinct(dates)
     breaks = np.diff(dates.view(int)) > 1
     runs = zip(dates[np.append(True, breaks)], dates[np.append(breaks, True)], strict=True)
     named = listing(
@@ -35,17 +35,17 @@ def is_monthly(dates: Days) -> bool:
 
 def step_dates(days: Days, source: str) -> Days:
     """Return the days of a daily record, and the months of a monthly one."""
-    distinct = np.unique(days[~np.isnat(days)])
-    if len(distinct) < 2:
+    dates = distinct(days)
+    if len(dates) < 2:
         raise DataError(f"{source} has too few dates to tell a daily record from a monthly one.")
-    usual = np.quantile(np.diff(distinct.view(int)), 0.5, method="lower")
-    months_apart = np.diff(distinct.astype("M8[M]").view(int))
+    usual = np.quantile(np.diff(dates.view(int)), 0.5, method="lower")
+    months_apart = np.diff(dates.astype("M8[M]").view(int))
     if usual == 1:
         return days
     if usual >= 28 and months_apart[months_apart > 0].min(initial=12) == 1:
         return days.astype("M8[M]")
     raise DataError(
-        f"The dates of {source} are mostly {usual} days apart ({listing(distinct[:3], 3, '')}). "
+        f"The dates of {source} are mostly {usual} days apart ({listing(dates[:3], 3, '')}). "
         "A record must be daily, monthly or finer than daily."
     )
 

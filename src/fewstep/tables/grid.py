@@ -1,0 +1,42 @@
+"""A file's cells as they stand, before anything is known of headers or data."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fewstep.tables.cells import Cells, Ints, check_size
+
+
+class Grid(NamedTuple):
+    """Columns of text, with short rows padded; each row's own length; and its line."""
+
+    columns: list[Cells]
+    lengths: Ints
+    lines: Ints
+
+
+def from_rows(rows: Sequence[Sequence[str]], source: str, lines: Sequence[int] = ()) -> Grid:
+    """Return the grid of ``rows``, which stand on lines 1, 2, ... unless ``lines`` says else."""
+    lengths = np.array([len(row) for row in rows], dtype=int)
+    check_size(source, len(rows), int(lengths.max(initial=0)))
+    columns = [pa.array(cells, pa.string()) for cells in zip_longest(*rows, fillvalue="")]
+    return Grid(columns, lengths, np.array(lines or range(1, len(rows) + 1), dtype=int))
+
+
+def stack(grids: Sequence[Grid], source: str) -> Grid:
+    """Return the grids one below the other."""
+    lengths, width = np.concatenate([it.lengths for it in grids]), max(len(it[0]) for it in grids)
+    check_size(source, len(lengths), width)
+    columns = [
+        pa.concat_arrays(
+            [
+                it.columns[at] if at < len(it.columns) else pa.repeat("", len(it.lines))
+                for it in grids
+            ]
+        )
+        for at in range(width)
+    ]
+    return Grid(columns, lengths, np.concatenate([it.lines for it in grids]))
