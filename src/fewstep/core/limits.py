@@ -13,6 +13,11 @@ OBSERVATION_DIMENSIONS = 256
 ACTIONS = 10_000
 RECORDED_NUMBERS = 250_000_000
 SAVED_BYTES = 8 * 2**30
+STUDY_CELLS = 10_000
+"""Combinations of an environment, an agent and their settings in one study."""
+STUDY_RUNS = 500_000
+STUDY_POINTS = 10_000_000
+"""Runs x checkpoints."""
 
 
 def refuse_past(limit: int, size: int, what: str, remedy: str = "") -> None:

@@ -1,5 +1,6 @@
 """Random numbers that inline into a compiled loop."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -44,5 +45,10 @@ class Rng(NamedTuple):
 
 def seeded(seed: int, stream: int = 0) -> Rng:
     """A generator. Different streams of one seed are independent."""
+    return Rng(_first_words(seed, stream).copy())
+
+
+@functools.lru_cache(maxsize=1024)  # Hashing a seed takes longer than a short test episode.
+def _first_words(seed: int, stream: int) -> NDArray[np.uint64]:
     sequence = np.random.SeedSequence(seed, spawn_key=(stream,))
-    return Rng(np.random.SFC64(sequence).state["state"]["state"])
+    return np.random.SFC64(sequence).state["state"]["state"]

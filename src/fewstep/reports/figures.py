@@ -48,6 +48,12 @@ _METADATA: dict[str, dict[str, None]] = {
 }
 
 
+class _Picture(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a plain figure only once pyplot has been used."""
+        return _encode(self, "png")
+
+
 @contextmanager
 def drawing(width: float = 9.0, height: float = 3.5) -> Iterator[Figure]:
     """Yield an empty figure, sized in inches. Draw on it inside the block, where the style holds.
@@ -58,7 +64,7 @@ def drawing(width: float = 9.0, height: float = 3.5) -> Iterator[Figure]:
     True
     """
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(width, height), layout="constrained")
+        figure = _Picture(figsize=(width, height), layout="constrained")
         yield figure
         _plain_log_ticks(figure)
 

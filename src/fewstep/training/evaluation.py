@@ -13,6 +13,7 @@ from fewstep.core.errors import TaskError
 from fewstep.core.rng import Rng
 from fewstep.envs import Environment
 from fewstep.training.drivers import Pace, old_interface, reset
+from fewstep.training.interrupts import heed_stop
 from fewstep.training.loop import play_steps
 from fewstep.training.session import Session
 from fewstep.training.sources import Env
@@ -54,18 +55,34 @@ class Evaluation:
         )
 
 
-def evaluate_compiled(
-    session: Session, env: Environment, episodes: int, max_steps: int, rng: Rng
-) -> Evaluation:
-    results, pace = np.zeros((episodes, 2)), Pace()
-    fixed = env.dynamics, max_steps, session.trainee.learner, np.zeros(session.task.actions), rng
-    state, episode = session.task.observations.example, 0
-    play = play_steps.entry(*fixed, state, episode, 0, results)
-    while episode < episodes:
-        started = time.perf_counter()
-        state, episode = play(*fixed, state, episode, pace.steps, results)
-        pace.adjust(pace.steps, time.perf_counter() - started)
-    return Evaluation(results[:, 0].copy(), results[:, 1].astype(np.int64))
+class CompiledTester:
+    """Plays a run's greedy policy in its compiled environment."""
+
+    def __init__(self, session: Session, env: Environment) -> None:
+        self._session, self._dynamics = session, env.dynamics
+        self._scores, self._pace = np.zeros(session.task.actions), Pace()
+        self._play: Any = None
+
+    def evaluate(self, episodes: int, max_steps: int, rng: Rng) -> Evaluation:
+        results, draws = np.zeros((episodes, 2)), rng.words[3]
+        self._fill(results[:1], max_steps, rng)
+        if rng.words[3] == draws:
+            results[1:] = results[0]  # Nothing was left to chance, so every episode is the same.
+        else:
+            self._fill(results[1:], max_steps, rng)
+        return Evaluation(results[:, 0].copy(), results[:, 1].astype(np.int64))
+
+    def _fill(self, results: Floats, max_steps: int, rng: Rng) -> None:
+        session, pace = self._session, self._pace
+        fixed = self._dynamics, max_steps, session.trainee.learner, self._scores, rng
+        state, episode = session.task.observations.example, 0
+        self._play = self._play or play_steps.entry(*fixed, state, episode, 0, results)
+        while episode < len(results):
+            started = time.perf_counter()
+            state, episode = self._play(*fixed, state, episode, pace.steps, results)
+            if episode < len(results):
+                pace.adjust(pace.steps, time.perf_counter() - started)
+                heed_stop()
 
 
 def evaluate_gymnasium(
@@ -84,4 +101,5 @@ def evaluate_gymnasium(
         if not math.isfinite(total):
             raise TaskError("The reward is not a finite number.")
         returns[episode], lengths[episode] = total, length
+        heed_stop()
     return Evaluation(returns, lengths)

@@ -1,9 +1,18 @@
-"""Holding Ctrl-C back for the moment in which a run's state is half updated."""
+"""Ctrl-C: holding it back while a run's state is half updated, and passing it to other threads."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+"""Only the main thread gets Ctrl-C. Setting this event interrupts the runs that see it."""
+
+
+def heed_stop() -> None:
+    if (stop := STOP.get()) is not None and stop.is_set():
+        raise KeyboardInterrupt
 
 
 @contextmanager

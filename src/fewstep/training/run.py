@@ -57,6 +57,7 @@ class Run:
         self.stopped_by: str | None = None
         """What ended the last training: steps, episodes, callback, convergence or interrupt."""
         self._driver: Driver | None = None
+        self._tester: evaluation.CompiledTester | None = None
         self._saved: Saved | None = None
 
     @classmethod
@@ -193,7 +194,8 @@ class Run:
         if env is None and isinstance(self.env, Environment):
             limit = min(limit or NEVER, int(self.env.max_steps or NEVER))
             limit = evaluation.LONGEST_UNLIMITED if limit == NEVER else limit
-            return evaluation.evaluate_compiled(self.session, self.env, count, limit, rng)
+            self._tester = self._tester or evaluation.CompiledTester(self.session, self.env)
+            return self._tester.evaluate(count, limit, rng)
         testbed = self._testbed(env)
         limit = limit or (
             NEVER if sources.is_time_limited(testbed) else evaluation.LONGEST_UNLIMITED

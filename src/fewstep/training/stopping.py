@@ -7,6 +7,7 @@ import numpy as np
 
 from fewstep.core.arrays import Floats
 from fewstep.training.drivers import NEVER, Driver
+from fewstep.training.interrupts import heed_stop
 from fewstep.training.session import Session
 
 
@@ -34,6 +35,7 @@ def train_until(session: Session, driver: Driver, stops: Stops, report: Callable
         ended = session.episode_count - first_episode > episodes
         steps, episodes = session.steps - first_step, session.episode_count - first_episode
         report()
+        heed_stop()
         if stops.callback and (ended if each_episode else steps % every == 0) and stops.callback():
             return "callback"
         if watch is not None and steps % window == 0 and watch.settled():

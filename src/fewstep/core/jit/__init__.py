@@ -23,7 +23,7 @@ Code from outside the package may allocate, has its bounds checked and is never 
 6.0
 """
 
-from fewstep.core.jit.kernels import brief_kernel, interpreted, kernel, on_compile
+from fewstep.core.jit.kernels import brief_kernel, interpreted, is_interpreted, kernel, on_compile
 from fewstep.core.jit.parts import PARTS, Fixed, fixed_if_small, jitable, part
 from fewstep.core.jit.primitives import (
     as_point,
@@ -45,6 +45,7 @@ __all__ = [
     "float_from_bits",
     "from_row",
     "interpreted",
+    "is_interpreted",
     "jitable",
     "kernel",
     "local_copy",

@@ -38,6 +38,10 @@ def interpreted() -> Iterator[None]:
         _INTERPRETED.reset(token)
 
 
+def is_interpreted() -> bool:
+    return _INTERPRETED.get()
+
+
 @contextmanager
 def on_compile(announce: Callable[[], None]) -> Iterator[None]:
     """Call ``announce`` whenever a kernel is not in the cache and has to be compiled."""
