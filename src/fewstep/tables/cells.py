@@ -1,5 +1,6 @@
 """What kind of thing a cell holds, judged for a whole column at once."""
 
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,7 +23,7 @@ NUMBER = r"[-+−]?[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][-+]?\d+)?"
 YEAR = r"(?i:wy ?)?(1[5-9]|2[01])\d\d(\.0| ?[*年].*| ?\(\w\))?"
 DATE = (
     r"(\pL+\.?,? )?\d{1,4}([-/. ]+\d{1,2}[-/. ]+\d{2}|[-/. ]*\pL{3,}.*\d\d|年).*"
-    r"|\d{4}([-/M]\d{1,4}|[-/.]\d{1,2}[-/.]\d)|\d{1,2}[-/]\d{4}"
+    r"|\d{4}([-/M]\d{1,4}|[-/.]\d{1,2}[-/.]\d)|\d{1,2}[-/](\d{4}|\d\d)"
     r"|(1[5-9]|2[01])\d\d[01]\d([0-3]\d([ T]?[\d:]{4,8})?)?"
     r"|\pL{3,}\.?[-/ ]+(\d\d|\d{4}|\d{1,2}\pL*,? \d{4}.*)"
 )
@@ -37,6 +38,15 @@ def matches(cells: Cells, pattern: str) -> Mask:
 def as_text(cells: Cells) -> Cells:
     """Return cells of any type as text, an absent one as empty."""
     return cells.cast(pa.string()).fill_null("")
+
+
+def cell_text(cell: object) -> str:
+    """Return a typed cell as text that reads back as the same value."""
+    if not isinstance(cell, float):
+        return str(cell)
+    text = str(cell).removesuffix(".0")
+    # A fourth decimal keeps a true 1.234 from looking like a thousand and more.
+    return f"{text}0" if re.fullmatch(r"-?\d{1,3}\.\d{3}", text) else text
 
 
 def sample(cells: Cells, size: int = 200) -> Cells:

@@ -26,6 +26,7 @@ _STAMP = (
 )
 # Each rewrites one family of spellings as parts with separators between them.
 _REWRITES = (
+    (r"^\d\d?[.,]\d\d?$", ""),  # 12.5 is a number.
     (r"^(\d{4})(\d\d)(\d\d)[ t]?(\d\d):?(\d\d)(?::?\d\d)?$", r"\1-\2-\3 \4:\5"),
     (r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1-\2-\3"),
     (r"^(\d{4})m?(\d\d)(?:\.0)?$", r"\1-\2"),
@@ -199,7 +200,6 @@ def _readings(parts: dict[str, Cells]) -> dict[str, tuple[Days, tuple[str, ...]]
         )
         if order != "ymd":
             month[long_a & (a >= 0)] = 0
-        month[~has_day & ~is_long & (a >= 0) & (b >= 0)] = 0  # 12.5 is no month.
         full, notes = full_years(np.where(is_long | (month <= 0), -1, year))
         readings[order] = make_days(np.where(is_long, year, full), month, day), notes
     return readings

@@ -15,7 +15,7 @@ from fewstep.tables.grid import Grid, from_rows, stack
 from fewstep.tables.spaced import split_spaced
 
 _EDGE = 30_000  # How many characters at either end may be titles and footnotes.
-_SPACED_DECIMAL_COMMAS = re.compile(r"\s*[^\s,]+(\s+-?\d+(,\d+)?)+\s*")
+_SPACED_NUMBERS = re.compile(r"\s*[^\s,]+(\s+-?\d+([.,]\d+)*)+\s*")
 
 
 def split_text(text: str, source: str) -> tuple[Grid, str]:
@@ -47,19 +47,24 @@ def _separator(text: str) -> str:
     rows = [line for line in lines if re.search(r"\d", line)] or lines
     # Prose above and below the table says little about the table.
     rows = [row for row in rows if 2 * len(re.findall(r"[^\W\d]", row)) < len(row)] or rows
-    for separator in "\t;|,":
+    # Commas within numbers do not separate, unless a header says so: "20240131 0900,5".
+    headed = any("," in line and not _SPACED_NUMBERS.fullmatch(line) for line in lines)
+    spaced = [
+        row for row in rows if _SPACED_NUMBERS.fullmatch(row) and len(row.split()) > 1 + headed
+    ]
+    for separator in "\t;|" if 2 * len(spaced) > len(rows) else "\t;|,":
         if 2 * sum(separator in row for row in rows) > len(rows):
-            others = (line for line in lines if not _SPACED_DECIMAL_COMMAS.fullmatch(line))
-            if separator != "," or any("," in line for line in others):
-                return separator
+            return separator
     return " "
 
 
 def _split_ragged(text: str, separator: str, source: str, line: int) -> list[Grid]:
     """Split any rows, the first of which stands on ``line``, a batch at a time."""
     # An empty line is added, which comes out as an empty row unless a quote is still open.
-    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=separator, skipinitialspace=True)
-    grids, rows, starts = [], [], [line]
+    stream = io.StringIO(text.removesuffix("\n") + "\n\n")
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+    rows: list[list[str]] = []
+    grids, starts = [], [line]
     with suppress(csv.Error):  # A cell that runs on and on.
         for row in reader:
             if len(rows) == 10_000:
@@ -68,7 +73,7 @@ def _split_ragged(text: str, separator: str, source: str, line: int) -> list[Gri
             rows.append(row)
             starts.append(line + reader.line_num)
         if not rows[-1]:
-            return [*grids, from_rows(rows, source, starts[:-1])]
+            return [*grids, from_rows(rows[:-1], source, starts[:-2])]
         starts.pop()
     raise DataError(f"{source}, line {starts[-1]}: a quotation mark is never closed.")
 

@@ -42,10 +42,15 @@ def frame(grid: Grid, source: str, separator: str = "") -> Table | None:
     if (at := _name_row(header, used)) is not None:
         names, named_in = header[at], above[at]
         keep &= ~_repeats(columns, names)
+        width = lengths[named_in]
+        if separator == " " and width not in lengths[keep]:
+            # A name of several words, or one left out, shifts the others off their columns.
+            names, width = [""] * len(columns), np.bincount(lengths[keep], minlength=1).argmax()
         if comment[named_in]:
             names[0] = names[0].lstrip("# ")
         else:
-            widths = _numbers_past(names, columns) * (lengths > lengths[named_in])
+            named = max((at + 1 for at, name in enumerate(names) if name), default=width)
+            widths = _last_number(columns[named:], len(lines)) * (lengths > width)
     left_out = tuple(lines[edges[has_number & (edges > named_in) & ~keep[edges]]].tolist())
     return Table(source, columns, lines, names, header, separator, left_out, widths).rows(keep)
 
@@ -83,13 +88,12 @@ def _data_rows(columns: list[Cells]) -> tuple[Mask, Mask]:
     return is_data, numbers.sum(axis=0) > 0
 
 
-def _numbers_past(names: list[str], columns: list[Cells]) -> Ints:
-    """Return how many columns past the last name each row's last number stands."""
-    past = np.zeros(len(columns[0]), dtype=int)
-    named = max((at + 1 for at, name in enumerate(names) if name), default=0)
-    for distance, cells in enumerate(columns[named:], 1):
-        past[matches(cells, NUMBER)] = distance
-    return past
+def _last_number(columns: list[Cells], rows: int) -> Ints:
+    """Return the column, counted from 1, of each row's last number."""
+    last = np.zeros(rows, dtype=int)
+    for position, cells in enumerate(columns, 1):
+        last[matches(cells, NUMBER)] = position
+    return last
 
 
 def _name_row(header: list[list[str]], used: list[bool]) -> int | None:

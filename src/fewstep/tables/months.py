@@ -50,9 +50,10 @@ def month_numbers(words: Sequence[str]) -> list[int]:
     best = [min(_numbered(key), default=0) for key in keys]
     numbered = best
     for language in _LANGUAGES.split():
-        if all(month or not key for month, key in zip(best, keys, strict=True)):
-            break
-        if len(set(best) - {0}) == 12:
+        unknown = any(
+            key[:1].isalpha() and not month for month, key in zip(best, keys, strict=True)
+        )
+        if not unknown or len(set(best) - {0}) == 12:
             break
         options = (_beginnings(language).get(key.replace(" ", ""), set()) for key in keys)
         found = [

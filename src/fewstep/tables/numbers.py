@@ -93,18 +93,19 @@ def _marks(cells: Cells) -> set[str]:
 
 def _decimal_mark(table: Table, column: int, cells: Cells) -> str:
     """Settle 1,234 or 1.234 by the column, else by the table, else by the custom of the format."""
-    marks = _marks(cells) or _marks(pa.concat_arrays([sample(it) for it in table.columns]))
+    around = pa.concat_arrays([sample(it) for it in table.columns])
+    marks = _marks(cells) or _marks(around)
+    if re.search(r"-9{3,}\.0", " ".join(cell for row in table.header for cell in row)):
+        marks = marks or {"."}  # The preamble spells out its code for a missing value.
     if len(marks) == 1:
         return marks.pop()
     doubtful = matches(cells, _EITHER)
     has_comma = matches(cells.filter(doubtful), ".*,.*").any()
-    has_whole = matches(cells, r"\d{3}").any()
-    preamble = " ".join(cell for row in table.header for cell in row)
-    if not marks and table.separator != ";":
-        # Whole hundreds beside 1,234 are its smaller kin; beside 1.234 they raise the doubt.
-        if has_comma == has_whole or (not has_comma and table.separator == ","):
-            return "."
-    elif not marks and re.search(r"-9{3,}\.0", preamble):
+    # Semicolons and dotted dates come from where either mark may be the decimal one.
+    is_mixed = table.separator == ";" or matches(around, r"\d\d?\.\d\d?\.\d+.*").any()
+    # Whole hundreds beside 1,234 are its smaller kin; beside 1.234 they raise the doubt.
+    is_usual = has_comma == matches(cells, r"\d{3}").any() and not is_mixed
+    if not marks and (is_usual or (table.separator == "," and not has_comma)):
         return "."
     raise DataError(
         f"{table.place(int(doubtful.argmax()), column)} could have thousands or decimals. "

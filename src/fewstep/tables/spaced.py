@@ -10,6 +10,7 @@ from fewstep.tables.cells import Ints
 
 # A bracketed unit stays with its name, and a date with its month's name.
 _WORD = re.compile(r'"[^"]*"|\d\d? [A-Za-z]{3} \d{4}\b|\S+(?: [(\[][^\d)\]][^)\]]{0,30}[)\]])?')
+_MAX_ALIGNED = 500  # No one lines up more columns than this.
 _NUMERIC = re.compile(r'"?[-+.]*\d')
 
 
@@ -51,10 +52,14 @@ def _spans(line: str) -> Ints:
 
 def _placed(row: list[str], spans: Ints, columns: Ints, numeric: bool) -> list[str] | None:
     """Put each word of a short row in the column that it stands in, if that is plain to see."""
+    if len(columns) > _MAX_ALIGNED:
+        return None
     places = np.searchsorted((columns[:-1, 1] + columns[1:, 0]) / 2, spans.mean(axis=1))
     aligned = (columns[:-1, 1] < columns[1:, 0]).all() and (np.diff(places) > 0).all()
+    overlaps = (spans[:, None, 0] < columns[:, 1]) & (spans[:, None, 1] > columns[:, 0])
     # Numbers of a like length look aligned by chance, so each must meet its column's edge.
-    if not aligned or (numeric and not (spans == columns[places]).any(axis=1).all()):
+    flush = (spans == columns[places]).any(axis=1).all()
+    if not aligned or overlaps.sum(axis=1).max() > 1 or (numeric and not flush):
         return None
     placed = dict(zip(places.tolist(), row, strict=True))
     return [placed.get(place, "") for place in range(len(columns))]

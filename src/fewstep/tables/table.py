@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewstep.core.errors import DataError, SettingError
-from fewstep.tables.cells import Cells, Ints, Mask, as_text, check_size
+from fewstep.tables.cells import Cells, Ints, Mask, as_text, cell_text, check_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +71,15 @@ class Table:
     def labels(self) -> list[list[str]]:
         """For each column, all that stands above it, apart from titles."""
         rows = [row for row in self.header if any(row[1:]) or row == self.names]
+        rows = rows if any(self.names) else []
         return [[row[at] for row in rows if row[at]] for at in range(len(self.columns))]
 
     def title(self, column: int) -> str:
         """Return what to call a column: a name that is its own, or else its position."""
         name = self.names[column]
-        return name if name and self.names.count(name) == 1 else f"#{column + 1}"
+        if not name or self.names.count(name) > 1:
+            return f"#{column + 1}"
+        return re.sub(r"[\x00-\x1f]+", " ", name)
 
     def find(self, name: str) -> list[int]:
         """Return the columns that ``name`` or a position such as ``#3`` stands for.
@@ -127,6 +130,7 @@ def _from_series(series: "pd.Series[Any]") -> Cells:
     if series.dtype.kind in "biufM":
         cells = pa.array(series, from_pandas=True)
     else:
+        series = series.map(cell_text, na_action="ignore") if series.dtype == object else series
         cells = pc.utf8_trim_whitespace(as_text(pa.array(series.astype("string"))))
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 

@@ -1,13 +1,13 @@
 """Taking rows of cells from a spreadsheet: xlsx, xlsm, xlsb, xls or ods."""
 
 import io
-import re
 import zipfile
 from collections.abc import Iterator
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from fewstep.core.errors import DataError, LimitError, SettingError
+from fewstep.tables.cells import cell_text
 from fewstep.tables.grid import Grid, from_rows
 
 MAX_SHEET_CELLS = 20_000_000
@@ -33,7 +33,9 @@ def split_sheets(content: bytes, source: str, sheet: str | None) -> Iterator[tup
             last_row, last_column = cells.end or (0, 0)
             if (last_row + 1) * (last_column + 1) > MAX_SHEET_CELLS:
                 raise LimitError(f"{source}, sheet '{name}' spans over {MAX_SHEET_CELLS:,} cells.")
-            rows = [[_text(cell) for cell in row] for row in cells.to_python(skip_empty_area=False)]
+            rows = [
+                [cell_text(cell) for cell in row] for row in cells.to_python(skip_empty_area=False)
+            ]
             yield name, from_rows(rows, source)
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise DataError(f"{source} cannot be read as a spreadsheet: {error}.") from None
@@ -48,11 +50,3 @@ def _chosen(book: CalamineWorkbook, source: str, sheet: str | None) -> list[str]
         choices = ", ".join(f"'{it.name}'" for it in sheets)
         raise SettingError(f"{source} has no sheet '{sheet}'. Its sheets are {choices}.")
     return names[:1]
-
-
-def _text(cell: object) -> str:
-    if not isinstance(cell, float):
-        return str(cell)
-    text = repr(cell).removesuffix(".0")
-    # A fourth decimal keeps a true 1.234 from looking like a thousand and more.
-    return f"{text}0" if re.fullmatch(r"-?\d{1,3}\.\d{3}", text) else text

@@ -68,7 +68,7 @@ def test_spellings_of_days(read, spelling):
     [
         *("%Y-%m", "%m/%Y", "%b-%y", "%B %Y", "%Y%m", "%YM%m", "%Y-%b", "%m.%Y", "%Y-%m-15"),
         *("%d/%m/%Y", "%m/%d/%Y", "{d.month}/1/%y", "%Y-%m-{d.days_in_month}", "%Y年{d.month}月"),
-        *("%b%Y", "%Y.%m", "%Y %b"),
+        *("%b%Y", "%Y.%m", "%Y %b", "%m/%y"),
     ],
 )
 def test_spellings_of_months(read, spelling):
@@ -105,6 +105,7 @@ DAILY_FILES = {
     "date beside its parts": ("Date,Year,Month,Day,DOY,River", "%Y-%m-%d,%Y,%m,%d,%j,{}"),
     "date and time apart": ("Date Time Flow", "%d/%m/%Y 09:00 {}"),
     "row names": ('"","date","q"', '"{d.value}","%Y-%m-%d",{}'),
+    "row names without a header": ('"date" "q"', '"1" %Y-%m-%d {}'),
     "markdown": ("| date | q |\n|---|---|", "| %Y-%m-%d | {} |"),
     "thousands": ("date,q", '%Y-%m-%d,"{:,}"'),
     "flags on the numbers": ("date,q", "%Y-%m-%d,{} E"),
@@ -361,3 +362,22 @@ def test_a_number_cut_in_two_by_its_comma(read):
     for header, row in (("date,q", "%Y-%m-%d,{:,}"), ("date,q,", "%Y-%m-%d,{:,},")):
         with pytest.raises(DataError, match="line 2 has more cells"):
             read(lines(header, row))
+
+
+@pytest.mark.parametrize("corner", ["Water Year", "Water year ending", "WY"])
+@pytest.mark.parametrize("total", ["", "Annual total"])
+def test_spaces_in_a_header_do_not_shift_the_months(read, corner, total):
+    text, held = by_year(ENGLISH, 10, sep=" ", corner=corner, total=total)
+    check(read("Flows, Lake Example\n" + text), held)
+
+
+def test_names_that_do_not_line_up_pick_no_column(read):
+    text = lines("Date Time Inflow Outflow", "%Y-%m-%dT00:00 {} {d.day}.5")
+    with pytest.raises(DataError, match="'#2'"):
+        read(text)
+    check(read(text, column="#2"))
+
+
+def test_two_tables_side_by_side(read):
+    with pytest.raises(DataError, match="two sets"):
+        read("\n".join(f"{row},,{row}" for row in by_year(ENGLISH)[0].splitlines()))

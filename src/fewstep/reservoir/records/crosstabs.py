@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from fewstep.core.errors import DataError
 from fewstep.reservoir.records.calendar import (
     Dated,
     at_midnight,
@@ -18,12 +19,33 @@ from fewstep.reservoir.records.years import (
     first_calendar_years,
     read_years,
     says_water_year,
+    says_year,
     year_column,
 )
 from fewstep.tables.cells import NUMBER, matches, sample
 from fewstep.tables.dates import Days, make_days
-from fewstep.tables.months import MonthRun
+from fewstep.tables.months import MonthRun, find_months
 from fewstep.tables.table import Table
+
+
+def month_header(table: Table) -> MonthRun | None:
+    """Return the columns that a header row gives to the twelve months, if it does."""
+    for row in reversed(table.header[-8:]):
+        if run := find_months(row):
+            break
+    else:
+        return None
+    rest = ["" if at in run.places else label for at, label in enumerate(row)]
+    again = find_months(rest) if run.named else None
+    if again and again.named and matches(sample(table.columns[again.places[0]]), NUMBER).all():
+        raise DataError(f"{table.source} has two sets of twelve months. Keep one of them.")
+    # A header may lack a word for the years or, between spaces, have several.
+    start, spaced = min(run.places), table.separator == " "
+    if start == 0 or (spaced and (says_year(row[start - 1]) or says_water_year(" ".join(row)))):
+        year = year_column(table, others(table)[: start + 1])
+        if year and max(run.places) - start + year[0] + 1 < len(table.columns):
+            return run._replace(places=[at - start + year[0] + 1 for at in run.places])
+    return run
 
 
 def years_by_months(
@@ -31,15 +53,17 @@ def years_by_months(
 ) -> Dated | None:
     """A row per year, or per year and day, and a column per month."""
     columns = run.places if run else []
-    if run and min(columns) == 0 and len(table.columns) > 12 and year_column(table, [0]):
-        columns = [at + 1 for at in columns]  # The header has no word for the years.
     year = year_column(table, others(table, *columns))
     if year is None:
+        if run and run.named:
+            raise DataError(f"{table.source} has a column for each month, but none of years.")
         return None
     if run is None:
         columns = list(range(year[0] + 1, len(table.columns)))[:12]
         if any(table.names) or len(columns) < 12:
             return None
+    elif table.separator == " " and not any(table.names) and min(columns) != year[0] + 1:
+        raise DataError(f"The header of {table.source} does not line up with its columns.")
     day = day_column(table, others(table, year[0], *columns))
     years = carried_down(table, *year) if day else year[1]
     title = " ".join(cell for row in table.header for cell in row)
@@ -63,6 +87,10 @@ def months_by_years(table: Table, first_month: np.datetime64 | None) -> Dated | 
     else:
         return None
     months, columns = month[1], np.flatnonzero(years.labels >= 0)
+    if lacking := set(range(1, 13)) - set(months):
+        raise DataError(
+            f"{table.source} has a column per year, but no row for month {min(lacking)}."
+        )
     opening = int(months[months > 0][0])
     label = row[month[0]] if says_water_year(row[month[0]]) else ""
     starts, opening, notes = first_calendar_years(table, years, label, opening, first_month)

@@ -14,7 +14,12 @@ from fewstep.reservoir.records.calendar import (
     others,
     times_of_day,
 )
-from fewstep.reservoir.records.crosstabs import months_by_days, months_by_years, years_by_months
+from fewstep.reservoir.records.crosstabs import (
+    month_header,
+    months_by_days,
+    months_by_years,
+    years_by_months,
+)
 from fewstep.reservoir.records.options import Options, parse_month
 from fewstep.reservoir.records.years import (
     Years,
@@ -25,7 +30,6 @@ from fewstep.reservoir.records.years import (
 )
 from fewstep.tables.cells import sample
 from fewstep.tables.dates import Dates, looks_like_dates, make_days, read_dates, read_serial_dates
-from fewstep.tables.months import find_months
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.table import Table
 
@@ -40,17 +44,17 @@ class UndatedError(DataError):
 def find_layout(table: Table, options: Options) -> Dated:
     """Recognise how ``table`` gives its dates."""
     first_month = parse_month(options.get("first_month"), "--first-month")
-    run = next(filter(None, map(find_months, reversed(table.header[-8:]))), None)
-    dated = years_by_months(table, run, first_month) if run and run.named else None
-    if dated is None:
-        dated = (
-            _date_column(table, options)
-            or _date_parts(table, first_month)
-            or years_by_months(table, run, first_month)
-            or months_by_years(table, first_month)
-            or _serial_dates(table)
-            or _undated(table, first_month)
-        )
+    run = month_header(table)
+    # Columns numbered 1 to 12 could be gauges, so they are months only if there are no dates.
+    dated = (
+        (years_by_months(table, run, first_month) if run and run.named else None)
+        or _date_column(table, options)
+        or _date_parts(table, first_month)
+        or years_by_months(table, run, first_month)
+        or months_by_years(table, first_month)
+        or _serial_dates(table)
+        or _undated(table, first_month)
+    )
     if dated.table is table:
         table.check_widths()
         return dated if options.get("column") else months_by_days(dated)

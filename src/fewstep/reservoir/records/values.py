@@ -47,7 +47,7 @@ def choose_column(dated: Dated, name: str | None, telling: tuple[str, ...]) -> t
     """Return the column of values, and whether it was picked from several by a ``telling`` name."""
     table = dated.table
     if name is not None:
-        return table.column(name), False
+        return table.column(str(name)), False
     numeric = [at for at in dated.candidates if _holds_numbers(table, at)]
     eligible = [at for at in dated.candidates if not _is_identifier(table, at)]
     choices = [at for at in numeric if at in eligible]
@@ -99,7 +99,8 @@ def read_values(table: Table, column: int, unit: Unit, decimal: str | None) -> t
     unreadable = np.isnan(values)
     if unreadable.any():
         unreadable &= matches(table.text(column), r"(?s)([^#].*)?\p{Nd}.*")
-    values[np.isinf(values) | _is_code(values)] = np.nan
+    values[abs(values) >= 1e20] = np.nan  # Infinity, or the fill value of a binary format.
+    values[_is_code(values)] = np.nan
     return values, unreadable
 
 

@@ -10,14 +10,16 @@ from fewstep.tables.cells import Ints, sample
 from fewstep.tables.dates import full_years
 from fewstep.tables.table import Table, fold
 
-YEAR_WORDS = (
+_YEAR_WORDS = (
     "year|years|yr|yy|yyyy|wy|ano|anos|anio|anno|annee|an|any|jahr|jaar|ar|aar|vuosi|rok|ev|yil"
     "|sene|tahun|nam|godina|leto|год|рік|година|ετοσ|年|年份|年度|년|연도"
 )
 _WATER_YEAR = re.compile(r"\bwy\b|water ?y(ea)?r|hydro\w* (year|jahr)|abflussjahr|an+o h?idro")
 _YEAR = re.compile(
-    r"(?:[A-Za-z]{2} ?)?(\d{1,4})(?:[.,]0+)?(?: ?[-/–] ?(\d{4}|\d\d))? ?(?:[*年]+|\(\w\))?"
+    r"(?:[A-Za-z]{2} ?)?(?P<year>\d{1,4})"
+    r"(?:[.,]0+|-(?:01-01|12-31)[ 0:.]*| ?[-/–] ?(?P<next>\d{1,4}))? ?(?:[*年]+|\(\w\))?"
 )
+_LIKELY_YEARS = range(1500, 2201)
 _GROUPED = re.compile(r"^([12])[\s.,](\d{3})$")  # As a spreadsheet may format 1990.
 
 
@@ -34,11 +36,11 @@ def read_years(cells: list[str], *, named: bool) -> Years | None:
     found, spans = {}, 0
     for cell in set(cells):
         if match := _YEAR.fullmatch(_GROUPED.sub(r"\1\2", cell)):
-            year = int(match[1])
-            follows = match[2] is None or int(match[2]) in (year + 1, (year + 1) % 100)
-            if follows and (named or 1500 <= year <= 2200):
+            year = int(match["year"])
+            follows = f"{year + 1:04}".endswith(match["next"] or "")
+            if follows and (named or year in _LIKELY_YEARS):
                 found[cell] = year
-                spans += match[2] is not None
+                spans += match["next"] is not None
     labels = np.array([found.get(cell, -1) for cell in cells], dtype=int)
     numbered = sum(bool(re.search(r"\d", cell)) for cell in set(cells))
     if len(found) <= 0.7 * numbered:
@@ -49,19 +51,28 @@ def read_years(cells: list[str], *, named: bool) -> Years | None:
 
 def year_column(table: Table, among: list[int]) -> tuple[int, Years] | None:
     """Return the column whose values run on like years, best one that is named so."""
-    named = [at for at in among if re.search(rf"\b({YEAR_WORDS})\b", fold(table.names[at]))]
+    named = [at for at in among if says_year(table.names[at])]
     for at in sorted(among, key=lambda at: (at not in named, says_water_year(table.names[at]))):
         if read_years(sample(table.columns[at]).to_pylist(), named=at in named):
             years = read_years(table.text(at).to_pylist(), named=at in named)
             # A year's total may be named "Year" too.
-            if years and _run_on(years.labels):
+            if years and (_run_on(years.labels) or (at in named and _likely(years.labels))):
                 return at, years
     return None
+
+
+def _likely(labels: Ints) -> bool:
+    return bool(np.isin(labels[labels >= 0], _LIKELY_YEARS).all())
 
 
 def _run_on(labels: Ints) -> bool:
     steps = np.diff(np.unique(labels[labels >= 0]))
     return bool(np.count_nonzero(steps == 1) >= 0.7 * len(steps) - 1)
+
+
+def says_year(label: str) -> bool:
+    """Tell whether a label speaks of years."""
+    return bool(re.search(rf"\b({_YEAR_WORDS})\b", fold(label)))
 
 
 def says_water_year(text: str) -> bool:
