@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from fewstep import agents, critics, envs, features, schedules
     from fewstep.agents import agent
     from fewstep.core.jit import interpreted, jitable, part
+    from fewstep.experiments.comparing import compare
+    from fewstep.experiments.reproductions.reproducing import reproduce
+    from fewstep.experiments.tuning import tune
     from fewstep.opposition import Equation, Opposition, Symmetry
     from fewstep.planning import PolicyValue, Solution, average_reward, policy_value, solve
     from fewstep.training.api import load, online, train
@@ -43,14 +46,17 @@ _HOMES = {
     "Symmetry": "opposition",
     "agent": "agents",
     "average_reward": "planning",
+    "compare": "experiments.comparing",
     "interpreted": "core.jit",
     "jitable": "core.jit",
     "load": "training.api",
     "online": "training.api",
     "part": "core.jit",
     "policy_value": "planning",
+    "reproduce": "experiments.reproductions.reproducing",
     "solve": "planning",
     "train": "training.api",
+    "tune": "experiments.tuning",
 }
 
 __all__ = [
@@ -73,6 +79,7 @@ __all__ = [
     "agent",
     "agents",
     "average_reward",
+    "compare",
     "critics",
     "envs",
     "features",
@@ -82,9 +89,11 @@ __all__ = [
     "online",
     "part",
     "policy_value",
+    "reproduce",
     "schedules",
     "solve",
     "train",
+    "tune",
 ]
 
 if not TYPE_CHECKING:

@@ -6,10 +6,13 @@ import warnings
 
 import typer
 
+from fewstep.cli.compare import compare
 from fewstep.cli.evaluate import evaluate
 from fewstep.cli.listing import list_choices
+from fewstep.cli.reproduce import reproduce
 from fewstep.cli.reservoir import reservoir
 from fewstep.cli.train import train
+from fewstep.cli.tune import tune
 from fewstep.core.errors import FewstepError
 
 app = typer.Typer(
@@ -22,6 +25,9 @@ app = typer.Typer(
 app.command()(train)
 app.command()(evaluate)
 app.command("list")(list_choices)
+app.command()(compare)
+app.command()(tune)
+app.command()(reproduce)
 app.add_typer(reservoir, name="reservoir")
 
 

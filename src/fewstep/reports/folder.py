@@ -40,6 +40,11 @@ def claim_folder(path: PathLike, kind: str, names: Iterable[str]) -> Path:
     return folder
 
 
+def owned_by(path: PathLike, kind: str) -> set[str]:
+    """The names in the folder that ``kind`` has claimed."""
+    return set(_read_manifest(Path(path)).get(kind, []))
+
+
 def _occupied(path: Path) -> bool:
     return path.exists() or path.is_symlink()
 

@@ -1,7 +1,7 @@
 """A run: an agent, what it has learned, and the environment that it learns on."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
@@ -30,6 +30,7 @@ from fewstep.training.trainee import EPISODE_COLUMNS
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 DEFAULT_STEPS = 10_000
 
@@ -201,6 +202,20 @@ class Run:
             NEVER if sources.is_time_limited(testbed) else evaluation.LONGEST_UNLIMITED
         )
         return evaluation.evaluate_gymnasium(self._policy.action, testbed, count, limit, rng)
+
+    def plot(
+        self,
+        dimensions: Sequence[int] | None = None,
+        ranges: Sequence[Sequence[float]] | None = None,
+    ) -> "Figure":
+        """The learning curve, and the value and the greedy action over the states.
+
+        The maps span two ``dimensions`` of the observation, the first two by default, each over
+        its bounds or over its (low, high) in ``ranges``. The others are held at their middle.
+        """
+        from fewstep.training.plotting import plot_run
+
+        return plot_run(self, dimensions, ranges)
 
     def save(self, path: PathLike) -> None:
         """Write the whole run to one file, atomically."""

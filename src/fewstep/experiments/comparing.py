@@ -1,0 +1,68 @@
+"""Running a whole study."""
+
+import itertools
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from fewstep.core.errors import SettingError
+from fewstep.core.files import PathLike
+from fewstep.experiments.cells import plan
+from fewstep.experiments.output import claim_output
+from fewstep.experiments.results import Results
+from fewstep.experiments.runner import runner_for
+from fewstep.experiments.scores import ranked, scored
+from fewstep.experiments.study import Study
+
+
+def compare(
+    study: PathLike | Mapping[str, Any] | None = None,
+    *,
+    out: PathLike | None = None,
+    report: bool = True,
+    workers: int | None = None,
+    engine: str = "auto",
+    scheduler: Any = None,
+    fresh: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> Results:
+    """Run every agent on every environment from every seed.
+
+    ``study`` is a TOML file or a mapping with the same keys, which may also be given, or changed,
+    as keywords: ``compare(environments=["Taxi-v4"], agents=["sarsa", "auto"], steps=20_000)``.
+
+    The folder ``out`` keeps each run as it ends, and a later call makes only the runs that are
+    missing, unless it is ``fresh``. The tables and the ``report`` go there too. By default
+    there are as many ``workers`` as cores; ``scheduler`` is a Dask cluster's address or client.
+    """
+    if isinstance(study, str | os.PathLike):
+        asked = Study.read(study, **settings)
+    elif isinstance(study, Mapping | None):
+        asked = Study.of({**(study or {}), **settings})
+    else:
+        raise SettingError("Give a study file, or environments=[...] and agents=[...].")
+    choices = plan(asked)
+    with runner_for(
+        [*itertools.chain(*choices)],
+        None if out is None else claim_output(out),
+        engine=engine,
+        workers=workers,
+        scheduler=scheduler,
+        fresh=fresh,
+        progress=progress,
+    ) as runner:
+        tried = [cell for cells in choices if len(cells) > 1 for cell in cells]
+        candidates = []
+        if tried:
+            candidates = scored(tried, runner.records(tried, asked.tuning_seeds, "Tuning"))
+        remaining = iter(candidates)
+        chosen = [
+            ranked([*itertools.islice(remaining, len(cells))])[0].cell if cells[1:] else cells[0]
+            for cells in choices
+        ]
+        scores = scored(chosen, runner.records(chosen, asked.seeds, "Running"))
+    results = Results(asked, scores, candidates, runner.tally.computed, runner.tally.reused)
+    if out is not None:
+        results.save(out, report=report)
+    return results

@@ -1,0 +1,62 @@
+"""Tables for people to read, on a page or in a terminal."""
+
+import math
+from collections.abc import Sequence
+
+import pandas as pd
+
+from fewstep.experiments.cells import spell_all
+from fewstep.experiments.results import Results
+from fewstep.experiments.scores import Scores, ranked
+from fewstep.reports.page import number
+
+MOST_ROWS = 50
+
+
+def score_table(results: Results, group: Sequence[Scores]) -> pd.DataFrame:
+    """The best agents on one environment, best first."""
+    best, place = ranked(group)[:MOST_ROWS], group[0].cell.place
+    labels = [scores.cell.label for scores in best]
+    summary = results.summary[results.summary["environment"] == place.label]
+    rows = summary.set_index("agent").loc[labels]
+    table = pd.DataFrame({"Agent": labels})
+    if any(scores.cell.tuned for scores in best):
+        table["Tuned to"] = [spell_all(scores.cell.tuned) for scores in best]
+    if rows["failed"].any():
+        table["Failed"] = rows["failed"].to_numpy()
+    if not place.protocol.stop_at_threshold or place.protocol.rank_by != "steps_to_threshold":
+        table["Final, IQM"], table["Final, mean"] = (
+            _intervals(rows, "iqm"),
+            _intervals(rows, "mean"),
+        )
+        table["Average"] = _intervals(rows, "average")
+    if place.protocol.threshold is not None:
+        table["Reached"] = rows["reached"].to_numpy(int)
+        table["Median steps"] = _intervals(rows, "median_steps")
+    return table
+
+
+def paired_table(paired: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Agent": paired.index,
+            "Difference": _intervals(paired, "difference", "low", "high"),
+            "Seeds won": paired["wins"].to_numpy(int),
+            "Seeds lost": paired["losses"].to_numpy(int),
+            "Verdict": paired["verdict"].to_numpy(),
+        }
+    )
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    """
+    >>> with_interval(1200, 900, math.inf), with_interval(0.5, math.nan, math.nan)
+    ('1,200 (900 to ∞)', '0.500')
+    """
+    value_text, low_text, high_text = (number(n).replace("inf", "∞") for n in (value, low, high))
+    return value_text if math.isnan(low) else f"{value_text} ({low_text} to {high_text})"
+
+
+def _intervals(table: pd.DataFrame, *columns: str) -> list[str]:
+    names = columns if columns[1:] else (columns[0], f"{columns[0]}_low", f"{columns[0]}_high")
+    return [with_interval(*row) for row in table[[*names]].to_numpy(float).tolist()]

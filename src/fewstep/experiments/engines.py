@@ -1,0 +1,189 @@
+"""Where batches of runs are carried out: on threads, in processes or on a Dask cluster."""
+
+import contextvars
+import json
+import os
+import signal
+import sys
+import threading
+import time
+import typing
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from multiprocessing import Pipe
+from typing import Any
+
+import cloudpickle
+import loky
+import scipy.linalg  # noqa: F401  Its BLAS can be held to one thread only once it is loaded.
+from threadpoolctl import threadpool_limits
+
+from fewstep.core.errors import SettingError
+from fewstep.core.jit import is_interpreted
+from fewstep.core.settings import one_of, whole
+from fewstep.experiments.cells import Cell
+from fewstep.experiments.fingerprints import USER_CODE
+from fewstep.experiments.trial import Batch, Record, run_batch
+from fewstep.training.interrupts import STOP
+
+ENGINES = ("auto", "threads", "processes")
+_MOST_WORKERS = 1024
+_WORTH_PROCESSES = 0.3  # seconds: a study that is over sooner never starts any
+
+
+class Engine(typing.Protocol):
+    def capacity(self) -> int:
+        """How many batches it wants to hold just now."""
+
+    def submit(self, batch: Batch) -> Future[list[Record]]: ...
+
+    def close(self) -> None:
+        """Stop at once, dropping whatever is under way."""
+
+
+@contextmanager
+def engine_for(
+    cells: Sequence[Cell], name: str, workers: int | None, scheduler: Any
+) -> Iterator[Engine]:
+    """An engine that can run the likes of ``cells``."""
+    one_of("engine", name, ENGINES)
+    count = loky.cpu_count() if workers is None else whole("workers", workers, most=_MOST_WORKERS)
+    engine: Engine
+    if scheduler is not None:
+        if name != "auto" or workers is not None:
+            raise SettingError("A cluster has its own workers, so leave out workers and engine.")
+        from fewstep.experiments.cluster import Cluster
+
+        engine = Cluster(scheduler)
+    elif name == "processes":
+        engine = Processes(count)
+    elif name == "threads" or count == 1 or (parcel := _parcel(cells)) is None:
+        engine = Threads(count)
+    else:
+        engine = ThreadThenProcesses(count, parcel)
+    # Sums in BLAS depend on how many threads share them, so every engine gives it one.
+    with closing(engine), threadpool_limits(1):
+        yield engine
+
+
+class Threads:
+    def __init__(self, workers: int) -> None:
+        self._workers, self._pool = workers, ThreadPoolExecutor(workers, "fewstep")
+        self._stop = threading.Event()
+
+    def capacity(self) -> int:
+        return 2 * self._workers  # One in hand and one waiting, so that no worker is ever idle.
+
+    def submit(self, batch: Batch) -> Future[list[Record]]:
+        context = contextvars.copy_context()
+        context.run(STOP.set, self._stop)
+        return self._pool.submit(context.run, run_batch, batch)
+
+    def close(self) -> None:
+        self._stop.set()
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Processes:
+    """Loky's processes, unlike the standard library's, never run the user's script again."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers, self._lifeline = workers, Pipe(duplex=False)
+        self.pool = loky.ProcessPoolExecutor(
+            workers, initializer=_become_worker, initargs=(self._lifeline[0],)
+        )
+
+    def capacity(self) -> int:
+        return 2 * self._workers
+
+    def submit(self, batch: Batch) -> Future[list[Record]]:
+        return self.pool.submit(run_packed, packed(batch))  # type: ignore[no-any-return]
+
+    def close(self) -> None:
+        with ExitStack() as ends:
+            for end in self._lifeline:
+                ends.enter_context(end)
+            self.pool.shutdown(kill_workers=True)
+
+
+class ThreadThenProcesses:
+    """Starts at once on a thread, and moves to processes as soon as they are up.
+
+    Threads alone would take turns at Gymnasium's steps, at compiling and at setting up short runs.
+    """
+
+    def __init__(self, workers: int, parcel: bytes) -> None:
+        self._workers, self._parcel, self._threads = workers, parcel, Threads(workers)
+        self._started = time.perf_counter()
+        self._processes: Processes | None = None
+        self._opened: Future[bool] = Future()
+
+    def capacity(self) -> int:
+        if self._processes is None and time.perf_counter() - self._started > _WORTH_PROCESSES:
+            self._processes = Processes(self._workers)
+            self._opened = self._processes.pool.submit(_can_open, self._parcel)
+        return 2 * self._workers if self._opened.done() else 1
+
+    def submit(self, batch: Batch) -> Future[list[Record]]:
+        if self._processes is not None and self._opened.done() and self._opened.result():
+            return self._processes.submit(batch)
+        return self._threads.submit(batch)
+
+    def close(self) -> None:
+        self._threads.close()
+        if self._processes is not None:
+            self._processes.close()
+
+
+def packed(batch: Batch) -> bytes:
+    try:
+        return cloudpickle.dumps(batch)  # type: ignore[no-any-return]
+    except Exception as error:
+        raise _stays_here(error) from error
+
+
+def run_packed(parcel: bytes) -> list[Record]:
+    """Run a batch that this study's own process has ``packed``."""
+    try:
+        batch = cloudpickle.loads(parcel)
+    except Exception as error:
+        raise _stays_here(error) from error
+    return run_batch(batch)
+
+
+def _stays_here(error: Exception) -> SettingError:
+    return SettingError(f"This study cannot be sent to another process ({error}). Use threads.")
+
+
+def _parcel(cells: Sequence[Cell]) -> bytes | None:
+    """The users' environments among ``cells``, or None if the study must stay in this process."""
+    sources = {cell.place.source for cell in cells}
+    own_parts = any("fingerprint" in s.description and s.compiled for s in sources)
+    if own_parts or is_interpreted() or any(USER_CODE in json.dumps(c.description) for c in cells):
+        return None
+    try:
+        return cloudpickle.dumps([source for source in sources if not source.compiled])  # type: ignore[no-any-return]
+    except Exception:
+        return None
+
+
+def _can_open(parcel: bytes) -> bool:
+    try:
+        cloudpickle.loads(parcel)
+    except Exception:
+        return False
+    return True
+
+
+def _become_worker(lifeline: Any) -> None:
+    def die_with_parent() -> None:
+        try:
+            lifeline.recv_bytes()  # Nothing is ever sent: this ends when the parent does.
+        except (EOFError, OSError):
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout = sys.stderr  # Standard output may be promised to --json.
+    threadpool_limits(1)
+    threading.Thread(target=die_with_parent, daemon=True).start()

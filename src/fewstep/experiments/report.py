@@ -1,0 +1,83 @@
+"""A study's page."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from fewstep.core.files import PathLike, write_text
+from fewstep.experiments.cells import spell
+from fewstep.experiments.displays import MOST_ROWS, paired_table, score_table
+from fewstep.experiments.fingerprints import versions
+from fewstep.experiments.gallery import Gallery
+from fewstep.experiments.output import REPORT, claim_output, write_figures
+from fewstep.experiments.protocol import MEASURES, METRICS
+from fewstep.experiments.results import Results
+from fewstep.experiments.scores import Scores, ranked
+from fewstep.experiments.statistics import FEWEST_SEEDS
+from fewstep.reports.figures import inline_svg
+from fewstep.reports.page import render
+
+_SECTIONS = 50
+
+
+def write_report(
+    results: Results, path: PathLike, plates: Gallery, template: str = "study.html", **extra: Any
+) -> None:
+    pictures = {
+        label: [(inline_svg(plate.figure), plate.caption) for plate in own]
+        for label, own in plates.items()
+    }
+    figures = {plate.name: plate.figure for own in plates.values() for plate in own}
+    for figure in figures.values():
+        figure.set_layout_engine("none")  # It has been laid out, which is half the cost of saving.
+    write_figures(figures, path)
+    gaps = results.differences()
+    sections = [
+        _section(results, group, gaps[gaps["environment"] == label])
+        for label, group in [*results.groups.items()][:_SECTIONS]
+    ]
+    page = render(
+        "fewstep.experiments",
+        template,
+        title=results.study.title,
+        results=results,
+        sections=sections,
+        pictures=pictures,
+        failed=sum(int(scores.failed.sum()) for scores in results.scores),
+        fewest_seeds=FEWEST_SEEDS,
+        seeds=_spelled_seeds(results.study.seeds),
+        tuning_seeds=_spelled_seeds(results.study.tuning_seeds),
+        versions=versions(),
+        **extra,
+    )
+    write_text(claim_output(path) / REPORT, page)
+
+
+def _section(results: Results, group: Sequence[Scores], gaps: pd.DataFrame) -> dict[str, Any]:
+    best, place = ranked(group)[:MOST_ROWS], group[0].cell.place
+    labels = [scores.cell.label for scores in best]
+    paired = gaps.set_index("agent").reindex(labels).dropna(subset="verdict")
+    return {
+        "place": place,
+        "agents": len(group),
+        "floor": group[0].floor,
+        "metric": METRICS[place.protocol.metric],
+        "measure": MEASURES[place.protocol.rank_by],
+        "table": score_table(results, group),
+        "baseline": paired["baseline"].iloc[0] if len(paired) else None,
+        "paired": paired_table(paired),
+        "failures": [
+            (scores.cell.label, next(record.failure for record in scores.records if record.failure))
+            for scores in group
+            if scores.failed.any()
+        ][:5],
+        "settings": [(s.cell.label, spell(s.cell.description["agent"])) for s in best],
+        "environment": spell(place.source.description),
+    }
+
+
+def _spelled_seeds(seeds: Sequence[int]) -> str:
+    if isinstance(seeds, range) and len(seeds) > 1:
+        return f"{seeds[0]:,} to {seeds[-1]:,}"
+    return ", ".join(map(str, seeds[:20])) + (" and more" if seeds[20:] else "")

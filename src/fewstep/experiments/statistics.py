@@ -1,0 +1,85 @@
+"""Estimates with 95% intervals. Seeds lie along the last axis, and the same data give the same bits."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from fewstep.core.arrays import Floats
+
+FEWEST_SEEDS = 5
+"""With fewer, a bootstrap interval is far too narrow, so none is given."""
+
+_RESAMPLES = 2_000
+_FEWEST_RESAMPLES = 200
+_DRAWS = 1_000_000  # Past this many seeds x resamples, the intervals are narrow enough for fewer.
+_IN_MEMORY = 4_000_000
+
+
+class Estimate(NamedTuple):
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+def interquartile_mean(samples: Floats, resamples: int = _RESAMPLES) -> Estimate:
+    """The mean of the middle half, as Agarwal et al. (2021) advise for few runs.
+
+    >>> float(interquartile_mean(np.array([-1000.0, 1, 2, 3, 4, 5, 6, 7])).value)
+    3.5
+    """
+    middle_half = functools.partial(stats.trim_mean, proportiontocut=0.25)
+    return _bootstrapped(middle_half, samples, resamples, 0.95)
+
+
+def mean(samples: Floats, resamples: int = _RESAMPLES, level: float = 0.95) -> Estimate:
+    return _bootstrapped(np.mean, samples, resamples, level)
+
+
+def median(samples: Floats) -> Estimate:
+    """With the exact interval from order statistics, so that a sample may be infinite.
+
+    >>> [float(bound) for bound in median(np.array([1, 2, 3, 4, 5, np.inf, np.inf]))]
+    [4.0, 1.0, inf]
+    """
+    ordered, count = np.sort(samples), samples.shape[-1]
+    rank = int(stats.binom.ppf(0.025, count, 0.5))
+    middle = np.asarray(np.median(ordered, axis=-1))
+    if rank == 0:
+        return Estimate(middle, *np.full((2, *middle.shape), np.nan))
+    return Estimate(middle, ordered[..., rank - 1], ordered[..., count - rank])
+
+
+def adjusted_p_values(differences: Floats) -> Floats:
+    """Of a paired t-test on each row, adjusted by Benjamini and Hochberg for their number."""
+    if differences.shape[-1] < FEWEST_SEEDS or differences.size == 0:
+        return np.full(len(differences), np.nan)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Rows may be constant.
+        chances = stats.ttest_1samp(differences, 0.0, axis=-1).pvalue
+    return np.asarray(stats.false_discovery_control(np.nan_to_num(chances, nan=1.0)))
+
+
+def _bootstrapped(
+    statistic: Callable[..., Any], samples: Floats, resamples: int, level: float
+) -> Estimate:
+    value, count = np.asarray(statistic(samples, axis=-1)), samples.shape[-1]
+    if count < FEWEST_SEEDS or samples.size == 0:
+        return Estimate(value, *np.full((2, *value.shape), np.nan))
+    # Percentiles alone cover too little on few seeds, so they are widened as Student's t is.
+    reach = np.sqrt(count / (count - 1)) * stats.t.ppf((1 + level) / 2, count - 1)
+    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
+        found = stats.bootstrap(
+            (samples,),
+            statistic,
+            n_resamples=int(np.clip(_DRAWS // count, _FEWEST_RESAMPLES, resamples)),
+            batch=max(1, _IN_MEMORY // samples.size),
+            vectorized=True,
+            axis=-1,
+            confidence_level=min(2 * stats.norm.cdf(reach) - 1, 1 - 1e-12),
+            method="percentile",
+            rng=np.random.default_rng(0),
+        )
+    return Estimate(value, *map(np.asarray, found.confidence_interval))

@@ -1,0 +1,132 @@
+"""Asking a run for its values and actions over a plane of states, to draw them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+from matplotlib.figure import Figure
+
+from fewstep.core.arrays import Floats
+from fewstep.core.errors import SettingError
+from fewstep.core.settings import number, whole
+from fewstep.core.task import Countable
+from fewstep.envs import Adapter, Grid, InvertedPendulum, MountainCar, Reservoir
+from fewstep.envs.grid import MOVES
+from fewstep.envs.grid_map import OPEN, START
+from fewstep.reports.run_figures import StateMap, run_figure
+
+if TYPE_CHECKING:
+    from fewstep.training.run import Run
+
+_MOST_CELLS, _SAMPLES, _ON_A_LINE = 100, 61, 2_000
+_UNBOUNDED, _USUAL_REACH = 1e6, 2.0
+_NAMES: dict[type, tuple[Sequence[str], Sequence[str]]] = {
+    Grid: (("row", "column"), ("up", "right", "down", "left")),
+    InvertedPendulum: (("angle", "angular velocity"), ("−50 N", "0 N", "+50 N")),
+    MountainCar: (("position", "velocity"), ("left", "coast", "right")),
+    Reservoir: (("season", "storage"), ()),
+}
+
+
+def plot_run(
+    run: "Run", dimensions: Sequence[int] | None, ranges: Sequence[Sequence[float]] | None
+) -> Figure:
+    episodes = run.session.episodes()
+    return run_figure((episodes[:, 3], episodes[:, 0]), state_map(run, dimensions, ranges))
+
+
+def state_map(
+    run: "Run",
+    dimensions: Sequence[int] | None = None,
+    ranges: Sequence[Sequence[float]] | None = None,
+) -> StateMap:
+    session, env = run.session, _innermost(run.env)
+    space, codec = session.task.observations, session.observations
+    countable = isinstance(space, Countable)
+    if isinstance(space, Countable):
+        low, high = np.zeros(len(space.shape)), np.array(space.shape) - 1.0
+        middle = high // 2
+    else:
+        low, high = _finite(space.low, space.high)
+        middle = (low + high) / 2
+    across = _chosen(dimensions, len(low), is_grid=isinstance(env, Grid))
+    spans = _spans(ranges, [(low[d], high[d]) for d in across], countable)
+    lines = [_line(*span, countable, len(across)) for span in spans]
+
+    points = np.tile(middle, (len(lines[-1]) if across[1:] else 1, len(lines[0]), 1))
+    points[..., across] = np.stack(np.meshgrid(*lines), axis=-1).reshape(*points.shape[:2], -1)
+    values, actions = np.full((2, *points.shape[:2]), np.nan)
+    for place in np.ndindex(values.shape):
+        state: Any = tuple(points[place])
+        if isinstance(space, Countable):
+            state = int(np.ravel_multi_index(tuple(map(int, state)), space.shape))
+        if not isinstance(env, Grid) or env.cells.flat[state] in (OPEN, START):
+            observation = codec.decode(state)
+            values[place] = run.value(observation)
+            actions[place] = session.actions.encode(run.policy(observation))
+
+    names, action_names = _NAMES.get(type(env), ((), ()))
+    names = names or (
+        ["state"] if len(low) == 1 else [f"observation[{d}]" for d in range(len(low))]
+    )
+    held = [f"{names[d]} = {middle[d]:g}" for d in range(len(low)) if d not in across]
+    upright = isinstance(env, Grid) and across == [1, 0] and values.shape == env.shape
+    return StateMap(
+        lines[0],
+        lines[1] if across[1:] else None,
+        names[across[0]],
+        names[across[-1]],
+        values,
+        actions,
+        action_names or [_spelled(point) for point in session.actions.points],
+        MOVES if upright else None,
+        "" if not held else f"With {', '.join(held[:4])}{', ...' if held[4:] else ''}",
+    )
+
+
+def _innermost(env: Any) -> Any:
+    if isinstance(env, gymnasium.Env) and isinstance(env.unwrapped, Adapter):
+        same = env.observation_space == env.unwrapped.observation_space
+        return env.unwrapped.environment if same else env
+    return env
+
+
+def _finite(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """A side with no bound is cut off a little way from zero, or from the other side."""
+    below, above = low > -_UNBOUNDED, high < _UNBOUNDED
+    first = np.where(below, low, np.where(above, np.minimum(high, 0), 0) - _USUAL_REACH)
+    return first, np.where(above, high, np.maximum(first, 0) + _USUAL_REACH)
+
+
+def _chosen(dimensions: Sequence[int] | None, count: int, is_grid: bool) -> list[int]:
+    if dimensions is None:
+        return [1, 0] if is_grid else [0, 1][:count]
+    chosen = [whole("a dimension", d, least=0, most=count - 1) for d in np.ravel(dimensions)]
+    if not 1 <= len(set(chosen)) == len(chosen) <= 2:
+        raise SettingError(f"dimensions must be one or two different numbers, not {dimensions!r}.")
+    return chosen
+
+
+def _spans(ranges: Any, bounds: list[tuple[float, float]], countable: bool) -> list[Any]:
+    if ranges is None:
+        return bounds
+    if np.shape(np.array(ranges, object)) != (len(bounds), 2):
+        raise SettingError(f"ranges needs a (low, high) for each of the {len(bounds)} dimensions.")
+    spans = []
+    for (first, last), (least, most) in zip(ranges, bounds, strict=True):
+        within = {"least": least, "most": most} if countable else {}
+        first = number("a range's low end", first, **within)
+        spans.append((first, number("a range's high end", last, above=first, **within)))
+    return spans
+
+
+def _line(first: float, last: float, countable: bool, dimensions: int) -> Any:
+    if not countable:
+        return np.linspace(first, last, _SAMPLES)
+    most = _MOST_CELLS if dimensions == 2 else _ON_A_LINE
+    return np.arange(int(first), int(last) + 1, int(last - first) // most + 1)
+
+
+def _spelled(point: Floats) -> str:
+    return ", ".join(f"{amount:.3g}" for amount in point)
