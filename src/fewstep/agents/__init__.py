@@ -3,16 +3,22 @@
 from fewstep.agents.actor_critic import ActorCritic
 from fewstep.agents.actors import FixedPolicy, Gibbs
 from fewstep.agents.base import Agent
+from fewstep.agents.batch import LSPI, Auto
 from fewstep.agents.exploration import EpsilonGreedy, Softmax
 from fewstep.agents.names import agent
+from fewstep.agents.replay import Replay, SeasonalProblem
 from fewstep.agents.td_control import TDControl
 
 __all__ = [
+    "LSPI",
     "ActorCritic",
     "Agent",
+    "Auto",
     "EpsilonGreedy",
     "FixedPolicy",
     "Gibbs",
+    "Replay",
+    "SeasonalProblem",
     "Softmax",
     "TDControl",
     "agent",
