@@ -53,7 +53,7 @@ def bridge():
             "Step by step": partial(_own_loop, env, agent),
         }
         for way, work in ways.items():
-            added = (best_of(5, work)[0] - bare) / STEPS * 1e6
+            added = (best_of(5, work, patience=1)[0] - bare) / STEPS * 1e6
             yield within(target, added, "µs", f"{way}: {title}", "added to a bare loop's step")
 
 

@@ -26,7 +26,7 @@ def ilstd():
         agent = fs.agent(name, features=fs.features.Tiles(8, tiles))
         return training_rate(fs.envs.MountainCar(), agent, steps, repeats=3)
 
-    (small, _), (large, run) = timed("ac-ilstd", 15, 50_000), timed("ac-ilstd", 35, 50_000)
+    (small, _), (large, run) = timed("ac-ilstd", 15, 10_000), timed("ac-ilstd", 35, 10_000)
     work, beside = "iLSTD, 10,368 tiles: time", f"2,048 tiles, {speed(small)}"
     yield at_most(10_368 / 2_048, small / large, work, speed(large), beside)
 

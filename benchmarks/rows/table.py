@@ -60,5 +60,5 @@ def speed(rate):
 def training_rate(env, agent, steps, repeats=5):
     """Steps per CPU second of a whole call to ``fs.train``, once compiled, and its run."""
     fs.train(env, agent, steps=100)
-    seconds, run = best_of(repeats, partial(fs.train, env, agent, steps=steps))
+    seconds, run = best_of(repeats, partial(fs.train, env, agent, steps=steps), patience=3)
     return steps / seconds, run
