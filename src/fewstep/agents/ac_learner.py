@@ -4,11 +4,13 @@ The critic learns from each step first. The actor then climbs along the TD error
 under the critic's new weights.
 """
 
+import math
 from typing import NamedTuple, cast
 
 from fewstep.agents.actors import Actor
+from fewstep.agents.gradients import Score
 from fewstep.core.admissible import Admissible, restrict
-from fewstep.core.arrays import Floats, State
+from fewstep.core.arrays import Flags, Floats, State
 from fewstep.core.choice import sample, softmax
 from fewstep.core.jit import part
 from fewstep.core.learner import NO_ACTION, Serviceable
@@ -20,6 +22,7 @@ from fewstep.critics.traces import Trace
 from fewstep.features.base import SPARE, SPARE_NEXT, Encoder
 
 _LARGEST_RATIO = 2.0
+_RECENCY_SCALE = 1000.0
 
 
 @part
@@ -32,8 +35,10 @@ class ActorCriticLearner(NamedTuple):
     mirror_trace: Trace
     gamma: float
     lam: float
+    recency: int
     normalised: bool
-    largest_reward: Floats
+    scaled: Flags  # whether the features have found their scale
+    errors: Floats  # their count and their sum of squares
     policy: Floats  # π(· | s) as it was when the pending action was drawn
     spare: Floats
 
@@ -47,7 +52,7 @@ class ActorCriticLearner(NamedTuple):
         return sample(self.policy, self.admissible.actions, rng.uniform())
 
     def learn(self, step: Transition, t: int, rng: Rng) -> tuple[float, int]:
-        self.features.notice(step.successor)
+        self.scaled[0] = self.features.notice(step.successor)
         x = self.features.recall(step.state, t & 1)
         x_next = self.features.encode(step.successor, (t + 1) & 1)
         self.trace.fade(self.gamma * self.lam)
@@ -82,17 +87,29 @@ class ActorCriticLearner(NamedTuple):
         t: int,
         rng: Rng,
     ) -> float:
+        if not self.scaled[0]:
+            return 0.0  # Least squares would never forget features that then changed.
         sample = Sample(x, step.reward, 0.0 if step.terminated else self.gamma, x_next)
-        self.critic.update(sample, z, share, t, rng)
+        self.critic.update(sample, z, share * self.emphasis(t), t, rng)
         error = sample.error(self.critic.weights)
-        self.actor.improve(x, step.action, policy, share * error / self.unit(step.reward), t)
+        score = Score(x, step.action, policy, self.admissible.actions)
+        self.actor.improve(score, error / self.unit(error, share), share, t)
         return error
 
-    def unit(self, reward: float) -> float:
+    def emphasis(self, t: int) -> float:
+        """Later steps count for more, since earlier ones followed a policy that has changed."""
+        weight = 1.0
+        for _ in range(self.recency):
+            weight *= 1.0 + t / _RECENCY_SCALE
+        return weight
+
+    def unit(self, error: float, share: float) -> float:
+        """The root mean square of the TD errors so far, which frees the actor of their scale."""
         if not self.normalised:
             return 1.0
-        self.largest_reward[0] = max(self.largest_reward[0], abs(reward), 1e-300)
-        return float(self.largest_reward[0])
+        self.errors[0] += share
+        self.errors[1] += share * error * error
+        return math.sqrt(self.errors[1] / self.errors[0]) if self.errors[1] > 0.0 else 1.0
 
     def probabilities(self, x: Vector, state: State, policy: Floats) -> None:
         self.actor.prefer(x, state, policy)

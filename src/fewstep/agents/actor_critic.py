@@ -10,7 +10,7 @@ from fewstep.agents.ac_learner import ActorCriticLearner
 from fewstep.agents.actors import FixedPolicy, Gibbs
 from fewstep.core.errors import SettingError
 from fewstep.core.learner import Learner
-from fewstep.core.settings import fraction, one_of, settings
+from fewstep.core.settings import fraction, one_of, settings, whole
 from fewstep.core.task import Continuous, Task
 from fewstep.critics import ILSTD, LSTD, RLSTD, TD, Critic
 from fewstep.critics.traces import TRACE_KINDS, NoTrace, trace_for
@@ -33,13 +33,16 @@ _PAPER_CRITICS: dict[str, Critic] = {
 class ActorCritic:
     """A critic that estimates the policy's value, and an actor that improves the policy.
 
-    With ``actor=FixedPolicy(...)`` the critic works alone, for policy evaluation.
+    A least-squares critic weighs step t by (1 + t/1000) to the power ``recency``, so that it keeps
+    up with the actor. With ``actor=FixedPolicy(...)`` the critic works alone, for policy
+    evaluation, and all steps weigh the same.
     """
 
     critic: Critic = RLSTD()
     actor: Gibbs | FixedPolicy = Gibbs()
-    gamma: float = 0.95
-    lam: float = 0.5
+    gamma: float = 0.97
+    lam: float = 0.3
+    recency: int = 3
     trace: str = "accumulating"
     features: Features | str | None = None
     opposition: Opposition | str | None = None
@@ -51,6 +54,7 @@ class ActorCritic:
             raise SettingError(f"critic must be one such as RLSTD(), not {self.critic!r}.")
         fraction("gamma", self.gamma)
         fraction("lam", self.lam)
+        whole("recency", self.recency, least=0, most=4)
         one_of("trace", self.trace, TRACE_KINDS)
         check_features(None if self.features == "paper" else self.features)
         as_opposition(self.opposition)
@@ -71,6 +75,7 @@ class ActorCritic:
     def build(self, task: Task) -> Learner:
         encoder = self._features(task).build(task.observations)
         size, dense = encoder.size, encoder.active == encoder.size
+        remembers = not isinstance(self.critic, TD)
         return ActorCriticLearner(
             encoder,
             task.admissible,
@@ -80,8 +85,10 @@ class ActorCritic:
             trace_for(self.trace, size, dense) if as_opposition(self.opposition) else NoTrace(),
             float(self.gamma),
             float(self.lam),
+            int(self.recency) if remembers and isinstance(self.actor, Gibbs) else 0,
             bool(self.actor.normalised),
-            np.zeros(1),
+            np.zeros(1, bool),
+            np.zeros(2),
             np.zeros(task.actions),
             np.zeros(task.actions),
         )
@@ -98,8 +105,10 @@ def paper_preset(critic: str) -> ActorCritic:
 
     Its nine Gaussians are used on any plane that holds their centres, and the default elsewhere.
     """
-    actor = Gibbs(Harmonic(0.01, scale=1e6), "plain", normalised=False)
-    return ActorCritic(_PAPER_CRITICS[critic], actor, gamma=0.95, lam=0.8, features="paper")
+    actor = Gibbs(Harmonic(0.01, scale=1e6), "plain", normalised=False, entropy=0.0)
+    return ActorCritic(
+        _PAPER_CRITICS[critic], actor, gamma=0.95, lam=0.8, recency=0, features="paper"
+    )
 
 
 def _holds_paper_centres(task: Task) -> bool:

@@ -1,28 +1,29 @@
 """Actors: the policy half of an actor-critic.
 
-A Gibbs actor has π(a | s) ∝ exp θ'φ(s, a), with one block of features for each action. Its score
-function is ψ = ∇ log π(a | s) = Σ_b (1[b = a] - π(b | s)) φ(s, b).
+A Gibbs actor has π(a | s) ∝ exp θ'φ(s, a), with one block of features for each action.
 """
 
+import dataclasses
+import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewstep.agents.gradients import Gradient, PlainGradient, Score, natural_gradient
 from fewstep.core import limits
 from fewstep.core.arrays import Floats, State
-from fewstep.core.elementary import clip
+from fewstep.core.choice import highest
 from fewstep.core.errors import SettingError
-from fewstep.core.jit import fixed_if_small, jitable, part
+from fewstep.core.jit import part
 from fewstep.core.policies import policy_table
 from fewstep.core.settings import number, one_of, settings
 from fewstep.core.task import Countable, Task
-from fewstep.core.vectors import Dense, Paired, Vector, add, dot, fill, squared_length
-from fewstep.critics.linear_algebra import Inverse, inverse_from
+from fewstep.core.vectors import Paired, Vector, dot, fill
 from fewstep.schedules import Rate, Schedule, rate
 
 _NATURAL_UP_TO = 512  # A natural step costs the square of the number of policy weights.
-_DEFAULT_BETA = {"natural": 10.0, "plain": 0.3}
+_DEFAULTS = {"natural": (7.0, 0.09), "plain": (0.2, 1.0)}  # beta and bound
 
 
 class Actor(Protocol):
@@ -32,8 +33,8 @@ class Actor(Protocol):
     def prefer(self, x: Vector, state: State, preferences: Floats) -> None:
         """Write each action's log-probability, up to a constant."""
 
-    def improve(self, x: Vector, action: int, policy: Floats, error: float, t: int) -> None:
-        """Learn from the TD ``error`` of an ``action`` drawn with the probabilities ``policy``."""
+    def improve(self, score: Score, error: float, share: float, t: int) -> None:
+        """Learn from an action's TD ``error``, counting it as ``share`` of a real step."""
 
 
 @settings
@@ -41,40 +42,42 @@ class Gibbs:
     """θ += β δ ψ, or with the ``"natural"`` gradient θ += β δ G ψ, where G = (kI + Σψψ')⁻¹.
 
     By default the gradient is natural for up to 512 weights. If ``normalised``, δ is measured in
-    units of the largest reward seen, a plain step is divided by x'x, and no step changes the
-    log-probability of the action taken by more than about ``bound``.
+    units of its own root mean square, a plain step is divided by x'x, and no step changes the
+    log-probability of the action taken by more than about ``bound``. ``damping`` is k. ``entropy``
+    adds that much times log(max π / π(a)) to δ, which keeps other actions from dying out.
     """
 
     beta: Schedule | None = None
     gradient: str | None = None
     normalised: bool = True
-    bound: float = 1.0
+    bound: float | None = None
     damping: float = 0.1
+    entropy: float = 0.1
 
     def __post_init__(self) -> None:
         rate("beta", 0.0 if self.beta is None else self.beta)
-        one_of("gradient", self.gradient or "plain", _DEFAULT_BETA)
-        number("bound", self.bound, above=0)
+        one_of("gradient", self.gradient or "plain", _DEFAULTS)
+        number("entropy", self.entropy, least=0)
+        number("bound", 1.0 if self.bound is None else self.bound, above=0)
         number("damping", self.damping, above=0)
 
     def settled(self, size: int, task: Task) -> "Gibbs":
-        gradient = self.gradient or (
-            "natural" if size * task.actions <= _NATURAL_UP_TO else "plain"
+        few = size * task.actions <= _NATURAL_UP_TO
+        gradient = self.gradient or ("natural" if few else "plain")
+        beta, bound = _DEFAULTS[gradient]
+        beta_given = beta if self.beta is None else self.beta
+        return dataclasses.replace(
+            self, gradient=gradient, beta=beta_given, bound=self.bound or bound
         )
-        beta = _DEFAULT_BETA[gradient] if self.beta is None else self.beta
-        return Gibbs(beta, gradient, self.normalised, self.bound, self.damping)
 
     def build(self, size: int, task: Task) -> Actor:
         weights, beta = size * task.actions, rate("beta", self.beta or 0.0)
         limits.refuse_past(limits.TABLE_ENTRIES, weights, "weights (features x actions)")
-        direction: _Direction = _PlainGradient(bool(self.normalised), float(self.bound))
+        bound = float(self.bound or math.inf) if self.normalised else math.inf
+        gradient: Gradient = PlainGradient(bool(self.normalised), bound)
         if self.gradient == "natural":
-            fisher = inverse_from(
-                fixed_if_small(weights), 1 / self.damping, "Use a plain gradient."
-            )
-            bound = float(self.bound) if self.normalised else np.inf
-            direction = _NaturalGradient(fisher, bound, np.zeros(weights))
-        return _Gibbs(np.zeros(weights), task.actions, beta, direction)
+            gradient = natural_gradient(weights, self.damping, bound)
+        return _Gibbs(np.zeros(weights), task.actions, beta, float(self.entropy), gradient)
 
 
 @settings
@@ -103,63 +106,23 @@ class FixedPolicy:
         return _Tabled(np.zeros(0), np.log(table, where=table > 0, out=np.full(table.shape, -1e9)))
 
 
-class _Direction(Protocol):
-    def climb(
-        self, theta: Floats, x: Vector, action: int, policy: Floats, actions: int, step: float
-    ) -> None: ...
-
-
-@jitable
-def _add_score(
-    into: Floats, scale: float, x: Vector, action: int, policy: Floats, actions: int
-) -> None:
-    """into += scale ψ"""
-    for other in range(actions):
-        add(into, scale * (1.0 * (other == action) - policy[other]), Paired(x, other, actions))
-
-
-@part
-class _PlainGradient(NamedTuple):
-    normalised: bool
-    bound: float
-
-    def climb(
-        self, theta: Floats, x: Vector, action: int, policy: Floats, actions: int, step: float
-    ) -> None:
-        if self.normalised:
-            step = clip(step, self.bound) / squared_length(x)
-        _add_score(theta, step, x, action, policy, actions)
-
-
-@part
-class _NaturalGradient(NamedTuple):
-    fisher: Inverse
-    bound: float
-    score: Floats
-
-    def climb(
-        self, theta: Floats, x: Vector, action: int, policy: Floats, actions: int, step: float
-    ) -> None:
-        fill(self.score, self.fisher.size, 0.0)
-        _add_score(self.score, 1.0, x, action, policy, actions)
-        natural = self.fisher.include(Dense(self.score, self.fisher.size), self.score, 1.0, 1.0)
-        change = abs(step * dot(natural, self.score))
-        add(theta, step * (self.bound / change if change > self.bound else 1.0), natural)
-
-
 @part
 class _Gibbs(NamedTuple):
     theta: Floats
     actions: int
     beta: Rate
-    direction: _Direction
+    entropy: float
+    gradient: Gradient
 
     def prefer(self, x: Vector, state: State, preferences: Floats) -> None:
         for action in range(self.actions):
             preferences[action] = dot(Paired(x, action, self.actions), self.theta)
 
-    def improve(self, x: Vector, action: int, policy: Floats, error: float, t: int) -> None:
-        self.direction.climb(self.theta, x, action, policy, self.actions, self.beta.at(t) * error)
+    def improve(self, score: Score, error: float, share: float, t: int) -> None:
+        if self.entropy > 0.0:
+            taken = max(score.policy[score.action], 1e-9)
+            error += self.entropy * math.log(highest(score.policy, self.actions) / taken)
+        self.gradient.climb(self.theta, score, self.beta.at(t) * error, share)
 
 
 @part
@@ -169,7 +132,7 @@ class _Uniform(NamedTuple):
     def prefer(self, x: Vector, state: State, preferences: Floats) -> None:
         fill(preferences, len(preferences), 0.0)
 
-    def improve(self, x: Vector, action: int, policy: Floats, error: float, t: int) -> None:
+    def improve(self, score: Score, error: float, share: float, t: int) -> None:
         pass
 
 
@@ -182,5 +145,5 @@ class _Tabled(NamedTuple):
         for action in range(len(preferences)):
             preferences[action] = self.log_policy[state, action]
 
-    def improve(self, x: Vector, action: int, policy: Floats, error: float, t: int) -> None:
+    def improve(self, score: Score, error: float, share: float, t: int) -> None:
         pass

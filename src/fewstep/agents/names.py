@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from fewstep.agents.actor_critic import ActorCritic, paper_preset
 from fewstep.agents.base import Agent
+from fewstep.agents.batch import LSPI, Auto
 from fewstep.agents.exploration import Softmax
 from fewstep.agents.td_control import TDControl
 from fewstep.core.errors import SettingError
@@ -20,6 +21,8 @@ class Named(NamedTuple):
 
 
 AGENTS = {
+    "auto": Named("Least-squares model and actor-critic; needs no tuning", Auto),
+    "lspi": Named("Least-squares policy iteration", LSPI),
     "q-learning": Named("One-step off-policy TD control", lambda: TDControl("greedy")),
     "sarsa": Named("One-step on-policy TD control", lambda: TDControl("on-policy")),
     "q-lambda": Named("Watkins's Q(λ)", lambda: TDControl("greedy", lam=0.8)),

@@ -116,6 +116,8 @@ class Task:
     action_codec: Codec
     structure: Structure = Structure()
     link: Link = field(default_factory=Link)
+    continuous_actions: tuple[bool, ...] = ()
+    """Which action dimensions are a continuum that has been cut into levels."""
 
     @property
     def actions(self) -> int:

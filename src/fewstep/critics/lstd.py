@@ -21,7 +21,7 @@ class LSTD:
     by default each time up to 32 features, and once in n/8 beyond.
     """
 
-    rho: float = 10.0
+    rho: float = 500.0
     every: int | None = None
 
     name: ClassVar[str] = "lstd"

@@ -22,7 +22,7 @@ class RLSTD:
     This is LSTD without the solve. With ``mu`` below 1, old samples are forgotten.
     """
 
-    rho: float = 10.0
+    rho: float = 500.0
     mu: float = 1.0
 
     name: ClassVar[str] = "rlstd"

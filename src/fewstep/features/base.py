@@ -28,8 +28,8 @@ class Encoder(Protocol):
     def recall(self, state: State, slot: int) -> Vector:
         """φ(state), which ``slot`` already holds."""
 
-    def notice(self, state: State) -> None:
-        """See a real observation, in case the map has a scale to learn."""
+    def notice(self, state: State) -> bool:
+        """See a real observation. Return false while the map is still finding its scale."""
 
 
 @runtime_checkable

@@ -38,7 +38,7 @@ def choose_features(
         case "tiles":
             return _tiles(dimensions)
         case "radial":
-            return RadialBasis({1: 9, 2: 5, 3: 4}.get(dimensions, 3))
+            return RadialBasis({1: 12, 2: 8, 3: 4}.get(dimensions, 3), width=0.8)
         case _:
             return _fourier(dimensions)
 

@@ -9,13 +9,13 @@ from fewstep.core.arrays import Floats, State
 from fewstep.core.jit import part
 from fewstep.core.task import Continuous, Countable
 
-_CALIBRATION = 1_000
+_CALIBRATION, _OUTGROWN = 50, 4.0
 
 
 class Scaler(Protocol):
     def scaled(self, state: State, dimension: int) -> float: ...
 
-    def notice(self, state: State) -> None: ...
+    def notice(self, state: State) -> bool: ...
 
 
 def dimensions_of(observations: Countable | Continuous) -> int:
@@ -30,7 +30,7 @@ def scaler_for(observations: Countable | Continuous) -> Scaler:
     bounded = observations.bounded
     low, high = np.where(bounded, observations.low, 0.0), np.where(bounded, observations.high, 0.0)
     width = np.where(bounded, np.where(high > low, high - low, 1.0), math.inf)
-    return _UnitBox(low, 1.0 / width, np.zeros((3, observations.size)))
+    return _UnitBox(low, 1.0 / width, np.zeros((3, len(low))), np.zeros((2, len(low))))
 
 
 @part
@@ -40,8 +40,8 @@ class Unscaled(NamedTuple):
     def scaled(self, state: State, dimension: int) -> float:
         return float(state[dimension])
 
-    def notice(self, state: State) -> None:
-        pass
+    def notice(self, state: State) -> bool:
+        return True
 
 
 @part
@@ -55,37 +55,45 @@ class _Coordinates(NamedTuple):
         levels = self.levels[dimension]
         return (state // self.strides[dimension] % levels + 0.5) / levels
 
-    def notice(self, state: int) -> None:
-        pass
+    def notice(self, state: int) -> bool:
+        return True
 
 
 @part(rebuilt=["low", "stretch"])
 class _UnitBox(NamedTuple):
-    """Bounded dimensions are stretched and clipped.
+    """Bounded dimensions are stretched and clipped. Unbounded ones are standardised and squashed.
 
-    Unbounded ones are standardised by the first thousand observations and then squashed, so they
-    work in any unit and no value falls outside.
+    Learned weights go stale when a scale moves, so it is fixed from the first few observations,
+    and moves again only if later ones far outgrow it.
     """
 
     low: Floats
     stretch: Floats  # zero where there is no bound
-    moments: Floats  # rows: count, mean, sum of squared deviations
+    moments: Floats  # rows: the count, mean and summed squared deviation of all observations
+    adopted: Floats  # rows: the mean and variance in use
 
     def scaled(self, state: State, dimension: int) -> float:
         if self.stretch[dimension] > 0.0:
             unit = (state[dimension] - self.low[dimension]) * self.stretch[dimension]
         else:
-            offset = state[dimension] - self.moments[1, dimension]
-            variance = self.moments[2, dimension] / max(self.moments[0, dimension], 1.0)
+            offset, variance = (
+                state[dimension] - self.adopted[0, dimension],
+                self.adopted[1, dimension],
+            )
             unit = 0.5 + 0.5 * offset / math.sqrt(offset * offset + 9.0 * variance + 1e-300)
         return float(min(unit, 1.0)) if unit > 0.0 else 0.0
 
-    def notice(self, state: State) -> None:
+    def notice(self, state: State) -> bool:
         count, mean, squares = self.moments[0], self.moments[1], self.moments[2]
+        fixed = True
         for d in range(len(state)):
-            # A dimension that has not moved yet keeps waiting for its scale.
-            if self.stretch[d] == 0.0 and (count[d] < _CALIBRATION or squares[d] == 0.0):
+            if self.stretch[d] == 0.0:
                 offset = state[d] - mean[d]
                 count[d] += 1.0
                 mean[d] += offset / count[d]
                 squares[d] += offset * (state[d] - mean[d])
+                spread = squares[d] / count[d] + (mean[d] - self.adopted[0, d]) ** 2
+                if count[d] <= _CALIBRATION or spread > _OUTGROWN**2 * self.adopted[1, d]:
+                    self.adopted[0, d], self.adopted[1, d] = mean[d], squares[d] / count[d]
+                fixed = fixed and count[d] > _CALIBRATION
+        return fixed

@@ -37,5 +37,5 @@ class _DenseEncoder(NamedTuple):
     def recall(self, state: State, slot: int) -> Dense:
         return Dense(self.slots[slot], self.size)
 
-    def notice(self, state: State) -> None:
-        self.scaler.notice(state)
+    def notice(self, state: State) -> bool:
+        return self.scaler.notice(state)

@@ -53,8 +53,8 @@ class _OneHot(NamedTuple):
     def recall(self, state: int, slot: int) -> Unit:
         return Unit(state)
 
-    def notice(self, state: int) -> None:
-        pass
+    def notice(self, state: int) -> bool:
+        return True
 
 
 @part(rebuilt=["matrix"])
@@ -69,5 +69,5 @@ class _Lookup(NamedTuple):
     def recall(self, state: int, slot: int) -> Dense:
         return self.encode(state, slot)
 
-    def notice(self, state: int) -> None:
-        pass
+    def notice(self, state: int) -> bool:
+        return True

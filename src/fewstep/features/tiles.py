@@ -82,8 +82,8 @@ class _Tiles(NamedTuple):
     def recall(self, state: State, slot: int) -> Binary:
         return Binary(self.slots[slot], self.active)
 
-    def notice(self, state: State) -> None:
-        self.scaler.notice(state)
+    def notice(self, state: State) -> bool:
+        return self.scaler.notice(state)
 
     def check(self) -> None:
         check_saved((self.slots < self.size).all(), "tile coding")

@@ -18,6 +18,7 @@ from fewstep.core.task import Continuous, Countable
 from fewstep.training.spaces import Space, bounds_of, flatten, unflatten
 
 _TABULAR_UP_TO = 1_000_000  # A composite with more combinations is treated as a point instead.
+_FINE_UP_TO = 3200  # actions in all
 _MISFITS = (TypeError, ValueError, KeyError, IndexError, OverflowError)
 
 
@@ -86,14 +87,20 @@ class ObservationCodec:
 
 
 class ActionCodec:
-    """Numbers the actions. Each continuous dimension is cut into evenly spaced levels."""
+    """Numbers the actions. Each continuous dimension is cut into evenly spaced levels.
 
-    def __init__(self, space: Space) -> None:
+    Few levels suit a learner that must try each one. ``fine`` is for one that interpolates.
+    """
+
+    def __init__(self, space: Space, fine: bool = False) -> None:
         self.space = space
         low, high, whole = bounds_of(space)
         if not np.isfinite(high - low).all():
             raise TaskError(f"Actions need bounds, and {space} has none in some dimension.")
-        fineness = {1: 5, 2: 5}.get(int((~whole).sum()), 3)
+        self.continuous = tuple((~whole).tolist())
+        dimensions, others = sum(self.continuous), np.prod((high - low + 1)[whole])
+        finer = (n for n in (41, 21, 11, 7, 5) if fine and others * n**dimensions <= _FINE_UP_TO)
+        fineness = next(finer, 5 if dimensions <= 2 else 3)
         counts = np.where(whole, high - low + 1, np.where(high > low, fineness, 1))
         self.shape = tuple(int(count) for count in counts)
         limits.refuse_past(limits.ACTIONS, math.prod(self.shape), "distinct actions")

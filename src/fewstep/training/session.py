@@ -13,7 +13,7 @@ from fewstep.core.callback import CallbackError
 from fewstep.core.errors import ContradictionError, DivergenceError, TaskError
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import seeded
-from fewstep.core.task import Task
+from fewstep.core.task import Continuous, Task
 from fewstep.envs import Adapter, Environment
 from fewstep.opposition import Unopposed, as_opposition
 from fewstep.training.codecs import ActionCodec, ObservationCodec
@@ -38,12 +38,18 @@ class Session:
     ) -> None:
         compiled = env if isinstance(env, Environment) else None
         self.observations = ObservationCodec(env.observation_space, shape or _shape_of(env))
-        self.actions = ActionCodec(env.action_space)
+        smooth = isinstance(self.observations.observations, Continuous)
+        self.actions = ActionCodec(env.action_space, smooth and hasattr(agent, "fine_actions"))
         space, count = self.observations.observations, int(np.prod(self.actions.shape))
         self.masks = Masks(space, count, compiled)
         codecs = self.observations, self.actions
         self.task = Task(
-            space, self.masks.admissible, self.actions.shape, *codecs, structure_of(env)
+            space,
+            self.masks.admissible,
+            self.actions.shape,
+            *codecs,
+            structure_of(env),
+            continuous_actions=self.actions.continuous,
         )
 
         self.agent = agent.settled(self.task)
