@@ -76,7 +76,9 @@ def _data_rows(columns: list[Cells]) -> tuple[Mask, Mask]:
     for calendar in (dates & ~numbers, dates, years):
         dated = calendar.sum(axis=1) * (calendar.sum(axis=1) >= 0.8 * counts)
         if dated.max() >= enough:
-            is_data = values[dated.argmax()]
+            anchor = int(dated.argmax())
+            garbled = matches(columns[anchor], r"-?\d\S*") & (numbers.sum(axis=0) > 0)
+            is_data = values[anchor] | garbled
             break
     # What looks like data above a full row of names is a preamble, unless the names come twice.
     seen = np.cumsum(is_data)
@@ -97,17 +99,21 @@ def _last_number(columns: list[Cells], rows: int) -> Ints:
 
 
 def _name_row(header: list[list[str]], used: list[bool]) -> int | None:
-    """Return the row that names the most columns; of equals, the nearest to the data."""
+    """Return the row that names the most columns; of equals, the lowest without a number."""
 
-    def score(at: int) -> tuple[int, int]:
+    def score(at: int) -> tuple[int, bool, int]:
         row = [cell for cell, has_data in zip(header[at], used, strict=True) if has_data]
         is_title = len(row) > 1 and not any(row[1:])
         # Under the names may stand units in brackets, or the field widths of a USGS file.
         names = {cell for cell in row if not re.fullmatch(r"\d+[sdn]|[(\[].*[)\]]|-*", cell)}
-        return (0 if is_title else len(names) + (not row[0] and all(row[1:])) * bool(names), at)
+        if is_title or not names:
+            return 0, False, at
+        has_blank_corner = not row[0] and all(row[1:])
+        in_words = not any(re.fullmatch(r"-?[\d.,]+", name) for name in names)
+        return len(names) + has_blank_corner, in_words, at
 
-    best = max(map(score, range(len(header))), default=(0, 0))
-    return best[1] if best[0] else None
+    named, _, at = max(map(score, range(len(header))), default=(0, False, 0))
+    return at if named else None
 
 
 def _repeats(columns: list[Cells], names: list[str]) -> Mask:

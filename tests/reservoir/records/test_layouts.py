@@ -381,3 +381,11 @@ def test_names_that_do_not_line_up_pick_no_column(read):
 def test_two_tables_side_by_side(read):
     with pytest.raises(DataError, match="two sets"):
         read("\n".join(f"{row},,{row}" for row in by_year(ENGLISH)[0].splitlines()))
+
+
+def test_first_rows_without_a_date_do_not_vanish(read):
+    rest = lines("", "%Y-%m-%d,{}", MONTHLY)
+    with pytest.raises(DataError, match="line 2, column 'date': '00:00:00' is not a date"):
+        read("date,q\n00:00:00,5" + rest)  # What a spreadsheet gives for a day before 1900.
+    record = read("date,q\nunknown,5" + rest)
+    assert (record.column, record.notes[0][-7:]) == ("q", "line 2.")

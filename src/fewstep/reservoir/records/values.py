@@ -25,6 +25,7 @@ _IDENTIFIER = (
     r"|site|station|gauge|index|unnamed \d+|(water )?year|wy|month|day|hour|doy"
 )
 _FLAG = r"[*#?]+|[AEPRBeaprb]|\([A-Za-z*]\)"
+_ABSURD = 1e20  # From here on: infinity, or the fill value of a binary format.
 _NINES = [float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 8) for part in range(4)]
 _LOW_CODES = [-code for code in (*_NINES, 901, 902, 998, 8888, 32768)]
 _HIGH_CODES = [code for code in _NINES if code >= 999]
@@ -88,7 +89,7 @@ def _is_identifier(table: Table, column: int) -> bool:
     if name := fold(table.names[column]):
         return bool(re.fullmatch(_IDENTIFIER, name))
     # Without a name: a station's number, or a count of the rows.
-    steps = np.diff(parse_numbers(table, column, decimal="."))
+    steps = np.diff(parse_numbers(table, column, decimal=".").clip(-_ABSURD, _ABSURD))
     return bool((steps == 1).all() or ((steps == 0).all() and not any(table.names)))
 
 
@@ -99,7 +100,7 @@ def read_values(table: Table, column: int, unit: Unit, decimal: str | None) -> t
     unreadable = np.isnan(values)
     if unreadable.any():
         unreadable &= matches(table.text(column), r"(?s)([^#].*)?\p{Nd}.*")
-    values[abs(values) >= 1e20] = np.nan  # Infinity, or the fill value of a binary format.
+    values[abs(values) >= _ABSURD] = np.nan
     values[_is_code(values)] = np.nan
     return values, unreadable
 
