@@ -1,0 +1,79 @@
+"""Actions, dimension by dimension, so that the work grows with their sum and not their product.
+
+A function of one action dimension is known from its values at a few *probes*: every level of a
+discrete dimension, or the ends and the middle of a continuous one, joined by a parabola.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from fewstep.agents.batch.basis import SINGLE
+from fewstep.agents.batch.regression import Reals
+from fewstep.core.arrays import Floats, Ints
+
+_CROSSED_UP_TO = 24
+
+
+def probe_count(shape: tuple[int, ...], continuous: tuple[bool, ...]) -> int:
+    return sum(min(levels, 3) if c else levels for levels, c in zip(shape, continuous, strict=True))
+
+
+class Actions:
+    def __init__(self, shape: tuple[int, ...], continuous: tuple[bool, ...]) -> None:
+        self.shape = shape
+        self.strides = [math.prod(shape[j + 1 :]) for j in range(len(shape))]
+        self.levels = np.unravel_index(np.arange(math.prod(shape)), shape)
+        """For each dimension, the level of each action."""
+        self.probes, self.curves, codes = zip(*map(_dimension, shape, continuous), strict=True)
+        """For each dimension, the levels probed and the matrix from those to every level."""
+
+        own = [code[level] for code, level in zip(codes, self.levels, strict=True)]
+        # Products let one dimension change what another does, as steering does to thrust.
+        plain = [code[:, :1] if c else code for code, c in zip(own, continuous, strict=True)]
+        pairs = list(itertools.combinations(plain, 2))
+        if sum(a.shape[1] * b.shape[1] for a, b in pairs) <= _CROSSED_UP_TO:
+            own += [(a[:, :, None] * b[:, None, :]).reshape(len(a), -1) for a, b in pairs]
+        self.codes: Reals = np.hstack(own).astype(SINGLE)
+        """Each action as numbers that its effects are taken to be linear in."""
+
+        ends = np.cumsum([0, *map(len, self.probes)])
+        self.columns = [slice(*pair) for pair in itertools.pairwise(ends)]
+        self.spread: Floats = np.ascontiguousarray(
+            np.vstack([c[:, level] for c, level in zip(self.curves, self.levels, strict=True)])
+        )
+        """From preferences at the probes to a score for every action."""
+
+    def best(self, preferences: Reals, jitter: Reals | None, forbidden: Reals | None) -> Ints:
+        """The action that scores highest, once ``jitter`` has been added to each level."""
+        actions, first = np.zeros(len(preferences), np.int64), 0
+        for curve, columns, stride in zip(self.curves, self.columns, self.strides, strict=True):
+            scores, levels = preferences[:, columns] @ curve, slice(first, first + curve.shape[1])
+            if jitter is not None:
+                scores += jitter[:, levels]
+            if forbidden is not None:
+                scores[forbidden[:, levels]] = -np.inf
+            actions += stride * scores.argmax(axis=1)
+            first = levels.stop
+        return actions
+
+    def with_level(self, actions: Ints, dimension: int, level: int) -> Ints:
+        return np.asarray(
+            actions + (level - self.levels[dimension][actions]) * self.strides[dimension]
+        )
+
+    def forbidden_levels(self, forbidden: Reals) -> Reals:
+        """From masks over actions to masks over the levels of each dimension in turn."""
+        members = [np.equal.outer(level, range(level[-1] + 1)) for level in self.levels]
+        return np.asarray(~(~forbidden @ np.hstack(members)))
+
+
+def _dimension(levels: int, continuous: bool) -> tuple[list[int], Reals, Reals]:
+    if continuous and levels > 3:
+        u, probes = np.linspace(-1, 1, levels), [0, levels // 2, levels - 1]
+        curve = np.linalg.solve(np.vander(u[probes]).T, np.vander(u, 3).T)
+        return probes, curve, np.column_stack([u, u**2 - 0.5])
+    # Orthonormal contrasts treat all levels alike, with one column fewer than one-hot.
+    contrasts = np.linalg.qr(np.vander(np.linspace(-1, 1, levels), increasing=True))[0][:, 1:]
+    return list(range(levels)), np.eye(levels), contrasts
