@@ -2,17 +2,26 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewstep.core import limits
+from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError, TaskError
 from fewstep.core.gymnasium_ids import make_gymnasium
 from fewstep.core.settings import settings, whole
-from fewstep.envs.tables import Tables, Tabular
+from fewstep.envs.tables import Tables, Tabular, checked_start
+
+
+class Plain(NamedTuple):
+    """An MDP in which every action is admissible and nothing terminates."""
+
+    transitions: Any  # in compressed sparse rows, one for each pair
+    rewards: Floats
+    start: Floats
 
 
 @settings
@@ -32,12 +41,28 @@ class Finite(Tabular):
     admissible: ArrayLike | None = None
     max_steps: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.plain is None or self.max_steps is not None:
+            super().__post_init__()
+
     @cached_property
-    def tables(self) -> Tables:
+    def plain(self) -> Plain | None:
+        """The arrays, if a solver can use them as they are. Listing the outcomes can then wait."""
+        matrix, rewards = self._arrays
+        if rewards.ndim == 3 or np.size(self.terminal) or self.admissible is not None:
+            return None
+        totals = matrix @ np.ones(len(rewards))
+        exact = max(1 - totals.min(), totals.max() - 1) <= 1e-15 and matrix.data.min() > 0
+        if not (exact and np.isfinite(rewards).all()):
+            return None
+        return Plain(matrix, rewards, checked_start(self._start(len(rewards)), len(rewards)))
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, Floats]:
         from scipy import sparse
 
-        rewards = np.asarray(self.rewards, float)
-        if rewards.ndim not in (2, 3) or rewards.shape[2:] not in ((), rewards.shape[:1]):
+        rewards = np.array(self.rewards, float, order="C")
+        if rewards.ndim < 2 or rewards.shape[2:] not in ((), rewards.shape[:1]) or not rewards.size:
             raise SettingError("rewards must be indexed by [state, action] or [s, a, successor].")
         states, actions = rewards.shape[:2]
         limits.refuse_past(limits.TABLE_ENTRIES, states * actions, "pairs of a state and an action")
@@ -50,8 +75,18 @@ class Finite(Tabular):
                 f"{(states, actions, states)} or {(states * actions, states)}, "
                 f"not {np.shape(given)}."
             )
+        try:
+            matrix = sparse.csr_array(given, dtype=float, copy=True)
+            matrix.check_format()
+        except ValueError as error:
+            raise SettingError(f"transitions is not a matrix of numbers: {error}") from error
+        return matrix, rewards
+
+    @cached_property
+    def tables(self) -> Tables:
+        matrix, rewards = self._arrays[0].tocoo(), self._arrays[1]
+        states, actions = rewards.shape[:2]
         terminal = self._terminal(states)
-        matrix = sparse.csr_array(given, dtype=float).tocoo()
         live = ~terminal[matrix.row // actions]
         pair, successor = matrix.row[live].astype(int), matrix.col[live].astype(int)
         reward = rewards[(pair // actions, pair % actions, successor)[: rewards.ndim]]
@@ -76,7 +111,7 @@ class Finite(Tabular):
 
     def _start(self, states: int) -> Any:
         if np.ndim(self.start) > 0:
-            return np.asarray(self.start, float)
+            return np.array(self.start, float)
         return 1.0 * (np.arange(states) == whole("start", self.start, least=0, most=states - 1))
 
     def _forbidden(self, terminal: Any, actions: int) -> Any:

@@ -41,9 +41,7 @@ class Tables:
             raise SettingError("Rewards must be finite, and probabilities at least zero.")
         if not ((self.successor >= 0) & (self.successor < self.states)).all():
             raise SettingError(f"A successor is outside the states 0 to {self.states - 1}.")
-        start = self.start
-        if start.shape != (self.states,) or (start < 0).any() or not np.isclose(start.sum(), 1):
-            raise SettingError("start must be a state, or probabilities of states that sum to 1.")
+        checked_start(self.start, self.states)
         totals = np.bincount(self.pair, self.probability, pairs).reshape(-1, self.actions)
         forbidden = np.zeros(totals.shape, bool) if self.forbidden is None else self.forbidden
         for state in np.flatnonzero(forbidden.all(axis=1))[:1]:
@@ -54,6 +52,12 @@ class Tables:
                 f"{totals[state, action]:g}, not 1."
             )
         return self
+
+
+def checked_start(start: Floats, states: int) -> Floats:
+    if start.shape != (states,) or (start < 0).any() or not np.isclose(start.sum(), 1):
+        raise SettingError("start must be a state, or probabilities of states that sum to 1.")
+    return start
 
 
 class Tabular(Environment):

@@ -6,8 +6,9 @@ import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Places
 from fewstep.core.jit import kernel
+from fewstep.planning.following import Follower
 from fewstep.planning.linear import chain_values
-from fewstep.planning.model import ONE_ACTION, Model, empty_model, fix_policy
+from fewstep.planning.model import Model
 
 
 class Criterion(Protocol):
@@ -55,14 +56,7 @@ class Discounted:
         pass
 
     def evaluate(self, values: Floats, policy: Places) -> Floats:
-        chain = room_for_chain(self.model)
-        fix_policy(self.model, policy, chain)
-        return chain_values(chain, self.gamma, values)
-
-
-def room_for_chain(model: Model) -> Model:
-    """Pages that are never written cost nothing, so this has room for every outcome."""
-    return empty_model(ONE_ACTION, model.states, int(model.first[-1]))
+        return chain_values(Follower(self.model).chain(policy), self.gamma, values)
 
 
 @kernel

@@ -22,11 +22,10 @@ class Episodic:
     def __init__(self, model: Model, ends: Flags, start: Floats) -> None:
         self.model, self.horizon = model, 1.0
         self._moves, self._ends = model.matrix, ends.reshape(-1, model.actions)
-        reward = model.reward.reshape(self._ends.shape)
-        self._resting = self._staying_within(reward == 0)
+        self._resting = self._staying_within(model.reward.reshape(self._ends.shape) == 0)
         self._can_rest = self._resting.any(axis=1)
 
-        safe = reward > -np.inf
+        safe = model.admissible
         while True:
             self._cautious, finishes = self._finishing(safe, self._can_rest)
             if (finishes == safe.any(axis=1)).all():

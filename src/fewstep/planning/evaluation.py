@@ -9,10 +9,9 @@ from fewstep.core.errors import ConvergenceError, TaskError
 from fewstep.core.settings import fraction, whole
 from fewstep.planning.chains import Process
 from fewstep.planning.graphs import can_reach
-from fewstep.planning.model import model_of
 from fewstep.planning.policies import chances_of
-from fewstep.planning.results import PolicyValue, from_start
-from fewstep.planning.sources import FiniteEnv, tables_for
+from fewstep.planning.problem import FiniteEnv, problem_for
+from fewstep.planning.results import PolicyValue
 
 
 def policy_value(
@@ -33,9 +32,8 @@ def policy_value(
     >>> policy_value("fewstep/BoyanChain-v0", lambda state: 0, gamma=1).start_value
     -24.0
     """
-    gamma, tables = fraction("gamma", gamma), tables_for(env, env_options)
-    model, ends = model_of(tables)
-    process = Process.under(chances_of(policy, tables), model, ends)
+    gamma, problem = fraction("gamma", gamma), problem_for(env, env_options)
+    process = Process.under(chances_of(policy, problem.model), problem.model, problem.ends)
     if steps is None:
         values = process.returns(gamma)
     else:
@@ -45,7 +43,7 @@ def policy_value(
             f"From state {state} the policy earns and pays for ever, so its return has no limit. "
             "Use a gamma below 1, or give a number of steps."
         )
-    return PolicyValue(values, from_start(tables.start, values), gamma, model)
+    return PolicyValue(values, problem.from_start(values), gamma, problem.model)
 
 
 def average_reward(
@@ -55,11 +53,11 @@ def average_reward(
 
     ``policy`` is as for :func:`policy_value`. Seasons and other cycles are averaged over.
     """
-    tables = tables_for(env, env_options)
-    process = Process.under(chances_of(policy, tables), *model_of(tables))
-    if can_reach(process.moves, process.ends)[tables.start > 0].any():
+    problem = problem_for(env, env_options)
+    process = Process.under(chances_of(policy, problem.model), problem.model, problem.ends)
+    if can_reach(process.moves, process.ends)[problem.start > 0].any():
         raise TaskError(
             "Under this policy an episode can end, so there is no long run. For the return of an "
             "episode, use policy_value with gamma=1."
         )
-    return from_start(tables.start, process.gains())
+    return problem.from_start(process.gains())

@@ -1,16 +1,17 @@
-"""The methods. Each iteration is one greedy sweep, and they differ in what follows it."""
+"""What every method shares: greedy sweeps until the error bound meets the tolerance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from fewstep.core.arrays import Floats
 from fewstep.core.errors import ConvergenceError
-from fewstep.planning.criteria import Criterion, room_for_chain
-from fewstep.planning.linear import NO_POLICY, ROUNDING
-from fewstep.planning.model import fix_policy, sweep
+from fewstep.planning.criteria import Criterion
+from fewstep.planning.following import Follower
+from fewstep.planning.linear import ROUNDING
+from fewstep.planning.model import Model, sweep
 
 _RELATIVE_TOLERANCE = 1e-10
-_MODIFIED_SWEEPS = 20
 
 
 class Iteration:
@@ -22,16 +23,15 @@ class Iteration:
         self.policy = np.zeros(self.model.states, np.uint32)
         self.count, self.residual, self.wanted = 0, np.inf, 0.0
         self._tolerance, self._spare = tolerance, np.empty_like(self.values)
-        self._chain = room_for_chain(self.model)
+        self._follower = Follower(self.model)
+        self._sweeps: dict[int, Callable[..., tuple[float, float]]] = {}
 
-    def run(self, method: Callable[["Iteration"], None], max_iterations: int) -> float:
+    def run(self, method: Iterator[None], max_iterations: int) -> float:
         """Iterate until the tolerance is met, and return the error bound."""
         criterion = self.criterion
         while True:
             self.count += 1
-            changes = sweep(self.model, self.gamma, self.values, self._spare, self.policy, False)
-            self._swap()
-            shift, self.residual = criterion.centre(*changes)
+            shift, self.residual = self._sweep_all_at_once(self.model)
             scale = max(abs(self.values.min() + shift), abs(self.values.max() + shift))
             if not scale < np.inf:
                 raise ConvergenceError("The values overflow. Scale the rewards down.")
@@ -45,34 +45,42 @@ class Iteration:
                     f"After {self.count:,} iterations the values may still be off by "
                     f"{self.residual * criterion.horizon:.3g}. Raise max_iterations or tolerance."
                 )
-            method(self)
+            next(method)
 
     def evaluate(self) -> None:
         self.values = self.criterion.evaluate(self.values, self.policy)
 
-    def follow(self, sweeps: int, until: float = 0.0) -> float:
-        """Sweep under the policy until the residual is down to ``until``, and return it."""
-        fix_policy(self.model, self.policy, self._chain)
+    def follow(self, sweeps: int, until: float = 0.0) -> tuple[float, float]:
+        """Sweep under the policy, stopping early at a residual of ``until``."""
+        chain = self._follower.chain(self.policy)
         for _ in range(sweeps):
-            changes = sweep(self._chain, self.gamma, self.values, self._spare, NO_POLICY, False)
-            self._swap()
-            if (residual := self.criterion.centre(*changes)[1]) <= until:
+            shift, residual = self._sweep_all_at_once(chain)
+            if residual <= until:
                 break
-        return residual
+        return shift, residual
 
-    def spread(self, sweeps: int) -> None:
-        """Sweep in place, both ways, so that news can cross the whole task in one pass."""
-        values, gains = self.values, []
-        for backward in (False, True):
-            before = values.sum()
-            sweep(self.model, self.gamma, values, values, self.policy, backward)
-            gains.append(values.sum() - before)
-        fix_policy(self.model, self.policy, self._chain)
-        for done in range(sweeps):
-            sweep(self._chain, self.gamma, values, values, NO_POLICY, done % 2 == 1)
+    def spread(self, backward: bool, sweeps: int) -> float:
+        """Sweep in place, greedily and then under the policy. Return how far the values rose.
 
-    def _swap(self) -> None:
+        In place, news crosses the whole task in one sweep if it travels the way the sweep does.
+        """
+        before = self.values.sum()
+        self._sweep(self.model, self.values, backward)
+        chain = self._follower.chain(self.policy)
+        for _ in range(sweeps):
+            self._sweep(chain, self.values, backward)
+        return float(self.values.sum() - before)
+
+    def _sweep_all_at_once(self, model: Model) -> tuple[float, float]:
+        changes = self._sweep(model, self._spare, backward=False)
         self.values, self._spare = self._spare, self.values
+        return self.criterion.centre(*changes)
+
+    def _sweep(self, model: Model, into: Floats, backward: bool) -> tuple[float, float]:
+        arguments = model, self.gamma, self.values, into, self.policy, backward
+        if id(model) not in self._sweeps:  # Looking a kernel up costs as much as a small sweep.
+            self._sweeps[id(model)] = sweep.entry(*arguments)
+        return self._sweeps[id(model)](*arguments)
 
     def _is_close(self, scale: float) -> bool:
         tolerance = self._tolerance or _RELATIVE_TOLERANCE * scale
@@ -88,43 +96,3 @@ class Iteration:
                 f"{bound:.3g}. Raise tolerance."
             )
         return bound
-
-
-def value_iteration(iteration: Iteration) -> None:
-    """The greedy sweep is all there is."""
-
-
-def policy_iteration(iteration: Iteration) -> None:
-    iteration.evaluate()
-
-
-def modified_policy_iteration(iteration: Iteration) -> None:
-    iteration.follow(_MODIFIED_SWEEPS)
-
-
-class Adaptive:
-    """Modified policy iteration that moves to a stronger evaluation when progress is slow."""
-
-    def __init__(self) -> None:
-        self._mixes, self._previous, self._slow, self._patience = True, np.inf, 0, 8
-
-    def __call__(self, iteration: Iteration) -> None:
-        residual = iteration.residual
-        if self._mixes:
-            self._mixes = iteration.follow(5, iteration.wanted / 2) < residual / 2
-            return
-        self._slow += residual > self._previous / 2
-        self._previous = residual
-        if self._slow > self._patience:
-            self._slow = 0
-            iteration.evaluate()
-        else:
-            iteration.spread(10)
-
-
-METHODS: dict[str, Callable[[], Callable[[Iteration], None]]] = {
-    "auto": Adaptive,
-    "value-iteration": lambda: value_iteration,
-    "policy-iteration": lambda: policy_iteration,
-    "modified-policy-iteration": lambda: modified_policy_iteration,
-}

@@ -42,15 +42,9 @@ class Solution(PolicyValue):
         Actions that the error bound cannot tell from the best share the greedy part evenly.
         """
         epsilon = fraction("epsilon", epsilon)
-        admissible = self._model.reward.reshape(self.q.shape) > -np.inf
+        admissible = self._model.admissible
         best = admissible & (self.q >= self.q.max(axis=1, keepdims=True) - 2 * self.error_bound)
         exploring, greedy = (
             flags / flags.sum(axis=1, keepdims=True) for flags in (admissible, best)
         )
         return np.asarray(epsilon * exploring + (1 - epsilon) * greedy)
-
-
-def from_start(start: Floats, values: Floats) -> float:
-    """A state that no episode starts in may have an infinite value, so it is left out."""
-    starts = start > 0
-    return float(start[starts] @ values[starts])

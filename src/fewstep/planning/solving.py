@@ -8,10 +8,10 @@ import numpy as np
 from fewstep.core.settings import fraction, number, one_of, whole
 from fewstep.planning.criteria import Discounted
 from fewstep.planning.episodic import Episodic
-from fewstep.planning.iteration import METHODS, Iteration
-from fewstep.planning.model import model_of
-from fewstep.planning.results import Solution, from_start
-from fewstep.planning.sources import FiniteEnv, tables_for
+from fewstep.planning.iteration import Iteration
+from fewstep.planning.methods import METHODS
+from fewstep.planning.problem import FiniteEnv, problem_for
+from fewstep.planning.results import Solution
 
 
 def solve(
@@ -35,14 +35,13 @@ def solve(
     gamma, max_iterations = fraction("gamma", gamma), whole("max_iterations", max_iterations)
     method = one_of("method", method, METHODS)
     tolerance = None if tolerance is None else number("tolerance", tolerance, above=0)
-    tables = tables_for(env, env_options)
-    model, ends = model_of(tables)
-    criterion = Discounted(model, ends, gamma) if gamma < 1 else Episodic(model, ends, tables.start)
+    problem = model, ends, start = problem_for(env, env_options)
+    criterion = Discounted(model, ends, gamma) if gamma < 1 else Episodic(model, ends, start)
     iteration = Iteration(criterion, tolerance)
-    bound = iteration.run(METHODS[method](), max_iterations)
+    bound = iteration.run(METHODS[method](iteration), max_iterations)
     values, policy = iteration.values, iteration.policy.astype(np.int64)
     if isinstance(criterion, Episodic):
-        doomed, reward = criterion.doomed, model.reward.reshape(len(values), -1)
-        values[doomed], policy[doomed] = -np.inf, reward[doomed].argmax(axis=1)
-    start_value = from_start(tables.start, values)
+        doomed = criterion.doomed
+        values[doomed], policy[doomed] = -np.inf, model.admissible[doomed].argmax(axis=1)
+    start_value = problem.from_start(values)
     return Solution(values, start_value, gamma, model, policy, method, iteration.count, bound)
