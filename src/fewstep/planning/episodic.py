@@ -4,6 +4,8 @@ A policy finishes by ending the episode, or by coming to *rest* where nothing mo
 an absorbing state. Iteration rises from the values of one that finishes.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Ints, Places
@@ -23,7 +25,7 @@ class Episodic:
         self.model, self.horizon = model, 1.0
         self._moves, self._ends = model.matrix, ends.reshape(-1, model.actions)
         self._resting = self._staying_within(model.reward.reshape(self._ends.shape) == 0)
-        self._can_rest = self._resting.any(axis=1)
+        self._can_rest: Flags = np.asarray(self._resting.any(axis=1))
 
         safe = model.admissible
         while True:
@@ -78,14 +80,14 @@ class Episodic:
         listed = first[1:] > first[:-1]
         nearest[listed] = np.minimum.reduceat(distance[self._moves.indices], first[:-1][listed])
         advances = finishing | (allowed & (nearest.reshape(allowed.shape) < distance[:, None]))
-        expected = (self._moves @ distance).reshape(allowed.shape)
+        expected = np.reshape(self._moves @ distance, allowed.shape)
         heading = np.where(advances, expected, np.inf).argmin(axis=1)
         return np.where(rests, self._resting.argmax(axis=1), heading), finishes
 
     def _staying_within(self, allowed: Flags) -> Flags:
         """Those of the ``allowed`` pairs after which an allowed pair can always follow."""
         allowed, arrivals = allowed.copy(), self._moves.tocsc()
-        lost = np.flatnonzero(~allowed.any(axis=1))
+        lost: Any = np.flatnonzero(~allowed.any(axis=1))
         while len(lost):
             pairs = arrivals[:, lost].indices
             struck = pairs[allowed.flat[pairs]]

@@ -30,7 +30,7 @@ def _make_room(model: Model, first: Places) -> None:
     for state in range(len(first) - 1):
         longest = 0
         for pair in range(state * model.actions, (state + 1) * model.actions):
-            longest = max(longest, np.int64(model.first[pair + 1] - model.first[pair]))
+            longest = max(longest, int(model.first[pair + 1]) - int(model.first[pair]))
         first[state + 1] = first[state] + longest
 
 

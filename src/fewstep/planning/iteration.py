@@ -11,7 +11,8 @@ from fewstep.planning.following import Follower
 from fewstep.planning.linear import ROUNDING
 from fewstep.planning.model import Model, sweep
 
-_RELATIVE_TOLERANCE = 1e-10
+_RELATIVE_TOLERANCE, _LOOSEST = 1e-10, 1e-3
+_CONFIRM_EVERY = 1_000
 
 
 class Iteration:
@@ -35,7 +36,8 @@ class Iteration:
             scale = max(abs(self.values.min() + shift), abs(self.values.max() + shift))
             if not scale < np.inf:
                 raise ConvergenceError("The values overflow. Scale the rewards down.")
-            if self._is_close(scale):
+            # Confirming now and then also exposes values that would rise for ever.
+            if self._is_close(scale) or self.count % _CONFIRM_EVERY == 0:
                 criterion.confirm(self.values, self.policy)
                 if self._is_close(scale):
                     self.values += shift
@@ -90,9 +92,9 @@ class Iteration:
 
     def _vetted_bound(self, scale: float) -> float:
         bound = float((self.residual + ROUNDING * scale) * self.criterion.horizon)
-        if self._tolerance is not None and bound > self._tolerance:
+        if bound > (self._tolerance or _LOOSEST * scale):
             raise ConvergenceError(
                 f"With values as large as {scale:.3g}, rounding alone may leave an error of "
-                f"{bound:.3g}. Raise tolerance."
+                f"{bound:.3g}. Raise tolerance, or lower gamma."
             )
         return bound

@@ -34,7 +34,10 @@ class Solution(PolicyValue):
     method: str
     iterations: int
     error_bound: float
-    """Neither ``values`` nor the true values of ``policy`` are further from the optimum."""
+    """Neither ``values`` nor the true values of ``policy`` are further from the optimum.
+
+    With gamma=1, that is the optimum over policies whose episodes are no longer than this one's.
+    """
 
     def epsilon_greedy(self, epsilon: float) -> Floats:
         """The chances of each action for a learner that knows Q* and explores at this rate.
