@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import fewstep as fs
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
@@ -14,3 +16,10 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real inflow records are not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def interpreted():
+    """Tiny cases run as plain Python, which is quicker than compiling them."""
+    with fs.interpreted():
+        yield

@@ -1,5 +1,6 @@
 """Reading a grid world's map from text."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,11 +13,11 @@ _KEY = "A map has . for open, # for a wall, S for the start, G for a goal and C 
 
 
 def parse_map(text: str | Sequence[str]) -> NDArray[np.uint8]:
-    """The cells of a map, row by row. Case, blank lines and spaces between cells do not matter."""
+    """The cells of a map, row by row. Case, blank lines and separators do not matter."""
     lines = text.splitlines() if isinstance(text, str) else list(text)
     rows: dict[int, str] = {}
     for number, line in enumerate(lines, start=1):
-        if row := "".join(str(line).split()).upper():
+        if row := re.sub(r"[\s,;]", "", str(line)).upper():
             if strange := sorted(set(row) - set(".#SGC")):
                 raise DataError(f"Line {number} of the map has {strange[0]!r}. {_KEY}")
             rows[number] = row

@@ -1,10 +1,13 @@
 """Testing a declared symmetry: mirrored steps should look like real ones from the same place."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.stats import hypergeom
 
-from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import ContradictionError
 from fewstep.core.rows import Columns
 
@@ -23,7 +26,7 @@ def check_symmetry(real: Columns, images: Columns, discrete: bool) -> None:
         )
 
 
-def _labels(*columns: Floats | Ints | Flags) -> Ints:
+def _labels(*columns: NDArray[Any]) -> Ints:
     """One number for each distinct combination of the columns."""
     labels = np.zeros(len(columns[0]), np.int64)
     for column in columns:
@@ -33,24 +36,34 @@ def _labels(*columns: Floats | Ints | Flags) -> Ints:
 
 
 def _discrete_mismatch(real: Columns, images: Columns) -> int | None:
-    """Fisher's exact test of how often each pair has each outcome, among real and mirrored."""
-    both = Columns(*(np.concatenate([a, b]) for a, b in zip(real, images, strict=True)))
-    count = len(real.actions)
-    pair = _labels(both.states[:, 0], both.actions)
-    tried, mirrored = np.bincount(pair), np.bincount(pair[count:], minlength=pair.max() + 1)
-    generous = both.rewards > (np.bincount(pair, both.rewards) / tried)[pair] + 1e-9
-    outcome = _labels(pair, both.successors[:, 0], both.terminated, generous)
-
-    seen, first = np.unique(outcome[count:], return_index=True)
-    owner, among_images = pair[count:][first], np.bincount(outcome[count:])[seen]
-    chance = hypergeom.sf(
-        among_images - 1, tried[owner], np.bincount(outcome)[seen], mirrored[owner]
+    """Compare where each pair leads, and then what each move pays."""
+    states, actions, rewards, successors, terminated, _ = (
+        np.concatenate([np.ravel(a), np.ravel(b)]) for a, b in zip(real, images, strict=True)
     )
+    pair = _labels(states, actions)
+    move = _labels(pair, successors)
+    generous = rewards > (np.bincount(move, rewards) / np.bincount(move))[move] + 1e-9
+    suspect = _lopsided(pair, move, move)
+    if suspect is None:
+        ending = _labels(move, terminated)
+        suspect = _lopsided(move, _labels(ending, generous), _labels(ending, rewards))
+    return suspect
 
-    # A task that has never shown any chance gets far less benefit of the doubt.
-    pairs = len(np.unique(pair[:count]))
-    exact = _labels(pair[:count], outcome[:count], real.rewards)
-    deterministic = count - pairs >= 200 and exact.max() + 1 == pairs
+
+def _lopsided(cause: Ints, effect: Ints, exact_effect: Ints) -> int | None:
+    """An image whose effect is too rare among real steps with its cause, by Fisher's exact test.
+
+    The first half of each array is real, and the second mirrored.
+    """
+    half = len(cause) // 2
+    seen, first, times = np.unique(effect[half:], return_index=True, return_counts=True)
+    owner = cause[half:][first]
+    totals = np.bincount(cause)[owner], np.bincount(effect)[seen], np.bincount(cause[half:])[owner]
+    chance = hypergeom.sf(times - 1, *totals)
+
+    # Where chance has never had a part, a mismatch gets far less benefit of the doubt.
+    causes = len(np.unique(cause[:half]))
+    deterministic = half - causes >= 200 and len(np.unique(exact_effect[:half])) == causes
     bar = 0.02 if deterministic else _FALSE_ALARM / len(seen)
     return int(first[np.argmin(chance)]) if np.min(chance) < bar else None
 

@@ -11,6 +11,7 @@ import numpy as np
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import TaskError
 from fewstep.core.rng import Rng
+from fewstep.core.settings import KNOWN_SETTINGS
 from fewstep.envs import Environment
 from fewstep.training.drivers import Pace, old_interface, reset
 from fewstep.training.interrupts import heed_stop
@@ -28,6 +29,8 @@ class Evaluation:
 
     returns: Floats
     lengths: Ints
+    discounted: Floats
+    """Each return under the agent's gamma, which is what ``run.value`` estimates."""
 
     @property
     def mean(self) -> float:
@@ -62,19 +65,23 @@ class CompiledTester:
         self._session, self._dynamics = session, env.dynamics
         self._scores, self._pace = np.zeros(session.task.actions), Pace()
         self._play: Any = None
+        self._all_chance_seen = type(env) in KNOWN_SETTINGS.values()  # A user's may draw its own.
 
     def evaluate(self, episodes: int, max_steps: int, rng: Rng) -> Evaluation:
-        results, draws = np.zeros((episodes, 2)), rng.words[3]
+        results, draws = np.zeros((episodes, 4)), rng.words[3]
         self._fill(results[:1], max_steps, rng)
-        if rng.words[3] == draws:
+        if self._all_chance_seen and rng.words[3] == draws:
             results[1:] = results[0]  # Nothing was left to chance, so every episode is the same.
         else:
             self._fill(results[1:], max_steps, rng)
-        return Evaluation(results[:, 0].copy(), results[:, 1].astype(np.int64))
+        return Evaluation(
+            results[:, 0].copy(), results[:, 1].astype(np.int64), results[:, 2].copy()
+        )
 
     def _fill(self, results: Floats, max_steps: int, rng: Rng) -> None:
         session, pace = self._session, self._pace
-        fixed = self._dynamics, max_steps, session.trainee.learner, self._scores, rng
+        gamma, learner = float(session.agent.gamma), session.trainee.learner
+        fixed = self._dynamics, max_steps, gamma, learner, self._scores, rng
         state, episode = session.task.observations.example, 0
         self._play = self._play or play_steps.entry(*fixed, state, episode, 0, results)
         while episode < len(results):
@@ -86,20 +93,26 @@ class CompiledTester:
 
 
 def evaluate_gymnasium(
-    policy: Callable[[Any, Any], Any], env: Env, episodes: int, max_steps: int, rng: Rng
+    policy: Callable[[Any, Any], Any],
+    env: Env,
+    episodes: int,
+    max_steps: int,
+    gamma: float,
+    rng: Rng,
 ) -> Evaluation:
-    returns, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
+    (returns, discounted), lengths = np.zeros((2, episodes)), np.zeros(episodes, np.int64)
     for episode in range(episodes):
         observation, info = reset(env, None if episode else rng.below(2**31))
-        total, length, over = 0.0, 0, False
+        total, worth, length, over = 0.0, 0.0, 0, False
         while not over:
             if len(result := env.step(policy(observation, info.get("action_mask")))) != 5:
                 raise old_interface("step")
             observation, reward, terminated, truncated, info = result
+            worth += gamma**length * float(reward)
             total, length = total + float(reward), length + 1
             over = terminated or truncated or length >= max_steps
         if not math.isfinite(total):
             raise TaskError("The reward is not a finite number.")
-        returns[episode], lengths[episode] = total, length
+        returns[episode], lengths[episode], discounted[episode] = total, length, worth
         heed_stop()
-    return Evaluation(returns, lengths)
+    return Evaluation(returns, lengths, discounted)

@@ -10,6 +10,8 @@ from fewstep.core.rng import Rng
 from fewstep.core.task import Dynamics, Transition
 from fewstep.training.trainee import EPISODE_START, FINISHED, STEPS, Trainee
 
+_NEGLIGIBLE = 1e-30  # Far smaller discounts are subnormal, and slow on some processors.
+
 
 @kernel
 def train_steps(
@@ -88,6 +90,7 @@ def state_value(learner: Learner, state: State, forbidden: Flags) -> float:
 def play_steps(
     dynamics: Dynamics,
     max_steps: int,
+    gamma: float,
     learner: Learner,
     scores: Floats,
     world: Rng,
@@ -96,17 +99,23 @@ def play_steps(
     steps: int,
     results: Floats,
 ) -> tuple[State, int]:
-    """Follow the greedy policy for some ``steps``, adding up each episode's return and length."""
+    """Follow the greedy policy for some ``steps``.
+
+    An episode's row has its return, its length, its discounted return and the discount so far.
+    """
     for _ in range(steps):
         if episode == len(results):
             break
         if results[episode, 1] == 0:
-            state = dynamics.start(world)
+            state, results[episode, 3] = dynamics.start(world), 1.0
         action = _greedy(learner, learner.admissible, state, scores)
         disturbance = dynamics.disturbance(state, world)
         state, reward, terminated = dynamics.outcome(state, action, disturbance)
         results[episode, 0] += reward
         results[episode, 1] += 1
+        if results[episode, 3] > _NEGLIGIBLE:
+            results[episode, 2] += results[episode, 3] * reward
+            results[episode, 3] *= gamma
         if terminated or results[episode, 1] >= max_steps:
             episode += 1
     return state, episode

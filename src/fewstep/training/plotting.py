@@ -52,7 +52,7 @@ def state_map(
         middle = (low + high) / 2
     across = _chosen(dimensions, len(low), is_grid=isinstance(env, Grid))
     spans = _spans(ranges, [(low[d], high[d]) for d in across], countable)
-    lines = [_line(*span, countable, len(across)) for span in spans]
+    lines = [_line(first, last, countable, len(across)) for first, last in spans]
 
     points = np.tile(middle, (len(lines[-1]) if across[1:] else 1, len(lines[0]), 1))
     points[..., across] = np.stack(np.meshgrid(*lines), axis=-1).reshape(*points.shape[:2], -1)

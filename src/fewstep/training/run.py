@@ -201,7 +201,8 @@ class Run:
         limit = limit or (
             NEVER if sources.is_time_limited(testbed) else evaluation.LONGEST_UNLIMITED
         )
-        return evaluation.evaluate_gymnasium(self._policy.action, testbed, count, limit, rng)
+        policy, gamma = self._policy.action, self.agent.gamma
+        return evaluation.evaluate_gymnasium(policy, testbed, count, limit, gamma, rng)
 
     def plot(
         self,

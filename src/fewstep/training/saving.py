@@ -9,6 +9,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fewstep.agents import Agent
 from fewstep.agents.names import as_agent
 from fewstep.core.admissible import Ruled
@@ -162,6 +164,8 @@ def _restore(
     for name in ("trainee", "world_rng", "agent_rng"):
         setattr(session, name, restored(getattr(session, name), name, arrays))
     session.add_episodes(arrays["episodes"].astype(float).reshape(-1, len(EPISODE_COLUMNS)))
+    if not all(np.isfinite(array).all() for array in session.trainee.learner.parameters()):
+        raise DataError("its weights are not finite")
     session.masks.restore(arrays["masks"], bool(header["masked"]))
     if resume:
         space, point = session.task.observations, tuple(map(float, header["state"]))

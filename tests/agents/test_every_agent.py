@@ -1,0 +1,133 @@
+"""One battery for every agent. Each case is a kind of fault that libraries of this sort have had."""
+
+import math
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from toys import Sampled, Scripted, same_run
+
+import fewstep as fs
+from fewstep.agents.names import AGENTS
+
+pytestmark = pytest.mark.parametrize("name", AGENTS)
+
+
+def small_grid():
+    return fs.envs.Grid(size=4, slip=0.2, max_steps=30)
+
+
+@pytest.mark.usefixtures("interpreted")
+class TestInterpreted:
+    @pytest.mark.parametrize(("terminated", "value"), [(False, 10.0), (True, 1.0)])
+    def test_a_time_limit_is_not_termination_and_termination_wins(self, name, terminated, value):
+        env = Scripted(lambda action: (0, 1.0, terminated, True, {}))
+        run = fs.train(env, fs.agent(name, gamma=0.9), steps=1000)
+        assert run.value(0) == pytest.approx(value, rel=0.01)
+
+    def test_actions_and_observations_may_start_anywhere(self, name):
+        env = Scripted(
+            lambda action: (-5, float(action == -1), True, False, {}),
+            spaces.Discrete(2, start=-5),
+            spaces.Discrete(3, start=-1),
+            first=-5,
+        )
+        run = fs.train(env, name, steps=300)
+        assert set(env.actions) == {-1, 0, 1}
+        assert run.policy(-5) == -1
+
+    @pytest.mark.parametrize(
+        "space",
+        [
+            spaces.Tuple([spaces.Discrete(3), spaces.Discrete(2, start=1)]),
+            spaces.MultiDiscrete([2, 3], start=[-1, 4]),
+            spaces.MultiBinary(3),
+            spaces.Dict(mode=spaces.Discrete(2), level=spaces.Box(0, 1, (1, 1))),
+            spaces.Box(-np.inf, np.inf, (1,)),
+        ],
+        ids=str,
+    )
+    def test_composite_spaces_need_no_wrapper(self, name, space):
+        few = {"features": fs.features.Fourier(1)} if name.startswith("ac") else {}
+        run = fs.train(Sampled(space), fs.agent(name, **few), steps=80)
+        assert run.policy(space.sample()) in (0, 1)
+        assert math.isfinite(run.value(space.sample()))
+
+    @pytest.mark.parametrize(
+        "space", [spaces.MultiDiscrete([2, 2], start=[1, 5]), spaces.Box(-2, 3, (1,))], ids=str
+    )
+    def test_actions_come_as_the_environment_takes_them(self, name, space):
+        run = fs.train(Sampled(spaces.Discrete(2), space), name, steps=30)
+        assert space.contains(run.policy(0))
+
+    @pytest.mark.parametrize("opposition", [None, "type-1", "type-2", "random", "all"])
+    def test_a_mask_binds_choice_bootstrap_and_opposites(self, name, opposition):
+        # Every real value is negative, so a forbidden action's untouched zero would look best.
+        info = {"action_mask": np.array([0, 1, 0], np.int8)}
+        env = Scripted(lambda a: (0, -1.0, False, True, info), None, spaces.Discrete(3), info=info)
+        equation = fs.Equation(lambda s, a, chance: (0, -1.0 if a == 1 else 50.0, False))
+        extra = {"opposition": opposition, "outcomes": equation} if opposition else {}
+        run = fs.train(env, fs.agent(name, gamma=0.5, **extra), steps=300)
+        assert set(env.actions) == {1}
+        assert run.value(0) == pytest.approx(-2.0, rel=0.02)
+        assert run.policy(0) == 1
+        assert run.policy(0, mask=[1, 0, 0]) == 0
+
+    def test_an_empty_mask_is_an_error_unless_the_episode_has_terminated(self, name):
+        info = {"action_mask": np.zeros(1)}
+        fs.train(Scripted(lambda action: (0, 0.0, True, False, info)), name, steps=3)
+        with pytest.raises(fs.TaskError, match="mask is empty"):
+            fs.train(Scripted(lambda action: (0, 0.0, False, False, info)), name, steps=3)
+
+    def test_runs_with_one_seed_agree_and_leave_numpy_alone(self, name):
+        before = np.random.get_state()[1].copy()  # noqa: NPY002
+        one, other = (fs.Run("FrozenLake-v1", name, seed=3) for _ in range(2))
+        different = fs.train("FrozenLake-v1", name, seed=4, steps=60)
+        for _ in range(3):
+            one.train(20), other.train(20)
+        assert same_run(one, other)
+        assert not one.episodes.equals(different.episodes)
+        assert np.array_equal(before, np.random.get_state()[1])  # noqa: NPY002
+
+    def test_going_on_through_gymnasium_is_seamless(self, name):
+        def make():
+            return gymnasium.make("fewstep/Grid-v0", size=3, slip=0.2, max_steps=20)
+
+        pieces = fs.train(make(), name, steps=37)
+        pieces.evaluate(2)
+        assert same_run(pieces.train(63), fs.train(make(), name, steps=100))
+
+    @pytest.mark.parametrize("reward", [math.nan, math.inf, None, np.ones(2)], ids=str)
+    def test_a_bad_reward_is_refused_by_name(self, name, reward):
+        with pytest.raises(fs.TaskError, match="reward"):
+            fs.train(Scripted(lambda action: (0, reward, False, False, {})), name, steps=3)
+
+    @pytest.mark.parametrize("gamma", [1.5, -0.1, math.nan, "high"])
+    def test_a_bad_setting_is_refused_by_name(self, name, gamma):
+        with pytest.raises(fs.SettingError, match="gamma"):
+            fs.agent(name, gamma=gamma)
+
+
+def test_going_on_is_exact_across_an_evaluation_and_a_save(name, tmp_path):
+    pieces = fs.train(small_grid(), name, steps=137, seed=1)
+    assert pieces.evaluate(5).returns.tolist() == pieces.evaluate(5).returns.tolist()
+    pieces.save(tmp_path / "run.fewstep")
+    whole = fs.train(small_grid(), name, steps=1000, seed=1)
+    assert same_run(pieces.train(863), whole)
+    assert same_run(fs.load(tmp_path / "run.fewstep").train(863), whole)
+
+
+def test_compiled_and_interpreted_agree(name):
+    compiled = fs.train(small_grid(), name, steps=150)
+    with fs.interpreted():
+        plain = fs.train(small_grid(), name, steps=150)
+    assert compiled.episodes.equals(plain.episodes)
+    for one, other in zip(compiled.parameters, plain.parameters, strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-6, atol=1e-8)
+
+
+def test_it_learns_the_way_across_a_small_grid(name):
+    env = small_grid()
+    run = fs.train(env, name, steps=10_000)
+    assert run.evaluate(200).mean > 1.15 * fs.solve(env, gamma=1.0).values[0]

@@ -1,0 +1,82 @@
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import fewstep as fs
+from fewstep.core.jit import Fixed, kernel, part
+from fewstep.core.jit.kernels import _read_module
+from fewstep.core.vectors import Dense, dot
+
+
+@kernel
+def call(thing, x):
+    return thing.apply(x)
+
+
+def scaler(factor):
+    @part
+    class Scaler(NamedTuple):
+        def apply(self, x):
+            return factor * x
+
+    return Scaler()
+
+
+def test_parts_with_one_name_and_no_fields_are_told_apart():
+    assert (call(scaler(2.0), 1.0), call(scaler(3.0), 1.0)) == (2.0, 3.0)
+
+
+@part
+class Reader(NamedTuple):
+    values: np.ndarray
+
+    def apply(self, index):
+        return (2 * self.values)[index]
+
+
+def test_a_users_part_may_allocate_and_has_its_bounds_checked():
+    assert call(Reader(np.arange(3.0)), 2) == 4.0
+    with pytest.raises(IndexError):
+        call(Reader(np.arange(3.0)), 3)
+
+
+def test_a_part_that_cannot_compile_is_a_plain_error():
+    with pytest.raises(fs.SettingError, match="cannot compile one of your parts"):
+        call(Reader(np.arange(3.0)), "text")
+
+
+def test_our_own_code_is_compiled_without_reference_counts_and_with_fixed_sizes():
+    @kernel
+    def total(x):
+        return dot(x, x.amounts)
+
+    assert [total(Dense(np.ones(5), Fixed(size))) for size in (3, 4)] == [3.0, 4.0]
+    assert dot.dispatcher.signatures
+    for signature in dot.dispatcher.signatures:
+        assert "call void @NRT_incref" not in dot.dispatcher.inspect_llvm(signature)
+
+
+def test_the_cache_is_keyed_on_what_a_kernel_imports():
+    import fewstep.training.loop  # noqa: F401
+
+    assert {"fewstep.core.rng", "fewstep.training.trainee"} <= _read_module(
+        "fewstep.training.loop"
+    )[1]
+
+
+def test_a_second_process_starts_from_the_cache(tmp_path):
+    program = (
+        "from fewstep.core.jit import on_compile; from fewstep import critics\n"
+        "with on_compile(lambda: print('compiling')):\n"
+        "    print(critics.estimate(critics.TD(1.0), [[1.0]], [3.0], [[0.0]], gamma=0.5))"
+    )
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    outputs = [
+        subprocess.check_output([sys.executable, "-c", program], env=env, text=True)
+        for _ in range(2)
+    ]
+    assert outputs == ["compiling\n[3.]\n", "[3.]\n"]
