@@ -35,7 +35,7 @@ def tune(
     seeds: Annotated[int, typer.Option(help="Runs for each trial.")] = 5,
     fresh_seeds: Annotated[int, typer.Option(help="Runs that confirm the winner.")] = 20,
     rank_by: Annotated[str, typer.Option(help="average, final or steps_to_threshold.")] = "average",
-    metric: Annotated[str, typer.Option(help="return, length or training_return.")] = "return",
+    metric: Annotated[str, typer.Option(help="return, survival or training_return.")] = "return",
     threshold: Annotated[float | None, typer.Option(help="The score to reach.")] = None,
     test_episodes: Annotated[int, typer.Option(help="At each checkpoint.")] = 10,
     seed: Seed = 0,

@@ -111,7 +111,9 @@ def spell(value: Any) -> str:
     >>> spell(0.5), spell("type-1"), spell({"kind": "linear", "end": 0})
     ('0.5', 'type-1', '{"kind": "linear", "end": 0}')
     """
-    return value if isinstance(value, str) else json.dumps(describe(value), ensure_ascii=False)
+    if isinstance(value, str):
+        return value
+    return json.dumps(describe(value), ensure_ascii=False).removesuffix(".0")
 
 
 def spell_all(settings: Mapping[str, Any]) -> str:
@@ -148,8 +150,6 @@ def _agent(subject: Any, settings: Mapping[str, Any]) -> Agent:
         if settings:
             raise SettingError("Settings go with an agent's name, not with an agent already made.")
         return as_agent(subject)
-    for key in settings.keys() & {*PROTOCOL_KEYS, "seeds", "baseline", "environments"}:
-        raise SettingError(f"{key} belongs to the study: put it at the top, before any [[table]].")
     if "name" in settings:
         raise SettingError("To compare agents of different names, list each one.")
     try:
@@ -165,7 +165,7 @@ def _combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 
 def _families(entries: Sequence[Entry]) -> list[str]:
-    """Each entry's label, or else its name, with its settings if that is needed to tell it apart."""
+    """Each entry's label, or else its name, with its settings if the name is not enough."""
     names = [e.label or getattr(e.subject, "name", None) or name_of(e.subject) for e in entries]
     uses = Counter(names)
     return [

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import typing
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -89,6 +90,8 @@ class Processes:
     """Loky's processes, unlike the standard library's, never run the user's script again."""
 
     def __init__(self, workers: int) -> None:
+        # Loky renews a worker that has grown, and warns of a leak. Compiling causes that.
+        warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
         self._workers, self._lifeline = workers, Pipe(duplex=False)
         self.pool = loky.ProcessPoolExecutor(
             workers, initializer=_become_worker, initargs=(self._lifeline[0],)

@@ -1,9 +1,10 @@
 """Figures that compare cells. Every band and bar is a 95% interval."""
 
 import math
+import operator
 import textwrap
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +14,6 @@ from matplotlib.ticker import EngFormatter, NullLocator
 from fewstep.core.arrays import Floats
 from fewstep.experiments import statistics
 from fewstep.experiments.cells import spell
-from fewstep.experiments.protocol import METRICS
 from fewstep.experiments.scores import Scores
 from fewstep.reports.figures import COLOURS, drawing
 
@@ -25,33 +25,38 @@ _BAND_RESAMPLES = 500
 _STYLES = ("-", "--", "-.", ":")  # Lines stay apart in grey print, and where they coincide.
 
 
-def curves_figure(
-    panels: Mapping[str, Lines],
-    metric: str | None = None,
-    *,
-    columns: int = 3,
-    scale: str = "linear",
-    means: bool = False,
-) -> Figure:
-    """Learning curves: each line's interquartile mean, or its plain mean, at every checkpoint."""
+class View(NamedTuple):
+    """What a learning curve shows."""
+
+    name: str
+    read: Callable[[Scores], Floats] = operator.attrgetter("score")
+    estimator: Callable[[Floats, int], statistics.Estimate] = statistics.interquartile_mean
+    scale: str = "linear"
+    level: float | None = None
+    """Where to draw a thin line across."""
+
+
+def curves_figure(panels: Mapping[str, Lines], view: View, columns: int = 3) -> Figure:
     columns = min(columns, len(panels))
     rows, labels = math.ceil(len(panels) / columns), {(*lines,) for lines in panels.values()}
     with drawing(9, 3.6 if columns == 1 else 0.7 + 2.4 * rows) as figure:
         grid = figure.subplots(rows, columns, squeeze=False, sharey=True).ravel()
         for axes, (title, lines) in zip(grid, panels.items(), strict=False):
             for k, (label, scores) in enumerate(lines.items()):
-                _draw_curve(axes, k, label, scores, metric, means)
+                _draw_curve(axes, k, label, scores, view)
             protocol = scores.cell.place.protocol
-            axes.set(title=shortened(title, 110 // columns), xlabel=protocol.unit, yscale=scale)
+            axes.set(
+                title=shortened(title, 110 // columns), xlabel=protocol.unit, yscale=view.scale
+            )
             if protocol.spacing == "log":
                 axes.set_xscale("log")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-            if protocol.threshold is not None and metric in (None, protocol.metric):
-                axes.axhline(protocol.threshold, color="#1c2530", linewidth=0.7, dashes=(2, 3))
+            if view.level is not None:
+                axes.axhline(view.level, color="#1c2530", linewidth=0.7, dashes=(2, 3))
             if len(labels) > 1:
                 axes.legend(fontsize="x-small")
         for axes in grid[::columns]:
-            axes.set_ylabel(METRICS[metric or protocol.metric])
+            axes.set_ylabel(view.name)
         for axes in grid[len(panels) :]:
             axes.remove()
         if len(labels) == 1:
@@ -90,7 +95,7 @@ def sensitivity_figure(
                 x = [places[spell(value)] for value, _ in ordered]
                 _draw_band(axes, k, label, x, estimate, marker="o")
             axes.set(title=shortened(title, 110 // len(panels)), xlabel=setting, yscale=scale)
-        grid[0].set_ylabel(textwrap.fill(what, 36))
+        grid[0].set_ylabel(textwrap.fill(what, 40))
         _legend_below(figure, grid[0])
     return figure
 
@@ -105,15 +110,11 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
 
 
-def _draw_curve(
-    axes: Axes, k: int, label: str, scores: Scores, metric: str | None, means: bool
-) -> None:
+def _draw_curve(axes: Axes, k: int, label: str, scores: Scores, view: View) -> None:
     protocol = scores.cell.place.protocol
-    values = scores.score if metric in (None, protocol.metric) else scores.column(str(metric))
     # Before training there is no training score, and no place on a log axis.
-    first = int(protocol.spacing == "log" or (metric or protocol.metric).startswith("training"))
-    estimator = statistics.mean if means else statistics.interquartile_mean
-    estimate = estimator(values.T[first:], resamples=_BAND_RESAMPLES)
+    first = int(protocol.spacing == "log" or protocol.metric.startswith("training"))
+    estimate = view.estimator(view.read(scores).T[first:], _BAND_RESAMPLES)
     failures = f" ({scores.failed.sum()} failed)" if scores.failed.any() else ""
     _draw_band(axes, k, shortened(label, 44) + failures, protocol.marks[first:], estimate)
 
@@ -140,7 +141,7 @@ def _places(axes: Axes, values: Sequence[Any]) -> dict[str, float]:
     """Where each value lies on the x axis, by its spelling. This also marks the axis."""
     distinct = {spell(value): value for value in values}
     numeric = all(type(value) in (int, float) and math.isfinite(value) for value in values)
-    places = distinct if numeric else {text: k for k, text in enumerate(distinct)}
+    places: dict[str, Any] = distinct if numeric else {text: k for k, text in enumerate(distinct)}
     if numeric and 0 < 10 * min(values) <= max(values):
         axes.set_xscale("log")
     if len(places) <= 12:

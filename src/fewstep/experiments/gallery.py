@@ -10,7 +10,13 @@ from matplotlib.figure import Figure
 from fewstep.core.arrays import Floats
 from fewstep.experiments import statistics
 from fewstep.experiments.cells import spell, spell_all
-from fewstep.experiments.figures import Points, curves_figure, ranking_figure, sensitivity_figure
+from fewstep.experiments.figures import (
+    Points,
+    View,
+    curves_figure,
+    ranking_figure,
+    sensitivity_figure,
+)
 from fewstep.experiments.protocol import MEASURES, METRICS
 from fewstep.experiments.results import Results
 from fewstep.experiments.scores import Scores, measured, ranked
@@ -72,7 +78,10 @@ def _curves(group: Sequence[Scores]) -> Plate:
         caption += f" The best {shown} of {len(group):,} agents are drawn."
     if protocol.threshold is not None:
         caption += " The thin dashed line is the threshold."
-    return Plate("curves", curves_figure(panels, columns=2 if len(panels) == 4 else 3), caption)
+    view = View(METRICS[protocol.metric], level=protocol.threshold)
+    return Plate(
+        "curves", curves_figure(panels, view, columns=2 if len(panels) == 4 else 3), caption
+    )
 
 
 def _ranking(group: Sequence[Scores]) -> Iterator[Plate]:
@@ -84,7 +93,7 @@ def _ranking(group: Sequence[Scores]) -> Iterator[Plate]:
         "average": ("mean", statistics.mean),
         "steps_to_threshold": ("median", statistics.median),
     }[measure]
-    estimate = estimator(np.array([getattr(scores, measure) for scores in best]))  # type: ignore[operator]
+    estimate = estimator(np.array([getattr(scores, measure) for scores in best]))
     order = np.argsort(estimate.value * (1 if name == "median" else -1), kind="stable")
     labels = [
         s.cell.label + (f" ({s.failed.sum()} failed)" if s.failed.any() else "") for s in best

@@ -14,16 +14,25 @@ from fewstep.experiments.fingerprints import describe
 
 METRICS = {
     "return": "test return",
-    "length": "test episode length",
+    "survival": "steps survived in tests",
     "training_return": "training return",
-    "training_length": "training episode length",
+    "training_survival": "steps survived in training",
 }
+"""What a run can be scored by. More is better in each, so survival suits tasks like balancing."""
 MEASURES = {
     "final": "final score",
-    "average": "average score over the checkpoints",
+    "average": "score over all checkpoints",
     "steps_to_threshold": "steps to the threshold",
 }
-COLUMNS = ("steps", "episodes", *METRICS)
+COLUMNS = (
+    "steps",
+    "episodes",
+    "return",
+    "length",
+    "discounted_return",
+    "training_return",
+    "training_length",
+)
 """What is recorded at each checkpoint."""
 
 _MOST_CHECKPOINTS = 1_000
@@ -69,6 +78,11 @@ class Protocol:
     @property
     def unit(self) -> str:
         return "episodes" if self.steps is None else "steps"
+
+    @property
+    def column(self) -> str:
+        """The one of ``COLUMNS`` that holds the metric."""
+        return self.metric.replace("survival", "length")
 
     @cached_property
     def marks(self) -> tuple[int, ...]:

@@ -45,6 +45,7 @@ def write_report(
         sections=sections,
         pictures=pictures,
         failed=sum(int(scores.failed.sum()) for scores in results.scores),
+        count=len(results.study.seeds),
         fewest_seeds=FEWEST_SEEDS,
         seeds=_spelled_seeds(results.study.seeds),
         tuning_seeds=_spelled_seeds(results.study.tuning_seeds),

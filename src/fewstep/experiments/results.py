@@ -125,11 +125,15 @@ class Results:
         paired, sign = np.reshape(gaps, (len(rows), len(self.study.seeds))), np.array(signs)
         return table.assign(**_judged(paired, sign))
 
-    def replay(self, environment: str, agent: str, seed: int | None = None) -> Run:
-        """Train one of the study's runs again, to the same result, and return it."""
+    def cell(self, environment: str, agent: str) -> Scores:
+        """The runs of one agent on one environment, as arrays."""
         group = self.groups[one_of("environment", environment, self.groups)]
         by_label = {scores.cell.label: scores for scores in group}
-        scores, seeds = by_label[one_of("agent", agent, by_label)], self.study.seeds
+        return by_label[one_of("agent", agent, by_label)]
+
+    def replay(self, environment: str, agent: str, seed: int | None = None) -> Run:
+        """Train one of the study's runs again, to the same result, and return it."""
+        scores, seeds = self.cell(environment, agent), self.study.seeds
         row = 0 if seed is None else seeds.index(int(one_of("seed", str(seed), [*map(str, seeds)])))
         run = Run(scores.cell.place.source.environment(), scores.cell.agent, seed=seeds[row])
         return run.train(int(scores.column("steps")[row, -1]))
@@ -181,7 +185,7 @@ def _settings(scored: Sequence[Scores]) -> pd.DataFrame:
 
 
 def _repeated(table: pd.DataFrame, counts: int | Sequence[int]) -> pd.DataFrame:
-    return table.loc[table.index.repeat(counts)].reset_index(drop=True)  # type: ignore[arg-type]
+    return table.loc[table.index.repeat(counts)].reset_index(drop=True)
 
 
 def _runs_table(scored: Sequence[Scores], seeds: Sequence[int]) -> pd.DataFrame:

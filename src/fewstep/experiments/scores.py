@@ -8,7 +8,7 @@ import numpy as np
 
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import SettingError
-from fewstep.experiments.cells import Cell
+from fewstep.experiments.cells import Cell, Place
 from fewstep.experiments.protocol import COLUMNS
 from fewstep.experiments.trial import Record
 
@@ -21,11 +21,19 @@ class Scores:
     records: Sequence[Record]
     curves: Floats
     """Seeds x checkpoints x ``COLUMNS``, as recorded."""
-    floor: float
-    """What a run scores where it has no score, as after diverging."""
+    floors: Floats
+    """For each column, what stands in where a run has no score, as after diverging."""
 
     def column(self, name: str) -> Floats:
         return self.curves[:, :, COLUMNS.index(name)]
+
+    def filled(self, name: str) -> Floats:
+        values = self.column(name)
+        return np.where(np.isnan(values), self.floors[COLUMNS.index(name)], values)
+
+    @property
+    def floor(self) -> float:
+        return float(self.floors[COLUMNS.index(self.cell.place.protocol.column)])
 
     @property
     def failed(self) -> Flags:
@@ -34,7 +42,7 @@ class Scores:
     @property
     def score(self) -> Floats:
         """The study's metric at each checkpoint, with no gaps."""
-        return np.nan_to_num(self.column(self.cell.place.protocol.metric), nan=self.floor)
+        return self.filled(self.cell.place.protocol.column)
 
     @property
     def final(self) -> Floats:
@@ -42,7 +50,7 @@ class Scores:
 
     @property
     def average(self) -> Floats:
-        return self.score[:, 1:].mean(axis=1)
+        return np.asarray(self.score[:, 1:].mean(axis=1))
 
     @property
     def steps_to_threshold(self) -> Floats:
@@ -50,30 +58,30 @@ class Scores:
         protocol = self.cell.place.protocol
         if protocol.threshold is None:
             return np.full(len(self.records), np.nan)
-        there = (self.column(protocol.metric) >= protocol.threshold) & ~self.failed[:, None]
-        return np.where(there, self.column("steps"), np.inf).min(axis=1)
+        there = (self.column(protocol.column) >= protocol.threshold) & ~self.failed[:, None]
+        return np.asarray(np.where(there, self.column("steps"), np.inf).min(axis=1))
 
 
 def scored(cells: Sequence[Cell], records: Sequence[Sequence[Record]]) -> list[Scores]:
     """Unless the study sets it, an environment's floor is the worst score of any run on it."""
     curves = [np.array([record.curve for record in runs]) for runs in records]
-    worst: dict[str, float] = defaultdict(lambda: np.nan)
+    worst: dict[str, Floats] = defaultdict(lambda: np.full(len(COLUMNS), np.nan))
     for cell, curve in zip(cells, curves, strict=True):
-        seen = curve[:, :, COLUMNS.index(cell.place.protocol.metric)]
-        worst[cell.place.label] = np.fmin.reduce(seen, None, initial=worst[cell.place.label])
-    floors = [_floor(cell, float(worst[cell.place.label])) for cell in cells]
+        worst[cell.place.label] = np.fmin(worst[cell.place.label], np.fmin.reduce(curve, (0, 1)))
+    floors = [_floors(cell.place, worst[cell.place.label]) for cell in cells]
     return [Scores(*parts) for parts in zip(cells, records, curves, floors, strict=True)]
 
 
-def _floor(cell: Cell, worst: float) -> float:
-    if cell.place.protocol.failure_score is not None:
-        return float(cell.place.protocol.failure_score)
-    if np.isnan(worst):
+def _floors(place: Place, worst: Floats) -> Floats:
+    floors, metric = worst.copy(), COLUMNS.index(place.protocol.column)
+    if place.protocol.failure_score is not None:
+        floors[metric] = place.protocol.failure_score
+    if np.isnan(floors[metric]):
         raise SettingError(
-            f"No run finished a training episode on {cell.place.label}, so there is no "
-            f"{cell.place.protocol.metric}. Train for longer, or use metric = 'return'."
+            f"No run finished a training episode on {place.label}, so there is no "
+            f"{place.protocol.metric}. Train for longer, or use metric = 'return'."
         )
-    return worst
+    return floors
 
 
 def measured(group: Sequence[Scores], measure: str) -> Floats:

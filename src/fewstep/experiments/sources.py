@@ -25,7 +25,7 @@ class Source:
     make: Callable[[], Any] = field(compare=False)
 
     def environment(self) -> Env | Environment:
-        return _shared(self) if self.compiled else self.make()  # type: ignore[no-any-return]
+        return _shared(self) if self.compiled else self.make()
 
 
 @functools.lru_cache(maxsize=4)
@@ -72,7 +72,8 @@ def _registered(env_id: str, options: Mapping[str, Any], may_import: bool) -> So
     # Other processes have not seen the registration, so they get all of it.
     spec = gymnasium.spec(env.unwrapped.spec.id)  # type: ignore[union-attr]
     if isinstance(spec.entry_point, str):
-        spec = dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
+        creator: Any = load_env_creator(spec.entry_point)
+        spec = dataclasses.replace(spec, entry_point=creator)
     make = functools.partial(gymnasium.make, spec, **options)
     description = {"id": spec.id, **describe(options), "fingerprint": fingerprint((make, env))}
     return Source(digest(description), description, False, make)

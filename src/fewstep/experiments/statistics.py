@@ -1,4 +1,4 @@
-"""Estimates with 95% intervals. Seeds lie along the last axis, and the same data give the same bits."""
+"""Estimates with 95% intervals. Seeds lie along the last axis. Resampling is seeded."""
 
 import functools
 import warnings
@@ -32,11 +32,11 @@ def interquartile_mean(samples: Floats, resamples: int = _RESAMPLES) -> Estimate
     3.5
     """
     middle_half = functools.partial(stats.trim_mean, proportiontocut=0.25)
-    return _bootstrapped(middle_half, samples, resamples, 0.95)
+    return _bootstrapped(middle_half, samples, resamples)
 
 
-def mean(samples: Floats, resamples: int = _RESAMPLES, level: float = 0.95) -> Estimate:
-    return _bootstrapped(np.mean, samples, resamples, level)
+def mean(samples: Floats, resamples: int = _RESAMPLES) -> Estimate:
+    return _bootstrapped(np.mean, samples, resamples)
 
 
 def median(samples: Floats) -> Estimate:
@@ -62,14 +62,12 @@ def adjusted_p_values(differences: Floats) -> Floats:
     return np.asarray(stats.false_discovery_control(np.nan_to_num(chances, nan=1.0)))
 
 
-def _bootstrapped(
-    statistic: Callable[..., Any], samples: Floats, resamples: int, level: float
-) -> Estimate:
+def _bootstrapped(statistic: Callable[..., Any], samples: Floats, resamples: int) -> Estimate:
     value, count = np.asarray(statistic(samples, axis=-1)), samples.shape[-1]
     if count < FEWEST_SEEDS or samples.size == 0:
         return Estimate(value, *np.full((2, *value.shape), np.nan))
     # Percentiles alone cover too little on few seeds, so they are widened as Student's t is.
-    reach = np.sqrt(count / (count - 1)) * stats.t.ppf((1 + level) / 2, count - 1)
+    reach = np.sqrt(count / (count - 1)) * stats.t.ppf(0.975, count - 1)
     with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
         found = stats.bootstrap(
             (samples,),
@@ -78,7 +76,7 @@ def _bootstrapped(
             batch=max(1, _IN_MEMORY // samples.size),
             vectorized=True,
             axis=-1,
-            confidence_level=min(2 * stats.norm.cdf(reach) - 1, 1 - 1e-12),
+            confidence_level=2 * stats.norm.cdf(reach) - 1,
             method="percentile",
             rng=np.random.default_rng(0),
         )

@@ -139,6 +139,9 @@ def _entry(section: str, key: str, table: Mapping[str, Any], extras: Collection[
     }
     if key not in rest:
         raise SettingError(f"Each of the {section} needs its {key}, and one has only {[*rest]}.")
+    misplaced = {*_KEYS, *PROTOCOL_KEYS} if section == "agents" else {"seeds", "agents"}
+    for name in sorted(misplaced & rest.keys())[:1]:
+        raise SettingError(f"{name} belongs to the study: put it at the top, before any [[table]].")
     subject, label = rest.pop(key), _text("label", rest.pop("label", None))
     sweep, tune = (_grid(n, rest.pop(n, {})) if n in extras else {} for n in ("sweep", "tune"))
     only = rest.pop("only", []) if "only" in extras else []

@@ -47,9 +47,9 @@ def run_batch(batch: Batch) -> list[Record]:
 def _follow(cell: Cell, run: Run, testbed: object) -> Record:
     protocol, session = cell.place.protocol, run.session
     curve = np.full((len(protocol.marks), len(COLUMNS)), np.nan)
-    metric, goal = COLUMNS.index(protocol.metric), protocol.threshold
+    metric, goal = COLUMNS.index(protocol.column), protocol.threshold
     training = testing = 0.0
-    recent, tested = (np.nan, np.nan), (np.nan, np.nan)
+    recent, tested = [np.nan] * 2, [np.nan] * 3
     previous = finished = 0
     for k, mark in enumerate(protocol.marks):
         started = time.perf_counter()
@@ -61,7 +61,8 @@ def _follow(cell: Cell, run: Run, testbed: object) -> Record:
         trained = time.perf_counter()
         if protocol.test_episodes:
             score = run.evaluate(protocol.test_episodes, max_steps=protocol.test_steps, env=testbed)  # type: ignore[arg-type]
-            tested = score.mean, score.mean_length
+            sums = score.returns.sum(), score.lengths.sum(), score.discounted.sum()
+            tested = [total / len(score.returns) for total in sums]
         training, testing = training + trained - started, testing + time.perf_counter() - trained
         if new := session.episode_count - finished:
             recent = session.episodes(last=new)[:, :2].sum(axis=0) / new
