@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -35,7 +36,7 @@ def study(
         bool | None,
         Option(
             "--inflow-known/--inflow-unknown",
-            help="Whether a month's inflow is known when its release is chosen. By default it is not.",
+            help="Whether a month's inflow is known as its release is chosen (default: not).",
         ),
     ] = None,
     learner: Annotated[
@@ -87,7 +88,8 @@ def study(
             file, **{key: value for key, value in settings.items() if value != {}}
         )
     check_output(out)
-    with on_compile(lambda: print("Compiling (only on the first run)...", file=sys.stderr)):
+    announce = cache(lambda: print("Compiling, on this first run only...", file=sys.stderr))
+    with on_compile(announce):
         results = chosen.run()
     report = results.write(out)
     if as_json:
@@ -102,7 +104,7 @@ def _show(results: "Results", report: Path) -> None:
 
     verdict, dates = results.verdict, results.inputs.dates[results.inputs.start :]
     print(f"Held-out months {dates[0]} to {dates[-1]}; volumes in {results.inputs.unit}.\n")
-    table = headline(results).iloc[:, :5].set_index("Method").rename_axis(None)
+    table = headline(results).iloc[:, :-2].set_index("Method").rename_axis(None)
     print(table.map(number).to_string(), end="\n\n")
     print(textwrap.fill(f"{verdict.headline} {verdict.reason}", 100))
     for line in (*verdict.findings, *verdict.cautions, *results.inputs.notes):

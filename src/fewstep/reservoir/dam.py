@@ -40,7 +40,7 @@ class FloodCurve(Settings):
 
 
 class Levels(Settings):
-    """The level-area-volume table. Turbines need the levels, and a depth of evaporation the areas."""
+    """The level-area-volume table: levels for the turbines, and areas for evaporation."""
 
     storage: amounts.Volumes
     level: amounts.Lengths | None = None

@@ -31,8 +31,8 @@ class Inputs:
     unit: str
     dates: pd.PeriodIndex
     months: Months
-    training: Months
-    """The months before the test, with any gaps filled from those months alone."""
+    start: int
+    """The place of the first test month."""
     evaporation_is_depth: bool
     recorded_release: Floats | None
     recorded_storage: Floats | None
@@ -40,9 +40,12 @@ class Inputs:
     notes: tuple[str, ...]
 
     @property
-    def start(self) -> int:
-        """The place of the first test month."""
-        return len(self.training.period)
+    def training(self) -> Months:
+        return part_of(self.months, 0, self.start)
+
+    @property
+    def test(self) -> Months:
+        return part_of(self.months, self.start)
 
 
 def read_inputs(study: Study) -> Inputs:
@@ -56,39 +59,28 @@ def read_inputs(study: Study) -> Inputs:
     period = periods_of(dates)
 
     flows = reader.complete("Inflow", study.inflow, inflow, dates, start)
-    if flows[1].mean() <= 0:
+    if flows[:start].mean() <= 0:
         raise DataError("The mean inflow of the training years is not above zero.")
-    stated = study.dam.evaporation
     if source := study.recorded.evaporation:
         record = reader.read("Evaporation", source)
         is_depth = parse_unit(record.unit).dimension == "length"
         scale = factor(record.unit, "m" if is_depth else unit)
-        losses = [
-            scale * part for part in reader.complete("Evaporation", source, record, dates, start)
-        ]
+        losses = scale * reader.complete("Evaporation", source, record, dates, start)
     else:
+        stated = study.dam.evaporation
         is_depth = stated is not None and stated.dimension == "length"
-        usual = by_period(stated, "m" if is_depth else unit)[period]
-        losses = [usual, usual[:start]]
-    months = Months(period, flows[0], losses[0])
-    training = part_of(months, 0, start)._replace(inflow=flows[1], evaporation=losses[1])
+        losses = by_period(stated, "m" if is_depth else unit)[period]
+    months = Months(period, flows, losses)
 
     release = storage = None
     if source := study.recorded.release:
-        record = reader.read(
-            "Recorded release", source, to=unit, fill=source.options.get("fill", "keep")
-        )
+        span: dict[str, Any] = {"start": str(dates[start]), "until": str(dates[-1])}
+        record = reader.read("Recorded release", source, to=unit, **span)
         release = _over(dates[start:], record, "Recorded release")
     if source := study.recorded.storage:
-        record = reader.read(
-            "Recorded storage",
-            source,
-            read_storage,
-            to=unit,
-            fill=source.options.get("fill", "keep"),
-        )
-        storage = record.volumes.reindex(dates[start:]).to_numpy()
-    return Inputs(unit, dates, months, training, is_depth, release, storage, tuple(reader.notes))
+        record = reader.read("Recorded storage", source, read_storage, to=unit, fill="keep")
+        storage = np.array(record.volumes.reindex(dates[start:]), dtype=float)
+    return Inputs(unit, dates, months, start, is_depth, release, storage, tuple(reader.notes))
 
 
 class _Reader:
@@ -103,19 +95,28 @@ class _Reader:
     def read(
         self, name: str, source: Source, read: Callable[..., Record] = read_inflow, **options: Any
     ) -> Record:
-        record = self._read(source, read, options)
+        try:
+            record = self._read(source, read, options)
+        except (DataError, SettingError) as error:
+            if source is self._inflow:
+                raise
+            raise type(error)(f"{name}: {error}") from None
         self.notes += [f"{name}: {note}" for note in record.notes]
         return record
 
     def complete(
         self, name: str, source: Source, record: Record, dates: pd.PeriodIndex, start: int
-    ) -> tuple[Floats, Floats]:
-        """Return the whole series, and its training months as if the later ones did not exist."""
-        whole = _over(dates, record, name)
-        if source.options.get("fill") not in ("linear", "seasonal"):
-            return whole, whole[:start]
-        early = self._read(source, read_inflow, {"until": str(dates[start - 1])})
-        return whole, _over(dates[:start], early, name)
+    ) -> Floats:
+        """Return the series over ``dates``, making sure that no test month shaped an earlier one."""
+        values, last = _over(dates, record, name), dates[start - 1]
+        if source.options.get("fill") == "linear":
+            unfilled = self._read(source, read_inflow, {"fill": "keep"}).volumes
+            if np.isnan(unfilled.reindex([last])).all():
+                raise SettingError(
+                    f"{name} has a gap in {last}, and a straight line across it would let the "
+                    "test years shape the training. Start the test elsewhere, or fill by season."
+                )
+        return values
 
     def _read(self, source: Source, read: Callable[..., Record], options: dict[str, Any]) -> Record:
         data, unit, options = source.file, source.unit, source.options | options

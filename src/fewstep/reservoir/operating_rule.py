@@ -1,29 +1,24 @@
-"""The rule to operate by: a table, its file, and this month's release."""
+"""The rule to operate by: a table, and this month's release."""
 
 import calendar
-import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
-from fewstep.agents.replay.context import ContextGrid, Contexts, running_average
+from fewstep.agents.replay.context import ContextGrid, Contexts
 from fewstep.agents.replay.grids import interpolation
 from fewstep.core.arrays import Floats
-from fewstep.core.errors import DataError, SettingError
-from fewstep.core.files import PathLike, write_text
+from fewstep.core.errors import SettingError
+from fewstep.core.files import PathLike
 from fewstep.core.settings import number
-from fewstep.tables.text import read_text
+from fewstep.reports.page import number as shown
+from fewstep.reservoir.rule_file import read_rule, write_rule
 
 if TYPE_CHECKING:
     from fewstep.reservoir.rules.base import Rule, Training
-
-RULE_FILE = "rule.json"
-_FORMAT = 1
-_MAX_BYTES = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +83,7 @@ class OperatingRule:
     def curve(self, month: int, latest: float, recent: float) -> Floats:
         """Return the release at each of ``storages`` in ``month`` (0 for January)."""
         weights = interpolation(self.context.axes(month, self.inflow_known), [recent, latest])
-        return np.asarray(weights @ self.releases[month].reshape(weights.shape[1], -1))[0]
+        return np.ravel(weights @ self.releases[month].reshape(weights.shape[1], -1))
 
     def release(
         self,
@@ -106,7 +101,7 @@ class OperatingRule:
         up to ``last_inflow``, oldest first; with neither, the usual one is assumed. ``inflow`` is
         this month's, for a rule that was fitted with the inflow known.
         """
-        m, notes = _month_index(month), []
+        m = _month_index(month)
         number("storage", storage, least=0, most=self.storages[-1] * (1 + 1e-6))
         past = np.array([number("an inflow", each) for each in (*earlier_inflows, last_inflow)])
         if self.inflow_known and inflow is None:
@@ -116,92 +111,55 @@ class OperatingRule:
         if recent_inflow is not None and len(past) > 1:
             raise SettingError("Give the recent mean inflow or the earlier inflows, not both.")
         latest = past[-1] if inflow is None else number("inflow", inflow)
-
-        def lookup(recent: float) -> float:
-            release = float(np.interp(storage, self.storages, self.curve(m, latest, recent)))
-            return (
-                release
-                if inflow is None
-                else min(release, max(storage + inflow - self.dead_storage, 0))
-            )
-
-        recents, latests = self.context.axes(m, self.inflow_known)
         if recent_inflow is None:
-            usual = self.context.usual_average((m - len(past)) % 12, past[0])
-            recent = float([usual, *running_average(past[1:], self.context.memory, usual)][-1])
+            recent = self.context.after(past, (m - len(past)) % 12)
         else:
             recent = number("recent_inflow", recent_inflow)
-        release = lookup(recent)
-        low, high = sorted(lookup(each) for each in np.quantile(recents, [1 / 3, 2 / 3]))
-        if recent_inflow is None and len(past) == 1 and high - low > 0.005 * release:
-            notes.append(
-                f"The months before last were taken as usual for such an inflow. After a dry or a "
-                f"wet spell the release would be about {min(low, release):.4g} or {max(high, release):.4g}: give --earlier-inflows."
-            )
-        if not latests[0] <= latest <= latests[-1]:
-            notes.append(
-                f"An inflow of {latest:g} {self.unit} is outside the rule's range for that month, "
-                f"{latests[0]:.4g} to {latests[-1]:.4g}, so the nearer end was used."
-            )
-        if release > max(storage - self.dead_storage, 0) and inflow is None:
-            notes.append(
-                "That is more than the active storage, so it depends on this month's inflow."
-            )
-        if self.flood_curve[m] < self.storages[-1]:
-            notes.append(
-                f"Also let go whatever would stand above {self.flood_curve[m]:.6g} {self.unit} at the month's end."
-            )
+
+        release = self._release(m, storage, latest, recent)
+        notes: list[str] = []
+        if recent_inflow is None and len(past) == 1:
+            notes += self._doubt(m, storage, latest, recent)
+        notes += self._cautions(m, storage, latest, release)
         return Advice(release, self.unit, m + 1, float(self.demand[m]), recent, tuple(notes))
 
     def save(self, path: PathLike) -> None:
-        content = {"format": _FORMAT, **asdict(self)}
-        write_text(path, json.dumps(content, default=np.ndarray.tolist))
+        write_rule(path, asdict(self))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read the rule from a study's output folder, or from its file."""
-        file = Path(path) / RULE_FILE if Path(path).is_dir() else Path(path)
-        text = read_text(file, max_bytes=_MAX_BYTES)
-        try:
-            saved = json.loads(text)
-            if saved["format"] != _FORMAT:
-                raise ValueError(
-                    f"it has format {saved['format']}, and this version reads {_FORMAT}"
-                )
-            grids = [np.array(saved["context"][field.name], float) for field in fields(ContextGrid)]
-            levels, averages, usual, memory = grids
-            arrays = [
-                np.array(saved[key], float)
-                for key in ("demand", "flood_curve", "storages", "releases")
-            ]
-            demand, flood_curve, storages, releases = arrays
-            sound = (
-                releases.shape == (12, averages.shape[1], levels.shape[1], len(storages))
-                and (len(averages), usual.shape, demand.shape, flood_curve.shape)
-                == (12, levels.shape, (12,), (12,))
-                and len(levels) == 12
-                and storages.ndim == 1
-                and releases.size
-                and memory >= 1
-                and all(np.isfinite(array).all() for array in grids + arrays)
+        return cls(**read_rule(path))
+
+    def _release(self, month: int, storage: float, latest: float, recent: float) -> float:
+        target = float(np.interp(storage, self.storages, self.curve(month, latest, recent)))
+        if self.inflow_known:
+            return min(target, max(float(storage + latest - self.dead_storage), 0.0))
+        return target
+
+    def _doubt(self, month: int, storage: float, latest: float, assumed: float) -> Iterator[str]:
+        """Say how much it matters that the recent mean inflow was assumed."""
+        nodes = self.context.averages[month - 1]
+        places = np.arange(len(nodes))
+        nearby = np.interp(np.interp(assumed, nodes, places) + np.array([-1, 1]), places, nodes)
+        low, high = sorted(self._release(month, storage, latest, recent) for recent in nearby)
+        if high - low > 0.005 * high:
+            yield (
+                "The months before last were taken as usual. Other likely ones would give "
+                f"{shown(low)} to {shown(high)}: settle it with --earlier-inflows."
             )
-            if not sound:
-                raise ValueError("its tables do not fit together")
-            context = ContextGrid(levels, averages, usual, float(memory))
-            about = str(saved["method"]), str(saved["unit"]), bool(saved["inflow_known"])
-            return cls(
-                *about,
-                float(saved["dead_storage"]),
-                demand,
-                flood_curve,
-                context,
-                storages,
-                releases,
+
+    def _cautions(self, month: int, storage: float, latest: float, release: float) -> Iterator[str]:
+        least, most = self.context.axes(month, self.inflow_known)[1][[0, -1]]
+        if not least <= latest <= most:
+            yield (
+                f"An inflow of {latest:g} {self.unit} is outside the rule's range for that month, "
+                f"{shown(least)} to {shown(most)}, so the nearer end was used."
             )
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
-            raise DataError(
-                f"{file} is not a rule that a reservoir study wrote: {error}."
-            ) from None
+        if release > max(storage - self.dead_storage, 0) and not self.inflow_known:
+            yield "That is more than the active storage, so it depends on this month's inflow."
+        if (ceiling := self.flood_curve[month]) < self.storages[-1]:
+            yield f"Also let go enough to end the month at or below {shown(ceiling)} {self.unit}."
 
 
 def _month_index(month: int | str) -> int:

@@ -12,6 +12,7 @@ from fewstep.envs.water_balance import water_balance
 
 OUTCOMES = ("end_storage", "release", "spill", "evaporation", "energy_gwh", "deficit", "penalty")
 Outcome = tuple[float, float, float, float, float, float, float]
+_ROUNDING = 1e-12
 
 
 class Months(NamedTuple):
@@ -90,7 +91,7 @@ class Works(NamedTuple):
         end, release, spill, lost = water_balance(storage, inflow, target, ceiling, self.dead, loss)
 
         demand, most_energy = self.demand[period], self.plant.most_energy[period]
-        deficit = max(demand - release, 0.0) / demand if demand > 0 else 0.0
+        deficit = 1 - release / demand if release < demand * (1 - _ROUNDING) else 0.0
         penalty, energy = self.supply_weight * deficit * deficit, 0.0
         if most_energy > 0:
             energy = self.plant.energy(period, (storage + end) / 2, release + spill)
@@ -102,10 +103,10 @@ class Works(NamedTuple):
 def operate_each(
     works: Works, period: int, evaporation: float, cases: Floats, results: Floats
 ) -> None:
-    """Turn each column (storage, inflow, decision) into a column (end storage, penalty)."""
+    """Turn each column (storage, inflow, decision) into a column (end storage, penalty, spill)."""
     for case in range(cases.shape[1]):
         outcome = works.operate(period, cases[0, case], cases[1, case], evaporation, cases[2, case])
-        results[0, case], results[1, case] = outcome[0], outcome[-1]
+        results[0, case], results[1, case], results[2, case] = outcome[0], outcome[-1], outcome[2]
 
 
 @kernel

@@ -8,11 +8,10 @@ import pandas as pd
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
-from fewstep.reservoir.evidence import verdict
 from fewstep.reservoir.evidence.droughts import firm_yield, storage_yield, worst_droughts
 from fewstep.reservoir.evidence.indices import supply_indices, water_account
-from fewstep.reservoir.evidence.intervals import compare
 from fewstep.reservoir.evidence.stress import stress_tests
+from fewstep.reservoir.evidence.verdict import TITLES, Case, Verdict
 from fewstep.reservoir.inputs import Inputs, read_inputs
 from fewstep.reservoir.operating_rule import OperatingRule
 from fewstep.reservoir.results import Results
@@ -20,9 +19,10 @@ from fewstep.reservoir.rules.base import Rule, Tabulated, Training
 from fewstep.reservoir.rules.foresight import foresight
 from fewstep.reservoir.rules.hedging import fit_hedging
 from fewstep.reservoir.rules.learned import fit_learned, replay_of
+from fewstep.reservoir.rules.recorded import replay_recorded
 from fewstep.reservoir.rules.sdp import fit_sdp
 from fewstep.reservoir.rules.standard import fit_standard
-from fewstep.reservoir.simulator import Curves, Simulator, part_of
+from fewstep.reservoir.simulator import Simulator
 from fewstep.reservoir.study import Study
 from fewstep.reservoir.works import build_works
 
@@ -34,7 +34,7 @@ def run_study(study: Study) -> Results:
     inputs = read_inputs(study)
     works = build_works(study.dam, study.objective, inputs.unit, inputs.evaporation_is_depth)
     simulator, months, start = Simulator(works), inputs.months, inputs.start
-    test, storage = part_of(months, start), _initial_storage(study, inputs, simulator)
+    test, storage = inputs.test, _initial_storage(study, inputs, simulator)
 
     training = Training(simulator, inputs.training, study.inflow_known, replay)
     fitters: dict[str, Callable[[Training], Rule]] = {
@@ -46,30 +46,33 @@ def run_study(study: Study) -> Results:
     rules = {name: fit(training) for name, fit in fitters.items()}
     runs = {name: training.operate(rule, months, start, storage) for name, rule in rules.items()}
     if inputs.recorded_release is not None:
-        runs["recorded"] = simulator.run(test, Curves.flat(inputs.recorded_release), storage)
+        runs["recorded"] = replay_recorded(simulator, test, inputs.recorded_release, storage)
     runs["foresight"] = foresight(simulator, test, storage, runs.values())
 
     methods = _methods(runs, inputs, training, rules["sdp"])
-    rivals = [name for name in runs if name not in ("learned", "foresight")]
-    learned = runs["learned"]["penalty"]
-    comparisons = pd.DataFrame(
-        [compare(learned, runs[name]["penalty"], study.seed) for name in rivals],
-        index=pd.Index(rivals, name="rival"),
-    )
     stress = stress_tests(training, rules, months, storage, study.seed)
+    case = Case(
+        {name: run["penalty"] for name, run in runs.items()},
+        methods,
+        synthetic=stress[stress["scenario"] == "synthetic"].set_index("method"),
+        training_years=start / 12,
+        supplies=works.supply_weight > 0,
+        generates=works.power_weight > 0,
+        seed=study.seed,
+    )
     everything = replace(training, months=months)
     return Results(
         study=study,
         inputs=inputs,
         training=training,
         methods=methods,
-        comparisons=comparisons,
+        comparisons=case.comparisons(),
         trajectories=_trajectories(runs, inputs, works.demand),
         droughts=_droughts(runs, inputs, fit_standard(training).targets),
         stress=stress,
         storage_yield=storage_yield(simulator, months),
         firm_yield=firm_yield(simulator, months),
-        verdict=_verdict(study, inputs, runs, methods, comparisons, stress),
+        verdict=_verdict(case, study.rule),
         tested_rule=OperatingRule.tabulate(study.rule, rules[study.rule], training, inputs.unit),
         rule=OperatingRule.tabulate(
             study.rule, fitters[study.rule](everything), everything, inputs.unit
@@ -96,7 +99,7 @@ def _initial_storage(study: Study, inputs: Inputs, simulator: Simulator) -> floa
 
 def _methods(runs: Runs, inputs: Inputs, training: Training, sdp: Rule) -> pd.DataFrame:
     assert isinstance(sdp, Tabulated)
-    test, works = part_of(inputs.months, inputs.start), training.simulator.works
+    test, works = inputs.test, training.simulator.works
     recent = training.context.after(inputs.months.inflow, training.first_month)
 
     def worth(storage: float) -> float:
@@ -108,7 +111,7 @@ def _methods(runs: Runs, inputs: Inputs, training: Training, sdp: Rule) -> pd.Da
             **supply_indices(run["deficit"], works.demand[test.period]),
             "energy_gwh_per_year": 12 * run["energy_gwh"].mean(),
             "lowest_storage": run["end_storage"].min(),
-            "carryover": worth(works.capacity) - worth(run["end_storage"][-1]),
+            "carryover": round(worth(works.capacity) - worth(run["end_storage"][-1]), 9),
             **water_account(run, test.inflow),
         }
         for name, run in runs.items()
@@ -117,7 +120,7 @@ def _methods(runs: Runs, inputs: Inputs, training: Training, sdp: Rule) -> pd.Da
 
 
 def _trajectories(runs: Runs, inputs: Inputs, demand: Floats) -> pd.DataFrame:
-    test, dates = part_of(inputs.months, inputs.start), inputs.dates[inputs.start :]
+    test, dates = inputs.test, inputs.dates[inputs.start :]
     frames = [
         pd.DataFrame(
             {
@@ -136,7 +139,7 @@ def _trajectories(runs: Runs, inputs: Inputs, demand: Floats) -> pd.DataFrame:
 
 
 def _droughts(runs: Runs, inputs: Inputs, targets: Floats) -> pd.DataFrame:
-    test, dates = part_of(inputs.months, inputs.start), inputs.dates[inputs.start :]
+    test, dates = inputs.test, inputs.dates[inputs.start :]
     rows = [
         (
             dates[span.start],
@@ -154,24 +157,12 @@ def _droughts(runs: Runs, inputs: Inputs, targets: Floats) -> pd.DataFrame:
     )
 
 
-def _verdict(
-    study: Study,
-    inputs: Inputs,
-    runs: Runs,
-    methods: pd.DataFrame,
-    comparisons: pd.DataFrame,
-    stress: pd.DataFrame,
-) -> verdict.Verdict:
-    rows = stress[stress["scenario"] == "synthetic"]
-    synthetic = dict(zip(rows["method"], rows["penalty_per_year"], strict=True))
-    penalties = {name: runs[name]["penalty"] for name in synthetic}
-    recommended, reason = verdict.recommend(penalties, synthetic, study.seed)
-    shortages = int(methods["failure_events"]["sop"]) if study.objective.supply else None
-    years = inputs.start / 12, (len(inputs.dates) - inputs.start) / 12
-    cautions = verdict.cautions(recommended, methods, synthetic, shortages, *years)
-    if recommended != study.rule:
-        cautions += (
-            f"The table written for use is that of {verdict.TITLES[study.rule]}. For the "
-            f'recommended one, run again with --rule {recommended} (rule = "{recommended}").',
-        )
-    return verdict.Verdict(recommended, reason, verdict.findings(methods, comparisons), cautions)
+def _verdict(case: Case, written: str) -> Verdict:
+    verdict = case.verdict()
+    if verdict.recommended == written:
+        return verdict
+    advice = (
+        f"The table written for use is that of {TITLES[written]}. For the recommended rule, "
+        f'run again with --rule {verdict.recommended} (rule = "{verdict.recommended}").'
+    )
+    return replace(verdict, cautions=(*verdict.cautions, advice))

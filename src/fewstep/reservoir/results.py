@@ -11,7 +11,8 @@ from fewstep.core.files import PathLike, write_text
 from fewstep.reports.folder import check_folder, claim_folder
 from fewstep.reservoir.evidence.verdict import Verdict
 from fewstep.reservoir.inputs import Inputs
-from fewstep.reservoir.operating_rule import RULE_FILE, OperatingRule
+from fewstep.reservoir.operating_rule import OperatingRule
+from fewstep.reservoir.rule_file import RULE_FILE
 from fewstep.reservoir.rules.base import Training
 from fewstep.reservoir.study import Study
 from fewstep.tables.writing import csv_text
@@ -80,7 +81,7 @@ class Results:
         return report_page(self)
 
     def write(self, folder: PathLike) -> Path:
-        """Write the report, the rule and the trajectories to ``folder``; return the report's path."""
+        """Write the report, the rule and the trajectories to ``folder``. Return the first."""
         days = self.trajectories["date"].astype(str).str.zfill(7) + "-01"
         texts = {
             "report.html": self.report(),

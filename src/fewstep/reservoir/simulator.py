@@ -87,10 +87,13 @@ class Simulator:
             month: int, state: Sequence[Floats], release: Floats, inflow: Floats
         ) -> tuple[list[Floats], Floats]:
             cases = np.array(np.broadcast_arrays(state[0], inflow, release))
-            results = np.empty((2, cases[0].size))
+            results = np.empty((3, cases[0].size))
             operate_each(self.works, month, evaporation[month], cases.reshape(3, -1), results)
-            end_storage, penalty = results.reshape(2, *cases.shape[1:])
-            return [end_storage], -penalty
+            end_storage, penalty, spill = results.reshape(cases.shape)
+            # Spill turns the turbines as well as a release does. Of the two, prefer the release.
+            return [
+                end_storage
+            ], -penalty - 1e-7 * self.works.power_weight * spill / self.works.capacity
 
         return SeasonalProblem(
             equation, [self.storages], self.release_grid()[:12], 12, inflow_known

@@ -23,7 +23,9 @@ def by_period(amounts: Amounts | None, unit: str) -> Floats:
     """Return one value or twelve as the amount in each period."""
     if amounts is None:
         return np.zeros(len(DAYS))
-    return amounts.over(unit, DAYS)[np.arange(len(DAYS)), MONTH_OF_PERIOD % len(amounts)]
+    return np.asarray(
+        amounts.over(unit, DAYS)[np.arange(len(DAYS)), MONTH_OF_PERIOD % len(amounts)]
+    )
 
 
 def build_works(dam: Dam, objective: Objective, unit: str, evaporation_is_depth: bool) -> Works:
@@ -87,7 +89,8 @@ def _flood_curve(curve: FloodCurve | None, unit: str, dead: float, capacity: flo
     days = [_day_of_year(text) for text in curve.dates]
     if len(set(zip(days, storages, strict=True))) > len(set(days)):
         raise SettingError("The flood curve gives two storages for one date.")
-    return np.interp(np.cumsum(DAYS[:12])[MONTH_OF_PERIOD], days, storages, period=365)
+    month_ends = np.cumsum(DAYS[:12])[MONTH_OF_PERIOD]
+    return np.asarray(np.interp(month_ends, days, storages, period=365))
 
 
 def _day_of_year(text: str) -> int:

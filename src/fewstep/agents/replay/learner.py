@@ -110,7 +110,7 @@ class Replay:
         odds = np.bincount(
             cells, shares.data * weights.ravel()[shares.row], len(expected) * self.levels
         )
-        return odds.reshape(self.averages, self.levels, self.levels)
+        return odds.astype(float).reshape(self.averages, self.levels, self.levels)
 
     def _select(self, disturbances: ArrayLike, first: int, seasons: int) -> tuple[History, float]:
         """Choose the memory and ridge whose forecasts do best on years left out of their fit."""

@@ -5,8 +5,8 @@ import numpy as np
 from fewstep.core.arrays import Floats
 
 _DECIMALS = 5
-SEVERE = 0.25
-"""The deficit, as a share of demand, above which a month counts as severe."""
+SLIGHT, SEVERE = 0.05, 0.25
+"""The deficits, as shares of demand, up to which a month is nearly met and past which severe."""
 
 
 def supply_indices(deficit: Floats, demand: Floats) -> dict[str, float]:
@@ -24,6 +24,7 @@ def supply_indices(deficit: Floats, demand: Floats) -> dict[str, float]:
     return {
         "supply_penalty": float(deficit @ deficit),
         "time_reliability": float(np.mean(~failing)),
+        "near_reliability": float(np.mean(deficit <= SLIGHT)),
         "annual_reliability": float(np.mean(by_year(failing.astype(float)) == 0)),
         "volume_reliability": float(1 - deficit @ demand / demand.sum()) if demand.any() else 1.0,
         "resilience": float(len(events) / failing.sum()) if len(events) else np.nan,

@@ -1,5 +1,6 @@
 """Whether one rule's lead over another is more than the luck of the held-out years."""
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,8 +13,7 @@ CONFIDENCE = 0.95
 RESAMPLES = 4_000
 FEWEST_YEARS = 8
 NEGLIGIBLE = 0.01
-"""A difference below this share of the larger penalty is not called a win, however steady."""
-_LONGEST_BLOCK = 5
+"""A difference below this share of the avoidable penalty is no win, however steady."""
 
 
 class Comparison(NamedTuple):
@@ -26,12 +26,15 @@ class Comparison(NamedTuple):
 
 
 def block_years(years: int) -> int:
-    """Blocks of several years keep a drought, and the storage that it drains, in one piece."""
-    return min(max(years // 4, 1), _LONGEST_BLOCK)
+    """Blocks keep neighbouring years of a drought together. The cube root is the usual length."""
+    return max(round(math.cbrt(years)), 1)
 
 
-def compare(penalties: Floats, others: Floats, seed: int = 0) -> Comparison:
-    """Compare two rules' monthly penalties by a paired circular block bootstrap of whole years."""
+def compare(penalties: Floats, others: Floats, bound: float = 0.0, seed: int = 0) -> Comparison:
+    """Compare two rules' monthly penalties by a paired circular block bootstrap of whole years.
+
+    ``bound`` is the part of a total penalty that no rule could avoid.
+    """
     yearly = by_year(penalties - others)
     years, difference = len(yearly), float(yearly.sum())
     if years < FEWEST_YEARS:
@@ -43,7 +46,7 @@ def compare(penalties: Floats, others: Floats, seed: int = 0) -> Comparison:
     blocks = years / block
     tail = ndtr(np.sqrt(blocks / (blocks - 1)) * stdtrit(blocks - 1, (1 - CONFIDENCE) / 2))
     low, high = np.quantile(yearly[drawn].sum(axis=1), [tail, 1 - tail]).tolist()
-    noticeable = abs(difference) > NEGLIGIBLE * max(penalties.sum(), others.sum())
+    noticeable = abs(difference) > NEGLIGIBLE * (max(penalties.sum(), others.sum()) - bound) + 1e-9
     if not noticeable or low <= 0 <= high:
         return Comparison(difference, low, high, "tied")
     return Comparison(difference, low, high, "better" if high < 0 else "worse")

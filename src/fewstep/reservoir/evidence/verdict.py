@@ -1,12 +1,14 @@
 """Which rule to recommend, and why, in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
 from fewstep.core.arrays import Floats
-from fewstep.reservoir.evidence.intervals import FEWEST_YEARS, compare
+from fewstep.reports.page import number
+from fewstep.reservoir.evidence.indices import SLIGHT
+from fewstep.reservoir.evidence.intervals import FEWEST_YEARS, Comparison, compare
 
 TITLES = {
     "learned": "the learned rule",
@@ -16,8 +18,12 @@ TITLES = {
     "foresight": "perfect foresight",
     "recorded": "recorded operations",
 }
-_AS_GOOD = 1.02
+_WORDING = {"better": "beats", "worse": "loses to", "tied": "cannot be told apart from"}
+_AS_GOOD = 0.02
+_MUCH_BETTER = 0.1
+_RARE_FAILURE = 0.02
 _FEW_TRAINING_YEARS = 20
+_FEW_SHORTAGES = 5
 
 
 @dataclass(frozen=True)
@@ -33,97 +39,140 @@ class Verdict:
         return f"Recommended: {TITLES[self.recommended]}."
 
 
-def recommend(
-    penalties: Mapping[str, Floats], synthetic: Mapping[str, float], seed: int
-) -> tuple[str, str]:
-    """The held-out years decide. Between rules that they cannot tell apart, the synthetic do."""
-    totals = {name: float(monthly.sum()) for name, monthly in penalties.items()}
-    best = min(totals, key=totals.__getitem__)
-    if totals["sop"] <= totals[best] + 1e-9:
-        return "sop", "No rule did better on the held-out years, and it is the simplest."
-    tied = [
-        name for name in totals if compare(penalties[name], penalties[best], seed).outcome == "tied"
-    ]
-    if tied == [best]:
-        return best, "Its penalty on the held-out years was clearly the lowest."
-    chosen = min(tied, key=synthetic.__getitem__)
-    lead = "has the lowest penalty among them"
-    if (
-        chosen != "learned"
-        and "learned" in tied
-        and synthetic["learned"] <= _AS_GOOD * synthetic[chosen]
-    ):
-        chosen, lead = "learned", f"is within {_AS_GOOD - 1:.0%} of the best, {TITLES[chosen]}"
-    others = _listed([TITLES[name] for name in tied if name != best])
-    return chosen, (
-        f"On the held-out years {TITLES[best]} had the lowest penalty, but cannot be told apart "
-        f"from {others}. On a long synthetic record, {TITLES[chosen]} {lead}."
-    )
+@dataclass(frozen=True)
+class Case:
+    """The evidence on which a verdict rests."""
 
+    penalties: Mapping[str, Floats]
+    """Each method's monthly penalties in the held-out years."""
+    methods: pd.DataFrame
+    synthetic: pd.DataFrame
+    """The indices on the synthetic record, for each rule that can be recommended."""
+    training_years: float
+    supplies: bool
+    generates: bool
+    """Whether supply, and energy, count in the penalty."""
+    seed: int = 0
 
-def findings(methods: pd.DataFrame, comparisons: pd.DataFrame) -> tuple[str, ...]:
-    ours, sentences = methods["penalty"]["learned"], []
-    for rival, outcome in comparisons["outcome"].items():
-        theirs, title = methods["penalty"][rival], TITLES[str(rival)]
-        gap = f"penalty {ours:.3g} against {theirs:.3g}"
+    def compare(self, method: str, other: str) -> Comparison:
+        bound = float(self.penalties["foresight"].sum())
+        return compare(self.penalties[method], self.penalties[other], bound, self.seed)
+
+    def comparisons(self) -> pd.DataFrame:
+        """Return the learned rule's penalty less each rival's, with its interval and outcome."""
+        rivals = pd.Index(self.penalties, name="rival").drop(["learned", "foresight"])
+        return pd.DataFrame([self.compare("learned", name) for name in rivals], index=rivals)
+
+    def verdict(self) -> Verdict:
+        recommended, reason = self._recommend()
+        outcomes = self.comparisons()["outcome"]
+        findings = tuple(map(self._finding, outcomes.index, outcomes))
+        cautions = (*self._thin_evidence(), *self._drawbacks(recommended))
+        return Verdict(recommended, reason, findings, cautions)
+
+    def _recommend(self) -> tuple[str, str]:
+        """The held-out years decide. Where they cannot, the synthetic record does."""
+        rules = list(self.synthetic.index)
+        totals = self.methods["penalty"][rules]
+        best = str(totals.idxmin())
+        if totals["sop"] > totals[best] + 1e-9:
+            tied = [name for name in rules if self.compare(name, best).outcome == "tied"]
+            if tied == [best]:
+                return best, "Its penalty on the held-out years was clearly the lowest."
+            others = _listed([name for name in tied if name != best])
+            return self._best_on_synthetic(
+                tied,
+                f"On the held-out years {TITLES[best]} had the lowest penalty, but cannot be told "
+                f"apart from {others}.",
+            )
+        if not self._test_was_too_mild():
+            return "sop", "No rule did better on the held-out years, and it is the simplest."
+        return self._best_on_synthetic(
+            rules,
+            "The standard policy did best on the held-out years, but they hold no severe drought. "
+            f"In years like the training ones it runs short in "
+            f"{1 - self.synthetic['annual_reliability']['sop']:.0%} of years.",
+        )
+
+    def _test_was_too_mild(self) -> bool:
+        """Hedging is insurance, and years without a drought show only its premium."""
+        long_run = self.synthetic["penalty_per_year"]
+        return bool(
+            self.supplies
+            and 12 * self.penalties["sop"].mean() < long_run["sop"] / 2
+            and self.synthetic["annual_reliability"]["sop"] < 1 - _RARE_FAILURE
+            and long_run.min() < (1 - _MUCH_BETTER) * long_run["sop"]
+        )
+
+    def _best_on_synthetic(self, rules: list[str], why: str) -> tuple[str, str]:
+        long_run = self.synthetic["penalty_per_year"]
+        chosen, lead = str(long_run[rules].idxmin()), "has the lowest penalty among them"
+        # Most of a plant's penalty is the same under any rule, so the gain is the finer measure.
+        margin = _AS_GOOD * min(long_run[chosen], 3 * (long_run["sop"] - long_run[chosen]))
+        if (
+            chosen != "learned"
+            and "learned" in rules
+            and long_run["learned"] <= long_run[chosen] + margin
+        ):
+            chosen, lead = "learned", f"is within {_AS_GOOD:.0%} of the best, {TITLES[chosen]}"
+        return chosen, f"{why} On a long synthetic record, {TITLES[chosen]} {lead}."
+
+    def _finding(self, rival: str, outcome: str) -> str:
+        ours, theirs = self.methods["penalty"][["learned", rival]]
+        gap = f"penalty {number(ours)} against {number(theirs)}"
         if theirs > 0 and 0.0005 <= abs(ours / theirs - 1) < 10:
             gap += f", {abs(ours / theirs - 1):.1%} {'lower' if ours < theirs else 'higher'}"
-        wording = {"better": "beats", "worse": "loses to", "tied": "cannot be told apart from"}
-        sentences.append(f"The learned rule {wording[outcome]} {title} ({gap}).")
-    return tuple(sentences)
+        if self.generates:
+            ours, theirs = self.methods["energy_gwh_per_year"][["learned", rival]]
+            gap += f"; {number(ours, 4)} against {number(theirs, 4)} GWh a year"
+        return f"The learned rule {_WORDING[outcome]} {TITLES[rival]} ({gap})."
+
+    def _thin_evidence(self) -> Iterator[str]:
+        if len(self.penalties["sop"]) <= 12 * (FEWEST_YEARS - 1):
+            yield f"With fewer than {FEWEST_YEARS} held-out years, no difference can be confirmed."
+        if self.training_years < _FEW_TRAINING_YEARS:
+            yield (
+                f"The rules were fitted on only {self.training_years:.0f} years, "
+                "which may hold no severe drought."
+            )
+        shortages = self.methods["failure_events"]["sop"]
+        if self.supplies and shortages <= _FEW_SHORTAGES:
+            ran = {0: "never ran short", 1: "ran short once"}.get(
+                shortages, f"ran short {shortages} times"
+            )
+            yield f"The held-out years say little about droughts: the standard policy {ran}."
+
+    def _drawbacks(self, recommended: str) -> Iterator[str]:
+        rules = self.methods.loc[self.synthetic.index]
+        pair = rules.loc[[recommended, "sop"]]
+        met, nearly, worst = (
+            pair[name].tolist()
+            for name in ("time_reliability", "near_reliability", "worst_deficit")
+        )
+        if met[0] < met[1]:
+            yield (
+                "The recommended rule falls short more often than the standard policy. It meets "
+                f"the whole demand in {met[0]:.0%} of months, against {met[1]:.0%}, and comes "
+                f"within {SLIGHT:.0%} of it in {nearly[0]:.0%}. Its worst month is {worst[0]:.0%} "
+                f"short, against {worst[1]:.0%}."
+            )
+        lead = rules["penalty"] - rules["penalty"][recommended]
+        counted = lead + rules["carryover"] - rules["carryover"][recommended]
+        avoidable = rules["penalty"][recommended] - self.methods["penalty"]["foresight"]
+        if ahead := list(rules.index[(lead > 0) & (counted < -_AS_GOOD * avoidable)]):
+            yield (
+                f"The recommended rule ends with less water than {_listed(ahead)}. "
+                "With that water counted, its lead is gone."
+            )
+        long_run = self.synthetic["penalty_per_year"]
+        if long_run.min() < (1 - _MUCH_BETTER) * long_run[recommended]:
+            gain = 1 - long_run.min() / long_run[recommended]
+            yield (
+                "On a long synthetic record, which holds rarer droughts, the penalty of "
+                f"{TITLES[str(long_run.idxmin())]} is {gain:.0%} lower."
+            )
 
 
-def cautions(
-    recommended: str,
-    methods: pd.DataFrame,
-    synthetic: Mapping[str, float],
-    shortages: int | None,
-    training_years: float,
-    test_years: float,
-) -> tuple[str, ...]:
-    """Return what could mislead. ``shortages`` counts the standard policy's failure events."""
-    found, chosen, standard = [], methods.loc[recommended], methods.loc["sop"]
-    if test_years <= FEWEST_YEARS - 1:
-        found.append(
-            f"With fewer than {FEWEST_YEARS} held-out years, no difference can be confirmed."
-        )
-    if training_years < _FEW_TRAINING_YEARS:
-        found.append(
-            f"The rules were fitted on only {training_years:.0f} years, which may hold no severe drought."
-        )
-    if shortages == 0:
-        found.append(
-            "The standard policy never ran short in the held-out years, so they say little about droughts."
-        )
-    elif shortages is not None and shortages <= 5:
-        found.append(
-            f"The evidence rests on few droughts: the standard policy ran short {shortages} time(s)."
-        )
-    if chosen["time_reliability"] < standard["time_reliability"]:
-        found.append(
-            f"It trades deep shortages for frequent small ones. It meets the whole demand in "
-            f"{chosen['time_reliability']:.0%} of months against the standard policy's "
-            f"{standard['time_reliability']:.0%}, and its worst month is "
-            f"{chosen['worst_deficit']:.0%} short against {standard['worst_deficit']:.0%}."
-        )
-    rules = methods.loc[list(synthetic)]
-    counted = rules["penalty"] + rules["carryover"]
-    ahead = rules.index[
-        (rules["penalty"] > chosen["penalty"]) & (_AS_GOOD * counted < counted[recommended])
-    ]
-    if len(ahead):
-        titles = _listed([TITLES[name] for name in ahead])
-        found.append(
-            f"It ends with less water than {titles}. With that water counted, its lead is gone."
-        )
-    safest = min(synthetic, key=synthetic.__getitem__)
-    if synthetic[safest] < 0.9 * synthetic[recommended]:
-        found.append(
-            f"On a long synthetic record, which holds rarer droughts, {TITLES[safest]} has a "
-            f"{1 - synthetic[safest] / synthetic[recommended]:.0%} lower penalty."
-        )
-    return tuple(found)
-
-
-def _listed(names: list[str]) -> str:
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def _listed(methods: list[str]) -> str:
+    *first, last = (TITLES[name] for name in methods)
+    return " or ".join(filter(None, [", ".join(first), last]))

@@ -26,7 +26,7 @@ def report_page(results: Results) -> str:
         training_years=round(inputs.start / 12),
         test_years=round(test_months / 12),
         training_mean=12 * inputs.training.inflow.mean(),
-        test_mean=12 * inputs.months.inflow[inputs.start :].mean(),
+        test_mean=12 * inputs.test.inflow.mean(),
         block=intervals.block_years(-(-test_months // 12)),
         resamples=intervals.RESAMPLES,
         synthetic_years=stress.SYNTHETIC_YEARS,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fewstep.reports.page import number
 from fewstep.reservoir.amounts import Settings
-from fewstep.reservoir.evidence.indices import SEVERE
+from fewstep.reservoir.evidence.indices import SEVERE, SLIGHT
 from fewstep.reservoir.results import Results
 from fewstep.reservoir.study import Source
 
@@ -23,6 +23,7 @@ LABELS = {
 }
 _SHARES = {
     "time_reliability": "Months met (%)",
+    "near_reliability": f"Months within {SLIGHT:.0%} (%)",
     "annual_reliability": "Years met (%)",
     "volume_reliability": "Volume met (%)",
     "vulnerability": "Vulnerability (%)",
@@ -32,7 +33,7 @@ _AMOUNTS = {
     "penalty": "Penalty",
     "resilience": "Resilience",
     "severe_months": f"Months over {SEVERE:.0%} short",
-    "energy_gwh_per_year": "Energy (GWh a year)",
+    "energy_gwh_per_year": "GWh a year",
     "carryover": "Carry-over cost",
     "balance_error": "Error",
 }
@@ -50,14 +51,19 @@ def readable(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
 def headline(results: Results) -> pd.DataFrame:
     columns = ["penalty"]
     if results.study.dam.demand is not None:
-        columns += ["time_reliability", "volume_reliability", "worst_deficit"]
+        columns += ["near_reliability", "volume_reliability", "worst_deficit"]
     if results.study.dam.turbines is not None:
         columns.append("energy_gwh_per_year")
     return readable(results.methods, *columns, "final_storage", "carryover")
 
 
 def indices(results: Results) -> pd.DataFrame:
-    reliabilities = "time_reliability", "annual_reliability", "volume_reliability"
+    reliabilities = (
+        "time_reliability",
+        "near_reliability",
+        "annual_reliability",
+        "volume_reliability",
+    )
     return readable(results.methods, *reliabilities, "resilience", "vulnerability", "severe_months")
 
 

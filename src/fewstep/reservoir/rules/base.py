@@ -1,8 +1,10 @@
 """What every rule is fitted from, and what it must answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
+
+import numpy as np
 
 from fewstep.agents.replay import Replay, SeasonalPolicy
 from fewstep.agents.replay.context import ContextGrid, Contexts
@@ -14,7 +16,7 @@ from fewstep.reservoir.works import MONTH_OF_PERIOD
 
 class Rule(Protocol):
     def curves(self, known: Contexts) -> Curves:
-        """Return release against storage, given the month, the latest inflow and the recent mean."""
+        """Return release against storage, for each month, latest inflow and recent mean."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,13 @@ class Training:
     def context(self) -> ContextGrid:
         return self.tuned.context(self.months.inflow, self.first_month, 12)
 
-    def solve(self, learner: Replay) -> SeasonalPolicy:
+    def solve(self, learner: Replay) -> "Tabulated":
         problem = self.simulator.problem(self.months, self.inflow_known)
-        return learner.fit(problem, self.months.inflow, self.first_month)
+        policy = learner.fit(problem, self.months.inflow, self.first_month)
+        # Where the choice hardly matters, as near empty, the best release can zigzag with storage.
+        # Nobody could defend that, so more water never gets a smaller release.
+        rising = np.minimum.accumulate(policy.actions[..., ::-1], axis=-1)[..., ::-1]
+        return Tabulated(replace(policy, actions=rising))
 
     def known(self, months: Months, start: int) -> Contexts:
         """Return what the operator knows in each of ``months`` from ``start`` (at least 1) on."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import differential_evolution
+from scipy.optimize import Bounds, differential_evolution
 
 from fewstep.agents.replay.context import Contexts
 from fewstep.core.arrays import Floats
@@ -37,7 +37,8 @@ class Parameters(NamedTuple):
     """The share of the turbines' spare flow that is used when full."""
 
 
-_BOUNDS = [(0, 1.2), (-0.5, 0.5), (-0.5, 0.5), (0, 1), (1 / 3, 1), (0, 2), (0, 4), (0, 1), (0, 1)]
+_LEAST = Parameters(0, -0.5, -0.5, 0, 1 / 3, 0, 0, 0, 0)
+_MOST = Parameters(1.2, 0.5, 0.5, 1, 1, 2, 4, 1, 1)
 _SUPPLY_PARAMETERS = 7
 _ANGLES = 2 * np.pi * np.arange(12) / 12
 
@@ -85,10 +86,10 @@ def fit_hedging(training: Training, seed: int = 0) -> Hedging:
         curves = simulator.with_leap_days(curves, months.period)
         return float(simulator.run(months, curves, full)["penalty"].sum())
 
-    count = len(_BOUNDS) if simulator.works.power_weight else _SUPPLY_PARAMETERS
+    count = len(_MOST) if simulator.works.power_weight else _SUPPLY_PARAMETERS
     best = differential_evolution(
         penalty,
-        _BOUNDS[:count],
+        Bounds(_LEAST[:count], _MOST[:count]),
         x0=Parameters()[:count],
         popsize=8,
         maxiter=40,

@@ -25,4 +25,4 @@ class _NormalErrors(Replay):
 
 
 def fit_sdp(training: Training) -> Tabulated:
-    return Tabulated(training.solve(_NormalErrors(**asdict(training.tuned))))
+    return training.solve(_NormalErrors(**asdict(training.tuned)))

@@ -1,0 +1,64 @@
+"""An operating rule's file: versioned JSON, checked as it is read."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewstep.agents.replay.context import ContextGrid
+from fewstep.core.errors import DataError
+from fewstep.core.files import PathLike, write_text
+from fewstep.core.settings import number
+from fewstep.tables.text import read_text
+
+RULE_FILE = "rule.json"
+_FORMAT = 1
+_MAX_BYTES = 200_000_000
+
+
+def write_rule(path: PathLike, fields: dict[str, Any]) -> None:
+    write_text(path, json.dumps({"format": _FORMAT, **fields}, default=np.ndarray.tolist))
+
+
+def read_rule(path: PathLike) -> dict[str, Any]:
+    """Return the fields of the rule in a file, or in a study's output folder."""
+    file = Path(path) / RULE_FILE if Path(path).is_dir() else Path(path)
+    if not file.exists():
+        raise DataError(f"{file} does not exist. Give the folder that a reservoir study wrote.")
+    text = read_text(file, max_bytes=_MAX_BYTES)
+    try:
+        return _checked(json.loads(text))
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise DataError(f"{file} is not a rule that this fewstep can read: {cause}.") from None
+
+
+def _checked(saved: dict[str, Any]) -> dict[str, Any]:
+    if saved["format"] != _FORMAT:
+        raise ValueError(f"its format is {saved['format']}, not {_FORMAT}")
+    _, averages, levels, storages = np.shape(saved["releases"])
+
+    def array(source: dict[str, Any], name: str, *shape: int) -> Any:
+        values = np.array(source[name], dtype=float)
+        if values.shape != shape or not values.size or not np.isfinite(values).all():
+            raise ValueError(f"'{name}' is damaged")
+        return values
+
+    context = saved["context"]
+    return {
+        "method": str(saved["method"]),
+        "unit": str(saved["unit"]),
+        "inflow_known": bool(saved["inflow_known"]),
+        "dead_storage": number("dead_storage", saved["dead_storage"], least=0),
+        "demand": array(saved, "demand", 12),
+        "flood_curve": array(saved, "flood_curve", 12),
+        "context": ContextGrid(
+            array(context, "levels", 12, levels),
+            array(context, "averages", 12, averages),
+            array(context, "usual_averages", 12, levels),
+            number("memory", context["memory"], least=1),
+        ),
+        "storages": array(saved, "storages", storages),
+        "releases": array(saved, "releases", 12, averages, levels, storages),
+    }

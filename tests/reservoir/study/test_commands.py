@@ -1,0 +1,151 @@
+"""The commands, and the files that they write and read."""
+
+import json
+import re
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.interpolate import RegularGridInterpolator
+from typer.testing import CliRunner
+
+from fewstep import DataError, FewstepError, SettingError
+from fewstep.cli.app import app
+from fewstep.reservoir import OperatingRule, Study
+
+
+def run(*words):
+    return CliRunner().invoke(app, ["reservoir", *map(str, words)], catch_exceptions=False).stdout
+
+
+@pytest.fixture(scope="module")
+def folder(example, tmp_path_factory):
+    return example.write(tmp_path_factory.mktemp("results")).parent
+
+
+def test_a_study_from_options_alone(example_file, tmp_path):
+    inflow = example_file.parent / "synthetic-inflow.csv"
+    printed = run(
+        *("study", "--inflow", inflow, "--unit", "Mm3", "--capacity", 5000, "--demand", 9),
+        *(
+            "--until",
+            "1965-12",
+            "--test-from",
+            "1955-01",
+            "--inflow-known",
+            "--out",
+            tmp_path,
+            "--json",
+        ),
+    )
+    result = json.loads(printed)
+    assert set(result["methods"]) == {"learned", "sop", "hedging", "sdp", "foresight"}
+    assert result["verdict"]["recommended"] == "sop"
+    sop = result["methods"]["sop"]
+    assert (sop["penalty"], sop["time_reliability"], sop["resilience"]) == (0, 1, None)
+    table = pd.read_csv(tmp_path / "trajectories.csv")
+    assert list(table)[:6] == ["date", "method", "inflow", "storage", "release", "spill"]
+    assert table["date"].iloc[[0, -1]].tolist() == ["1955-01-01", "1965-12-01"]
+
+    asked = "release", tmp_path, "--month", 9, "--storage", 0, "--last-inflow", 20
+    with pytest.raises(SettingError, match="give --inflow"):
+        run(*asked)
+    assert json.loads(run(*asked, "--inflow", 4, "--json"))["release"] == 4
+
+
+def test_the_summary_names_the_verdict_and_the_report(example, example_file, tmp_path, monkeypatch):
+    monkeypatch.setattr(Study, "run", lambda study: example)
+    printed = run("study", example_file, "--out", tmp_path)
+    assert example.verdict.headline in printed
+    assert str(tmp_path / "report.html") in printed
+
+
+def test_release_interpolates_the_published_table(folder):
+    table = pd.read_csv(folder / "rule.csv").query("month == 7")
+    names = ["recent_inflow", "last_inflow", "storage"]
+    axes = [table[name].unique() for name in names]
+    by_table = RegularGridInterpolator(axes, table["release"].to_numpy().reshape([*map(len, axes)]))
+    asked = "--month", "July", "--storage", "200000 ML", "--last-inflow", 50, "--recent-inflow", 55
+    advice = json.loads(run("release", folder, *asked, "--json"))
+    assert advice["release"] == pytest.approx(by_table([55, 50, 200])[0], abs=1e-3)
+    assert advice["release"] < advice["demand"] == 90
+
+
+def test_release_says_what_it_assumed(folder):
+    printed = run("release", folder, "--month", 1, "--storage", 60, "--last-inflow", 0.1)
+    for remark in ("taken as usual", "outside the rule's range", "active storage", "below 540"):
+        assert remark in printed
+
+
+@pytest.mark.parametrize(
+    ("month", "storage", "message"),
+    [(13, 100, "1 to 12"), ("ju", 100, "1 to 12"), (1, 700, "at most 620")],
+)
+def test_release_refuses_what_cannot_be(folder, month, storage, message):
+    with pytest.raises(SettingError, match=message):
+        run("release", folder, "--month", month, "--storage", storage, "--last-inflow", 50)
+
+
+def test_the_report_needs_no_other_file(folder):
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert page.count("<svg") == 6
+    assert "synthetic inflow" in page
+    assert all(link.startswith("#") for link in re.findall(r'(?:href|src)="([^"]*)"', page))
+    assert not re.search(r"\bnan\b", page)
+    assert str(folder.parent) not in page
+
+
+def test_no_command_overwrites_a_users_file(example_file, tmp_path):
+    for name in ("rule.csv", "study.toml"):
+        (tmp_path / name).write_text("mine")
+    with pytest.raises(DataError, match=r"rule\.csv"):
+        run("study", example_file, "--out", tmp_path)
+    with pytest.raises(DataError, match=r"study\.toml"):
+        run("example", tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine", "mine"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[:1000],
+        lambda text: "[]",
+        lambda text: text.replace('"format": 1', '"format": 2'),
+        lambda text: text.replace('"storages": [0.0, ', '"storages": ['),
+        lambda text: text.replace('"memory"', '"other"'),
+    ],
+)
+def test_a_damaged_rule_is_a_clear_error(folder, tmp_path, damage):
+    (tmp_path / "rule.json").write_text(damage((folder / "rule.json").read_text()))
+    with pytest.raises(DataError, match="not a rule"):
+        OperatingRule.load(tmp_path)
+
+
+VALUES = [
+    "0",
+    "-1",
+    "1e400",
+    "nan",
+    "true",
+    '""',
+    '"5 m"',
+    "[]",
+    "[[1], 2]",
+    "{}",
+    "{a = 1}",
+    "1979-05-27",
+]
+
+
+@given(data=st.data())
+def test_any_one_mistake_in_a_study_file_is_accepted_or_named(example_file, data):
+    lines = example_file.read_text().splitlines()
+    place = data.draw(st.sampled_from([at for at, line in enumerate(lines) if " = " in line]))
+    lines[place] = f"{lines[place].split(' = ')[0]} = {data.draw(st.sampled_from(VALUES))}"
+    path = example_file.with_name("edited.toml")
+    path.write_text("\n".join(lines))
+    try:
+        assert isinstance(Study.from_file(path), Study)
+    except FewstepError as error:
+        assert lines[place].split(" = ")[0] in str(error)  # noqa: PT017
