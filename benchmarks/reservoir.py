@@ -126,9 +126,7 @@ def speed(data: Path) -> None:
                 training.solve(training.tuned)
 
             whole = best_time(lambda study=study: study.run().write(folder))
-            print(
-                f"{years} years, capacity {capacity}: fit {best_time(fit):.2f} s, study {whole:.1f} s"
-            )
+            print(f"{years} years, {capacity} Mm3: fit {best_time(fit):.2f} s, all {whole:.1f} s")
 
 
 def best_time(work) -> float:

@@ -107,7 +107,7 @@ class _Reader:
     def complete(
         self, name: str, source: Source, record: Record, dates: pd.PeriodIndex, start: int
     ) -> Floats:
-        """Return the series over ``dates``, making sure that no test month shaped an earlier one."""
+        """Return the series over ``dates``, checking that no test month shaped the training."""
         values, last = _over(dates, record, name), dates[start - 1]
         if source.options.get("fill") == "linear":
             unfilled = self._read(source, read_inflow, {"fill": "keep"}).volumes

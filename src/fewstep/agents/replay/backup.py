@@ -18,6 +18,7 @@ Equation = Callable[[int, Sequence[Floats], Floats, Floats], tuple[Sequence[Arra
 
 MAX_OUTCOMES = 50_000_000
 _TOLERANCE = 1e-3
+_LEAP_EVERY, _SLOWEST_RATIO = 4, 0.85
 _HORIZON = 600
 """Steps of looking ahead after which a policy is taken as it is, however slow the system."""
 
@@ -119,13 +120,21 @@ def back_up(problem: SeasonalProblem, grid: ContextGrid, odds: Floats) -> Season
     seasons = [_Season(problem, m, grid, odds[m]) for m in range(problem.seasons)]
     sizes = tuple(map(len, problem.grids))
     values = np.zeros((*odds.shape[:3], math.prod(sizes)))
-    for _ in range(max(_HORIZON // problem.seasons, 10)):
+    previous = np.inf
+    for cycle in range(max(_HORIZON // problem.seasons, 10)):
         before = values[0].copy()
         for m in reversed(range(problem.seasons)):
             values[m] = seasons[m].value(values[(m + 1) % problem.seasons])
-        # A change that is the same everywhere alters no choice.
-        if np.ptp(values[0] - before) <= _TOLERANCE * np.ptp(values[0]):
+        # A change that is the same everywhere alters no choice, so only its spread counts.
+        change = values[0] - before
+        spread = np.ptp(change)
+        if spread <= _TOLERANCE * np.ptp(values[0]):
             break
+        if cycle % _LEAP_EVERY == _LEAP_EVERY - 1:
+            # Changes shrink geometrically, so leap ahead by the sum of those to come.
+            ratio = min(spread / previous, _SLOWEST_RATIO)
+            values[0] += change * ratio / (1 - ratio)
+        previous = spread
     following = np.roll(values, -1, axis=0)
     actions = np.array(
         [season.greedy(ahead) for season, ahead in zip(seasons, following, strict=True)]
