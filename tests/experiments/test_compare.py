@@ -16,7 +16,7 @@ def test_a_studys_run_is_the_run_that_train_gives(study):
         run = fs.train(env, agent, steps=row.checkpoint, seed=3)
         score = run.evaluate(10, max_steps=50)
         assert (row.steps, row.episodes) == (row.checkpoint, len(run.episodes))
-        assert (row.score, row.length) == (score.mean, score.mean_length)
+        assert (row.score, row.length) == pytest.approx((score.mean, score.mean_length), rel=1e-14)
         assert row.discounted_return == pytest.approx(np.mean(0.99**score.lengths - 1) / 0.01)
     recent = run.episodes.query("steps > 450")
     assert row.training_return == pytest.approx(recent["return"].mean())
@@ -132,3 +132,12 @@ def test_csv_files_hold_the_tables_exactly(study, tmp_path):
     results = fs.compare(study, out=tmp_path, report=False, workers=1)
     saved = pd.read_csv(tmp_path / "curves.csv")
     pd.testing.assert_frame_equal(saved, results.curves, rtol=1e-14, atol=0)
+
+
+@pytest.mark.parametrize(("gamma", "limit"), [(0.99, 1000), (1.0, 141), (0.9, 153), (0.0, 500)])
+def test_a_circling_policy_scores_what_playing_it_out_gives(gamma, limit):
+    run = fs.train(fs.envs.Grid(6, step_reward=-0.3), fs.agent("q-learning", gamma=gamma), steps=40)
+    score = run.evaluate(3, max_steps=limit)
+    assert score.lengths.tolist() == [limit] * 3
+    assert score.returns == pytest.approx([-0.3 * limit] * 3)
+    assert score.discounted == pytest.approx([-0.3 * sum(gamma**k for k in range(limit))] * 3)

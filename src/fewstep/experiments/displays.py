@@ -1,6 +1,5 @@
 """Tables for people to read, on a page or in a terminal."""
 
-import math
 from collections.abc import Sequence
 
 import pandas as pd
@@ -50,11 +49,16 @@ def paired_table(paired: pd.DataFrame) -> pd.DataFrame:
 
 def with_interval(value: float, low: float, high: float) -> str:
     """
-    >>> with_interval(1200, 900, math.inf), with_interval(0.5, math.nan, math.nan)
+    >>> with_interval(1200, 900, float("inf")), with_interval(0.5, 0.5, 0.5)
     ('1,200 (900 to ∞)', '0.500')
     """
     value_text, low_text, high_text = (number(n).replace("inf", "∞") for n in (value, low, high))
-    return value_text if math.isnan(low) else f"{value_text} ({low_text} to {high_text})"
+    return f"{value_text} ({low_text} to {high_text})" if low < high else value_text
+
+
+def unbroken(table: pd.DataFrame) -> pd.DataFrame:
+    """For a page, where a line may end before an interval but not inside it."""
+    return table.replace(r"(?<=[\d∞]) to (?=[-\d,.e∞]+\)$)", "\xa0to\xa0", regex=True)
 
 
 def _intervals(table: pd.DataFrame, *columns: str) -> list[str]:

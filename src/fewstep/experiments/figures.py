@@ -38,7 +38,11 @@ class View(NamedTuple):
 
 def curves_figure(panels: Mapping[str, Lines], view: View, columns: int = 3) -> Figure:
     columns = min(columns, len(panels))
-    rows, labels = math.ceil(len(panels) / columns), {(*lines,) for lines in panels.values()}
+    rows, first = math.ceil(len(panels) / columns), [*next(iter(panels.values()))]
+    one_legend = all([*lines] == first[: len(lines)] for lines in panels.values())
+    # A count of failures belongs to one panel.
+    failures = any(scores.failed.any() for lines in panels.values() for scores in lines.values())
+    one_legend &= len(panels) == 1 or not failures
     with drawing(9, 3.6 if columns == 1 else 0.7 + 2.4 * rows) as figure:
         grid = figure.subplots(rows, columns, squeeze=False, sharey=True).ravel()
         for axes, (title, lines) in zip(grid, panels.items(), strict=False):
@@ -53,13 +57,13 @@ def curves_figure(panels: Mapping[str, Lines], view: View, columns: int = 3) -> 
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             if view.level is not None:
                 axes.axhline(view.level, color="#1c2530", linewidth=0.7, dashes=(2, 3))
-            if len(labels) > 1:
+            if not one_legend:
                 axes.legend(fontsize="x-small")
         for axes in grid[::columns]:
             axes.set_ylabel(view.name)
         for axes in grid[len(panels) :]:
             axes.remove()
-        if len(labels) == 1:
+        if one_legend:
             _legend_below(figure, grid[0])
     return figure
 

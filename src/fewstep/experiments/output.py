@@ -39,13 +39,15 @@ def write_tables(results: "Results", path: PathLike) -> None:
     write_text(folder / "study.json", json.dumps(_provenance(results), indent=1))
 
 
-def write_figures(figures: Mapping[str, "Figure"], path: PathLike) -> None:
+def write_figures(drawn: Mapping[str, tuple["Figure", str]], path: PathLike) -> None:
+    """Write each figure, which comes with its SVG, as SVG and PDF."""
     from fewstep.reports.figures import save_figure
 
-    files = {f"figures/{name}.{kind}": f for name, f in figures.items() for kind in ("svg", "pdf")}
-    folder = claim_output(path, *files)
-    for name, figure in files.items():
-        save_figure(figure, folder / name)
+    folder = claim_output(path, *(f"figures/{n}.{kind}" for n in drawn for kind in ("svg", "pdf")))
+    for name, (figure, svg) in drawn.items():
+        write_text(folder / "figures" / f"{name}.svg", svg)
+        figure.set_layout_engine("none")  # It has been laid out, which is half the cost of saving.
+        save_figure(figure, folder / "figures" / f"{name}.pdf")
 
 
 def _provenance(results: "Results") -> dict[str, object]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fewstep.core.files import PathLike, write_text
 from fewstep.experiments.cells import spell
-from fewstep.experiments.displays import MOST_ROWS, paired_table, score_table
+from fewstep.experiments.displays import MOST_ROWS, paired_table, score_table, unbroken
 from fewstep.experiments.fingerprints import versions
 from fewstep.experiments.gallery import Gallery
 from fewstep.experiments.output import REPORT, claim_output, write_figures
@@ -24,14 +24,15 @@ _SECTIONS = 50
 def write_report(
     results: Results, path: PathLike, plates: Gallery, template: str = "study.html", **extra: Any
 ) -> None:
-    pictures = {
-        label: [(inline_svg(plate.figure), plate.caption) for plate in own]
-        for label, own in plates.items()
+    drawn = {
+        plate.name: (plate.figure, inline_svg(plate.figure))
+        for own in plates.values()
+        for plate in own
     }
-    figures = {plate.name: plate.figure for own in plates.values() for plate in own}
-    for figure in figures.values():
-        figure.set_layout_engine("none")  # It has been laid out, which is half the cost of saving.
-    write_figures(figures, path)
+    write_figures(drawn, path)
+    pictures = {
+        label: [(drawn[p.name][1], p.caption) for p in own] for label, own in plates.items()
+    }
     gaps = results.differences()
     sections = [
         _section(results, group, gaps[gaps["environment"] == label])
@@ -65,7 +66,7 @@ def _section(results: Results, group: Sequence[Scores], gaps: pd.DataFrame) -> d
         "floor": group[0].floor,
         "metric": METRICS[place.protocol.metric],
         "measure": MEASURES[place.protocol.rank_by],
-        "table": score_table(results, group),
+        "table": unbroken(score_table(results, group)),
         "baseline": paired["baseline"].iloc[0] if len(paired) else None,
         "paired": paired_table(paired),
         "failures": [

@@ -14,9 +14,8 @@ from fewstep.experiments.cells import Cell
 from fewstep.experiments.engines import Engine, engine_for
 from fewstep.experiments.progress import Tally, tally_shown
 from fewstep.experiments.store import Store
-from fewstep.experiments.trial import Batch, Record
+from fewstep.experiments.trial import BATCH_SECONDS, Batch, Record
 
-_BATCH_SECONDS = 0.1  # Runs shorter than this travel together.
 _POLL_SECONDS = 0.05
 _NUMBER = re.compile(r"(?<=[ \[])-?\d[\d.e+-]*")
 
@@ -37,27 +36,29 @@ class Runner:
         ]
         left = sum(len(batch.seeds) for batch in missing)
         self.tally.begin(stage, left, reused=len(distinct) * len(seeds) - left)
-        for finished in self._carry_out(_Queue(missing)):
-            self._store.add(finished)
-            for (cell, done), records in finished:
-                found[cell.key].update(zip(done, records, strict=True))
-                self.tally.add(records)
+        try:
+            for batch, records in self._carry_out(_Queue(missing)):
+                found[batch.cell.key].update(zip(batch.seeds, records, strict=True))
+        finally:
+            self._store.flush()
         return [[found[cell.key][seed] for seed in seeds] for cell in cells]
 
-    def _carry_out(self, queue: "_Queue") -> Iterator[list[tuple[Batch, list[Record]]]]:
+    def _carry_out(self, queue: "_Queue") -> Iterator[tuple[Batch, list[Record]]]:
         running: dict[Future[list[Record]], Batch] = {}
         while queue or running:
             capacity = self._engine.capacity()
             while queue and len(running) < capacity:
                 batch = queue.take()
                 running[self._engine.submit(batch)] = batch
+            self._store.flush(if_due=True)
             done = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
-            failed = [future for future in done if future.cancelled() or future.exception()]
-            finished = [(running.pop(future), future.result()) for future in done - set(failed)]
-            for batch, records in finished:
-                queue.learn_pace(batch.cell, records)
-            if finished:
-                yield finished
+            failed = {future for future in done if future.cancelled() or future.exception()}
+            for future in done - failed:
+                records = future.result()
+                batch = queue.settle(running.pop(future), records)
+                self._store.add(batch, records)
+                self.tally.add(records)
+                yield batch, records
             for future in failed:
                 _raise_from(future, running[future])
 
@@ -76,11 +77,12 @@ def _raise_from(future: Future[Any], batch: Batch) -> None:
 
 
 class _Queue:
-    """One run of each composition goes first, so that workers compile different ones."""
+    """One run of each kind goes first, so that workers compile different things."""
 
     def __init__(self, missing: Sequence[Batch]) -> None:
         cells = [(cell, deque(seeds)) for cell, seeds in missing if seeds]
-        firsts = {_NUMBER.sub("", _composition(cell)): (cell, seeds) for cell, seeds in cells}
+        self._kinds = {cell.key: _kind(cell) for cell, _ in cells}
+        firsts = {self._kinds[cell.key]: (cell, seeds) for cell, seeds in cells}
         self._openers = deque(Batch(cell, [seeds.popleft()]) for cell, seeds in firsts.values())
         self._cells = deque(pair for pair in cells if pair[1])
         self._seconds: dict[str, float] = {}
@@ -91,20 +93,25 @@ class _Queue:
     def take(self) -> Batch:
         if self._openers:
             return self._openers.popleft()
-        cell, seeds = self._cells.popleft()
-        fitting = int(_BATCH_SECONDS / self._seconds.get(cell.key, _BATCH_SECONDS))
+        cell, seeds = self._cells[0]
+        fitting = int(BATCH_SECONDS / self._seconds.get(self._kinds[cell.key], BATCH_SECONDS))
         batch = Batch(cell, [seeds.popleft() for _ in range(max(1, min(fitting, len(seeds))))])
-        if seeds:
-            self._cells.append((cell, seeds))
+        if not seeds:
+            self._cells.popleft()
         return batch
 
-    def learn_pace(self, cell: Cell, records: Sequence[Record]) -> None:
+    def settle(self, batch: Batch, records: Sequence[Record]) -> Batch:
+        """Note how long such runs take, take back any not made, and return the part that was."""
         spent = sum(record.training_seconds + record.testing_seconds for record in records)
-        self._seconds[cell.key] = max(spent / len(records), 1e-4)
+        self._seconds[self._kinds[batch.cell.key]] = max(spent / len(records), 1e-4)
+        if left := batch.seeds[len(records) :]:
+            self._cells.appendleft((batch.cell, deque(left)))
+        return Batch(batch.cell, batch.seeds[: len(records)])
 
 
-def _composition(cell: Cell) -> str:
-    return json.dumps(cell.description)
+def _kind(cell: Cell) -> str:
+    """Cells that differ only in numbers share their compiled code."""
+    return _NUMBER.sub("", json.dumps(cell.description))
 
 
 @contextmanager

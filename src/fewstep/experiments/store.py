@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from fewstep.core.errors import DataError
 from fewstep.experiments.protocol import COLUMNS
-from fewstep.experiments.trial import Batch, Record
+from fewstep.experiments.trial import BATCH_SECONDS, Batch, Record
 
 STORE_FILE = "runs.sqlite"
 _FORMAT = 1
@@ -21,6 +22,8 @@ class Store:
     """Without a ``folder``, it lasts only until it is closed."""
 
     def __init__(self, folder: Path | None) -> None:
+        self._unwritten: list[tuple[str, str, bytes]] = []
+        self._due = 0.0
         self._path = ":memory:" if folder is None else str(folder.resolve() / STORE_FILE)
         with self._explained():
             self._database = sqlite3.connect(self._path, timeout=_PATIENCE)
@@ -37,17 +40,17 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
-    def add(self, finished: Sequence[tuple[Batch, Sequence[Record]]]) -> None:
-        rows = [
-            (
-                cell.key,
-                json.dumps([(seed, *r[1:]) for seed, r in zip(seeds, records, strict=True)]),
-                np.array([record.curve for record in records], "<f8").tobytes(),
-            )
-            for (cell, seeds), records in finished
-        ]
-        with self._explained(), self._database:
-            self._database.executemany("INSERT INTO batches VALUES (?, ?, ?)", rows)
+    def add(self, batch: Batch, records: Sequence[Record]) -> None:
+        runs = [(seed, *record[1:]) for seed, record in zip(batch.seeds, records, strict=True)]
+        curves = np.array([record.curve for record in records], "<f8")
+        self._unwritten.append((batch.cell.key, json.dumps(runs), curves.tobytes()))
+
+    def flush(self, *, if_due: bool = False) -> None:
+        """Each write waits for the disk, so one is due only a moment after the last."""
+        if self._unwritten and not (if_due and time.monotonic() < self._due):
+            with self._explained(), self._database:
+                self._database.executemany("INSERT INTO batches VALUES (?, ?, ?)", self._unwritten)
+            self._unwritten, self._due = [], time.monotonic() + BATCH_SECONDS / 2
 
     def find(self, key: str) -> dict[int, Record]:
         """The runs of a cell, by seed."""

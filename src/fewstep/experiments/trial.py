@@ -1,18 +1,23 @@
 """Training and scoring the runs of one cell. Every engine runs just this."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
+from numpy.typing import NDArray
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import DivergenceError
 from fewstep.experiments.cells import Cell, blamed_on
 from fewstep.experiments.protocol import COLUMNS
 from fewstep.training.run import Run
+
+BATCH_SECONDS = 0.1
+"""Runs that are shorter than this travel, and are stored, together."""
 
 
 class Batch(NamedTuple):
@@ -31,8 +36,12 @@ class Record(NamedTuple):
 
 
 def run_batch(batch: Batch) -> list[Record]:
-    records = []
+    """The records of the first seeds. Slow runs come back early, to be stored at once."""
+    records: list[Record] = []
+    deadline = time.perf_counter() + 2 * BATCH_SECONDS
     for seed in batch.seeds:
+        if records and time.perf_counter() > deadline:
+            break
         with blamed_on(f"{batch.cell}, seed {seed}"), ExitStack() as opened:
             source = batch.cell.place.source
             envs = [source.environment() for _ in range(1 if source.compiled else 2)]
@@ -44,31 +53,36 @@ def run_batch(batch: Batch) -> list[Record]:
     return records
 
 
-def _follow(cell: Cell, run: Run, testbed: object) -> Record:
-    protocol, session = cell.place.protocol, run.session
-    curve = np.full((len(protocol.marks), len(COLUMNS)), np.nan)
-    metric, goal = COLUMNS.index(protocol.column), protocol.threshold
+def _follow(cell: Cell, run: Run, testbed: Any) -> Record:
+    protocol, session, clock = cell.place.protocol, run.session, time.perf_counter
+    metric, goal = COLUMNS.index(protocol.column), protocol.threshold or 0.0
+    rows: list[tuple[float, ...]] = []
+    recent, tested = [math.nan] * 2, [math.nan] * 3
     training = testing = 0.0
-    recent, tested = [np.nan] * 2, [np.nan] * 3
-    previous = finished = 0
-    for k, mark in enumerate(protocol.marks):
-        started = time.perf_counter()
+    previous, finished, failure = 0, 0, ""
+    for mark in protocol.marks:
+        started = clock()
         try:
-            run.train(**{protocol.unit: mark - previous})  # type: ignore[arg-type]
+            if mark and protocol.steps is None:
+                run.train(episodes=mark - previous)
+            elif mark:
+                run.train(mark - previous)
         except DivergenceError as error:
-            curve[k:, :2] = run.steps, session.episode_count
-            return Record(curve, str(error), training + time.perf_counter() - started, testing)
-        trained = time.perf_counter()
-        if protocol.test_episodes:
-            score = run.evaluate(protocol.test_episodes, max_steps=protocol.test_steps, env=testbed)  # type: ignore[arg-type]
-            sums = score.returns.sum(), score.lengths.sum(), score.discounted.sum()
-            tested = [total / len(score.returns) for total in sums]
-        training, testing = training + trained - started, testing + time.perf_counter() - trained
-        if new := session.episode_count - finished:
-            recent = session.episodes(last=new)[:, :2].sum(axis=0) / new
-        previous, finished = mark, session.episode_count
-        curve[k] = run.steps, finished, *tested, *recent
-        if protocol.stop_at_threshold and curve[k, metric] >= goal:
-            curve[k:] = curve[k]
+            failure, recent, tested = str(error), [math.nan] * 2, [math.nan] * 3
+        trained = clock()
+        if protocol.test_episodes and not failure:
+            score = run.evaluate(protocol.test_episodes, max_steps=protocol.test_steps, env=testbed)
+            tested = [_mean(each) for each in (score.returns, score.lengths, score.discounted)]
+        training, testing = training + trained - started, testing + clock() - trained
+        if (new := session.episode_count - finished) and not failure:
+            recent = (np.add.reduce(session.episodes(last=new))[:2] / new).tolist()
+        previous, finished = mark, finished + new
+        rows.append((session.steps, finished, *tested, *recent))
+        if failure or (protocol.stop_at_threshold and rows[-1][metric] >= goal):
             break
-    return Record(curve, "", training, testing)
+    rows += rows[-1:] * (len(protocol.marks) - len(rows))
+    return Record(np.array(rows), failure, training, testing)
+
+
+def _mean(values: NDArray[Any]) -> float:
+    return math.fsum(values.tolist()) / len(values)  # Quicker than NumPy on a few numbers.

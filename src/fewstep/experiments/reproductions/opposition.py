@@ -22,61 +22,62 @@ MEASURE = """A gain is a ratio of costs, seed by seed. On a grid the cost is the
 the greedy path is a shortest one, and the three sizes are pooled. On the reservoir it is what the
 learned rule loses in shortfalls. Every agent's step size was tuned for each task, on other
 seeds."""
-ASIDES = "Beyond the paper: is it the opposites, or just the extra updates?"
+ASIDES = "Beyond the paper: which type helps, and is it just the extra updates?"
 
 _LEARNERS = ("q-learning", "q-lambda", "sarsa", "sarsa-lambda")
 _PLAIN, _FITTED, _TYPES = "none", "type-2, fitted", ("type-1", "type-2")
-_SCHEMES = (_PLAIN, *_TYPES, _FITTED, "random", "all")
+_SCHEMES = {learner: [_PLAIN, *_TYPES, "random", "all"] for learner in _LEARNERS} | {
+    # Fitted values are slow, so only the two learners that differ most get them.
+    learner: [_PLAIN, *_TYPES, "random", "all", _FITTED]
+    for learner in _LEARNERS[::3]
+}
 _GRIDS = {side: f"{side}x{side} grid" for side in (5, 10, 20)}
 _FEW, _MANY = "reservoir, 50 years", "reservoir, 3,000 years"
 _TASKS = {"grids": [*_GRIDS.values()], _FEW: [_FEW], _MANY: [_MANY]}
 
 
 def claims(results: Results) -> list[Claim]:
+    def gain(tasks: Sequence[str], learner: str) -> Floats:
+        return _pooled([_gain(results, tasks, learner, scheme, _PLAIN) for scheme in _TYPES])
+
     def larger(task: str, there: str, here: str) -> list[Check]:
-        return [
-            ratio(
-                task,
-                f"{learner}, {scheme}",
-                _gain(results, [there], learner, scheme) / _gain(results, [here], learner, scheme),
-            )
-            for learner in _LEARNERS
-            for scheme in _TYPES
-        ]
+        return [ratio(task, one, gain([there], one) / gain([here], one)) for one in _LEARNERS]
 
     return [
         Claim(
             "Opposition speeds up each of Q-learning, Q(λ), Sarsa and Sarsa(λ).",
-            "Type-1 and type-2 each gain over the plain learner.",
-            _beats(results, _TYPES, _PLAIN),
+            "The gain over the plain learner, with the paper's two types pooled.",
+            [ratio(name, one, gain(on, one)) for name, on in _TASKS.items() for one in _LEARNERS],
         ),
         Claim(
             "The gain is larger when observations are few.",
-            "On the reservoir, the gain after 50 years over the gain after 3,000.",
+            "On the reservoir, that gain after 50 years over the same after 3,000.",
             larger("reservoir", _FEW, _MANY),
         ),
         Claim(
             "The gain is larger when states are many.",
-            "The gain on the 20x20 grid over the gain on the 5x5 one.",
+            "That gain on the 20x20 grid over the same on the 5x5 one.",
             larger("grids", _GRIDS[20], _GRIDS[5]),
         ),
         Claim(
             "Type-II opposites suit such problems better than type-I.",
             "Type-2 gains over type-1.",
-            _beats(results, ["type-2"], "type-1"),
+            _beats(results, "type-2", "type-1"),
         ),
         Claim(
             "Finding opposites by function approximation speeds up learning.",
-            "Type-2 with fitted values gains over type-2 with the table's.",
-            _beats(results, [_FITTED], "type-2"),
+            "The gain of fitted values over the table's, under type-2, in Q-learning and Sarsa(λ).",
+            _beats(results, _FITTED, "type-2"),
         ),
     ]
 
 
 def asides(results: Results) -> list[Claim]:
     return [
-        Claim(text, f"{scheme.capitalize()} gains over {rival}.", _beats(results, [scheme], rival))
+        Claim(text, f"The gain of {scheme} over {rival}.", _beats(results, scheme, rival))
         for text, scheme, rival in [
+            ("Type-1 alone speeds up each learner.", "type-1", _PLAIN),
+            ("Type-2 alone speeds up each learner.", "type-2", _PLAIN),
             ("Random extra updates speed up each learner too.", "random", _PLAIN),
             ("Type-1 opposites beat as many random pairs.", "type-1", "random"),
             ("Type-2 opposites beat as many random pairs.", "type-2", "random"),
@@ -97,19 +98,22 @@ def _cost(results: Results, task: str, learner: str, scheme: str) -> Floats:
     return np.maximum(measured([scores], "steps_to_threshold").ravel(), 1.0)
 
 
-def _gain(
-    results: Results, tasks: Sequence[str], learner: str, scheme: str, rival: str = _PLAIN
-) -> Floats:
-    gains = [_cost(results, t, learner, rival) / _cost(results, t, learner, scheme) for t in tasks]
+def _pooled(gains: Sequence[Floats]) -> Floats:
     return np.asarray(np.exp(np.log(gains).mean(axis=0)))
 
 
-def _beats(results: Results, schemes: Sequence[str], rival: str) -> list[Check]:
+def _gain(results: Results, tasks: Sequence[str], learner: str, scheme: str, rival: str) -> Floats:
+    return _pooled(
+        [_cost(results, t, learner, rival) / _cost(results, t, learner, scheme) for t in tasks]
+    )
+
+
+def _beats(results: Results, scheme: str, rival: str) -> list[Check]:
     return [
-        ratio(name, f"{learner}, {scheme}", _gain(results, tasks, learner, scheme, rival))
+        ratio(name, learner, _gain(results, tasks, learner, scheme, rival))
         for name, tasks in _TASKS.items()
         for learner in _LEARNERS
-        for scheme in schemes
+        if scheme in _SCHEMES[learner]
     ]
 
 
@@ -117,7 +121,7 @@ def gallery(results: Results) -> Gallery:
     sizes = {
         learner: {
             scheme: [(side, _cost(results, grid, learner, scheme)) for side, grid in _GRIDS.items()]
-            for scheme in _SCHEMES
+            for scheme in _SCHEMES[learner]
         }
         for learner in _LEARNERS
     }
@@ -126,7 +130,9 @@ def gallery(results: Results) -> Gallery:
     view = View("cost over the optimum", _over_optimum(), scale="log", level=1.0)
     for task, name in ((_FEW, "50"), (_MANY, "3000")):
         panels = {
-            learner: {scheme: _scores(results, task, learner, scheme) for scheme in _SCHEMES}
+            learner: {
+                scheme: _scores(results, task, learner, scheme) for scheme in _SCHEMES[learner]
+            }
             for learner in _LEARNERS
         }
         caption = "The interquartile mean, with step sizes tuned for the end. A step is a month."
