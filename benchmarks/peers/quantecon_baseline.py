@@ -1,7 +1,7 @@
 """QuantEcon's fastest way to a policy within the tolerance. Arguments: grid or random, the states.
 
 Up to 10,000 states it tries every method that could win. Past that, value and policy iteration lag
-too far to wait for, and it tries the two best numbers of evaluation sweeps, k.
+too far to wait for, and it takes the evaluation sweeps, k, that did best in a wider search.
 """
 
 import json
@@ -13,7 +13,7 @@ from mdps import ACTIONS, GAMMA, MDPS, TOLERANCE, probe
 from quantecon.markov import DiscreteDP
 from timing import best_of, pin_to_one_core
 
-_BEST_WHEN_LARGE = {"grid": (10, 20), "random": (4, 6)}
+_BEST_WHEN_LARGE = {"grid": (20,), "random": (4, 6)}  # Each k costs the grid 20 seconds.
 
 
 def build(matrix, rewards):
@@ -37,7 +37,7 @@ def measure(kind, states):
     best = {"seconds": np.inf}
     for method in methods(kind, states):
         settings = {"epsilon": TOLERANCE, "max_iter": 100_000} | method
-        seconds, result = best_of(7, partial(problem.solve, **settings), patience=1.5)
+        seconds, result = best_of(7, partial(problem.solve, **settings), patience=3)
         if seconds < best["seconds"]:
             best = {"seconds": seconds, **method, "values": probe(result.v)}
     return best | {"building": building}

@@ -24,7 +24,7 @@ def solver(states):
             continue
         building, env = best_of(7, partial(fs.envs.Finite, *MDPS[kind](states)), patience=1.5)
         solve = partial(fs.solve, env, GAMMA, tolerance=TOLERANCE)
-        seconds, solution = best_of(7, solve, patience=1.5)
+        seconds, solution = best_of(7, solve, patience=3)
         if not np.allclose(probe(solution.values), theirs["values"], rtol=0, atol=2 * TOLERANCE):
             raise DifferentWorkError(f"fewstep and QuantEcon disagree on the {title}.")
         method = theirs["method"].upper() + (f", k={theirs['k']}" if "k" in theirs else "")

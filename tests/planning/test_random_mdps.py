@@ -126,6 +126,13 @@ def test_sparse_stays_sparse_even_where_factors_would_not():
     assert average == pytest.approx(0.001 * solution.values.mean(), rel=1e-3)
 
 
+def test_a_task_too_large_for_the_cache():
+    moves, rewards = garnet(210_000, 2)
+    solution = fs.solve(Finite(moves, rewards), gamma=0.5)
+    q = rewards + 0.5 * (moves @ solution.values).reshape(rewards.shape)
+    assert np.abs(q.max(axis=1) - solution.values).max() <= solution.error_bound
+
+
 def test_single_precision_probabilities_do_not_leak_value():
     moves, _ = garnet(50, 4)
     solution = fs.solve(Finite(moves.astype(np.float32), np.ones((50, 3))), gamma=1 - 1e-6)

@@ -23,7 +23,8 @@ class Episodic:
 
     def __init__(self, model: Model, ends: Flags, start: Floats) -> None:
         self.model, self.horizon = model, 1.0
-        self._moves, self._ends = model.matrix, ends.reshape(-1, model.actions)
+        self._moves: Any = model.matrix
+        self._ends = ends.reshape(-1, model.actions)
         self._resting = self._staying_within(model.reward.reshape(self._ends.shape) == 0)
         self._can_rest: Flags = np.asarray(self._resting.any(axis=1))
 
@@ -80,7 +81,7 @@ class Episodic:
         listed = first[1:] > first[:-1]
         nearest[listed] = np.minimum.reduceat(distance[self._moves.indices], first[:-1][listed])
         advances = finishing | (allowed & (nearest.reshape(allowed.shape) < distance[:, None]))
-        expected = np.reshape(self._moves @ distance, allowed.shape)
+        expected = (self._moves @ distance).reshape(allowed.shape)
         heading = np.where(advances, expected, np.inf).argmin(axis=1)
         return np.where(rests, self._resting.argmax(axis=1), heading), finishes
 

@@ -51,7 +51,7 @@ def _while_mixing(iteration: Iteration) -> Iterator[None]:
     yield
     while True:
         before = iteration.residual
-        enough = max(before * min(0.1, before / first), iteration.wanted / 2)
+        enough = max(before * min(0.3, 3 * before / first), iteration.wanted)
         if iteration.follow(_MODIFIED_SWEEPS, enough)[1] > max(enough, before / 2):
             return
         yield

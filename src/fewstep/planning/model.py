@@ -11,11 +11,13 @@ import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Places
 from fewstep.core.jit import Fixed, kernel, part
+from fewstep.core.jit.prefetching import prefetch
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 ONE_ACTION = Fixed(1)
+_CACHED_STATES, _AHEAD = 200_000, 96
 
 
 @part
@@ -30,7 +32,11 @@ class Model(NamedTuple):
 
     def backup(self, pair: Any, gamma: float, values: Floats) -> float:
         expected = 0.0
-        for k in range(self.first[pair], self.first[pair + np.uintp(1)]):
+        begin, end = self.first[pair], self.first[pair + np.uintp(1)]
+        ahead = len(values) > _CACHED_STATES and end + _AHEAD < len(self.successor)
+        for k in range(begin, end):
+            if ahead:  # Successors may be anywhere, and waiting for memory is most of a sweep.
+                prefetch(values, self.successor[k + np.uintp(_AHEAD)])
             expected += self.probability[k] * values[self.successor[k]]
         return self.reward[pair] + gamma * expected  # type: ignore[no-any-return]
 
