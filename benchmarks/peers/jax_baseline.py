@@ -1,6 +1,7 @@
 """Q-learning on the 10x10 grid and the paper's AC-RLSTD in JAX: float64, one core, compiled.
 
-Arguments: grid or pendulum, and the steps in all. The rate is the best of 1, 20 and 1,000 seeds.
+Arguments: grid or pendulum, and the steps in all. The rate is the best of 1, 20 and 1,000 seeds,
+which share those steps.
 Random numbers come in blocks from NumPy's SFC64, which is quicker on a CPU than JAX's generators.
 """
 

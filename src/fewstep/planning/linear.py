@@ -1,8 +1,7 @@
 """The values of a chain, V = r + gamma P V, to rounding error."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -84,17 +83,13 @@ def _factor_and_solve(chain: Model, gamma: float) -> Floats:
 
 
 def _interruptibly(work: Callable[[], Any]) -> Any:
-    """Factoring never looks for Ctrl-C, so it runs in a thread that can be left behind."""
-    outcome: Future[Any] = Future()
+    """Factoring never looks for Ctrl-C, so it runs in a thread that can be left to finish alone.
 
-    def attempt() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    thread = threading.Thread(target=attempt, daemon=True)
-    thread.start()
-    while thread.is_alive():
-        thread.join(0.1)
+    Not a daemon: shutting Python down would free SuperLU's memory while it was still in use.
+    """
+    pool = ThreadPoolExecutor(1)
+    outcome = pool.submit(work)
+    pool.shutdown(wait=False)
+    while not wait([outcome], timeout=0.1).done:
+        pass
     return outcome.result()
