@@ -91,11 +91,11 @@ class Features:
     def __len__(self) -> int:
         return len(self.prior)
 
-    def __call__(self, points: Reals) -> Reals:
+    def __call__(self, points: Reals, out: Reals | None = None) -> Reals:
         lifted = np.ones((len(points), self._size + 2), SINGLE)
         lifted[:, :-2] = places = points @ self._metric
         lifted[:, -2] = np.einsum("ij,ij->i", places, places)
-        features: Reals = lifted @ self._terms
+        features: Reals = np.matmul(lifted, self._terms, out=out)
         np.reciprocal(features, out=features)
         features[:, 1 : 1 + self._size] = points
         return features

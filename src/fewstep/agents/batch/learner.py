@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from fewstep.agents.batch.memory import KEPT, Experience, Memory
-from fewstep.agents.batch.policy import LinearPolicy
+from fewstep.agents.batch.policy import LinearPolicy, Policies
 from fewstep.agents.batch.regression import one_blas_thread
 from fewstep.agents.batch.schedule import next_milestone
 from fewstep.core.admissible import Admissible, restrict
@@ -27,30 +27,29 @@ _REFITS_OF_A_LOG = 6
 
 class Method(Protocol):
     def refit(
-        self,
-        data: Experience,
-        champion: LinearPolicy,
-        scout: LinearPolicy,
-        rng: np.random.Generator,
-    ) -> tuple[Self, LinearPolicy, LinearPolicy]:
-        """Python only: itself, the new champion and the new scout."""
+        self, data: Experience, policies: Policies, rng: np.random.Generator
+    ) -> tuple[Self, Policies]:
+        """Python only: itself and the policies, after learning from ``data``."""
 
 
 @part(rebuilt=["spread", "outputs", "scores"])
 class BatchLearner(NamedTuple):
-    """After each refit the scout explores for a while, and then the champion takes over."""
+    """After each refit the scout explores for a while, and then the challenger takes over."""
 
     method: Method
     admissible: Admissible
     memory: Memory
-    champion: LinearPolicy
-    scout: LinearPolicy
+    policies: Policies
     spread: Floats  # from a policy's preferences to a score for each action
     scores_are_values: bool
     epsilon: float
     clock: Ints
     outputs: Floats
     scores: Floats
+
+    @property
+    def champion(self) -> LinearPolicy:
+        return self.policies.champion
 
     def begin(self, state: State, t: int) -> None:
         self.clock[OPENING], self.clock[HELD_FOR] = 1, 0
@@ -62,7 +61,7 @@ class BatchLearner(NamedTuple):
             return int(clock[HELD])
 
         scouting = t < clock[SCOUT_UNTIL]
-        policy = self.scout if scouting else self.champion
+        policy = self.policies.scout if scouting else self.policies.challenger
         self.rate(policy, state, self.scores)
         restrict(self.scores, self.admissible, state)
         if rng.uniform() < (_SCOUT_WHIMS if scouting else self.epsilon) or not policy.fitted():
@@ -97,7 +96,7 @@ class BatchLearner(NamedTuple):
                 scores[action] += self.outputs[1 + probe] * self.spread[probe, action]
 
     def score(self, state: State, scores: Floats) -> None:
-        self.rate(self.champion, state, scores)
+        self.rate(self.policies.champion, state, scores)
 
     def value(self, state: State, admissible: Admissible) -> float:
         self.score(state, self.scores)
@@ -111,7 +110,7 @@ class BatchLearner(NamedTuple):
 
     def parameters(self) -> tuple[Floats, ...]:
         # The weights stand still between refits, which must not pass for convergence.
-        return self.champion.weights, self.memory.used.astype(float)
+        return self.policies.champion.weights, self.memory.used.astype(float)
 
     def serviced(self, t: int) -> "BatchLearner":
         rng = np.random.default_rng([t, abs(int(self.clock[ENTROPY]))])
@@ -142,8 +141,8 @@ class BatchLearner(NamedTuple):
         clueless = np.ptp(data.rewards) == 0 and not data.terminated.any()
         scouting = period if clueless else min(math.ceil(_SCOUTING * period), _LONGEST_SCOUTING)
         self.clock[REFIT_AT], self.clock[SCOUT_UNTIL] = t + period, t + scouting
-        method, champion, scout = self.method.refit(data, self.champion, self.scout, rng)
-        return self._replace(method=method, champion=champion, scout=scout)
+        method, policies = self.method.refit(data, self.policies, rng)
+        return self._replace(method=method, policies=policies)
 
     def check(self) -> None:
         check_saved(0 <= self.clock[HELD] < self.admissible.actions, "held action")

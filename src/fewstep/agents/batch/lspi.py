@@ -14,7 +14,7 @@ import numpy as np
 
 from fewstep.agents.batch.basis import place_features
 from fewstep.agents.batch.memory import Experience
-from fewstep.agents.batch.policy import LinearPolicy, linear_policy
+from fewstep.agents.batch.policy import LinearPolicy, Policies, linear_policy
 from fewstep.agents.batch.regression import Reals
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.jit import part
@@ -70,12 +70,8 @@ class PolicyIteration(NamedTuple):
     iterations: int
 
     def refit(
-        self,
-        data: Experience,
-        champion: LinearPolicy,
-        scout: LinearPolicy,
-        rng: np.random.Generator,
-    ) -> tuple["PolicyIteration", LinearPolicy, LinearPolicy]:
+        self, data: Experience, policies: Policies, rng: np.random.Generator
+    ) -> tuple["PolicyIteration", Policies]:
         """Python only. The scout solves the same problem, paid for seldom-visited states."""
         count = max(
             1, min(_MOST_CENTRES, _WEIGHTS // self.actions, len(data) // (4 * self.actions))
@@ -98,7 +94,6 @@ class PolicyIteration(NamedTuple):
                 features.basis, np.pad(unit * weights, ((0, 0), (1, 0))), data.relevance
             )
 
-        champion = improved(champion, data.rewards, self.gamma, data.reward_unit)
-        novelty = 1 / np.sqrt(1 + data.visits.near(data.successors))
-        scout = improved(scout, novelty / novelty.mean() - 1, 0.98, 1.0)
-        return self, champion, scout
+        champion = improved(policies.champion, data.rewards, self.gamma, data.reward_unit)
+        scout = improved(policies.scout, data.visits.novelty(data.successors), 0.98, 1.0)
+        return self, Policies(champion, champion, scout)

@@ -16,6 +16,7 @@ KEPT = 2**15
 """Rows that a refit works on. Past this many, those in crowded places are thinned."""
 _MASKED_UP_TO = 256
 _CELLS = 128
+_SHARP = 0.25
 
 
 @part(grows=["rows", "opening", "forbidden"])
@@ -91,6 +92,7 @@ class Experience:
         self.rewards = (columns.rewards / self.reward_unit).astype(SINGLE)
         self.forbidden, opening = memory.forbidden[:count], memory.opening[:count]
         self.openings = self.points[opening] if opening.any() else self.points
+        self.longest_episode = int(np.diff([0, *np.flatnonzero(opening), count]).max())
 
         # A dimension that is fresh noise at each step is seldom worth spending features on.
         before, after = (x - x.mean(axis=0) for x in (self.points, self.successors))
@@ -117,7 +119,7 @@ class Visits:
         self._metric = metric_for(relevance, sample).astype(SINGLE)
         places = sample @ self._metric
         picked, gaps = spread_out(places, _CELLS, np.ones(len(places), SINGLE))
-        self._centres, self._sharpness = places[picked], SINGLE(1 / (gaps[-1] + 0.02) ** 2)
+        self._centres, self._sharpness = places[picked], SINGLE(_SHARP / (gaps[-1] + 0.02) ** 2)
         cells = self._gaps(points).argmin(axis=1)
         self._counts = np.bincount(cells, minlength=len(picked)).astype(SINGLE)
         self.rarity: Floats = 1 / self._counts[cells].astype(float)
@@ -133,3 +135,8 @@ class Visits:
     def near(self, points: Reals) -> Reals:
         exponents = np.maximum(-self._sharpness * self._gaps(points), -20)
         return np.asarray(np.exp(exponents, out=exponents) @ self._counts)
+
+    def novelty(self, points: Reals) -> Reals:
+        """A reward for exploring. It averages zero, so that it neither seeks nor shuns an ending."""
+        novelty = 1 / np.sqrt(1 + self.near(points))
+        return np.asarray(novelty / novelty.mean() - 1)

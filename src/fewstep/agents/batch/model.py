@@ -20,6 +20,7 @@ _NOISE_CENTRES = 48
 _EVENING = 0.75
 _OUTLIER = 9.0
 _NOISE = 1.0
+_REACH = 1.1
 
 
 class Situation(NamedTuple):
@@ -64,7 +65,7 @@ class Model:
         codes = self.actions.codes[actions]
         after = situation.points + under(situation.motion, codes) + situation.noise * disturbances
         self._circles.project(after)
-        np.minimum(np.maximum(after, -1, out=after), 1, out=after)
+        np.minimum(np.maximum(after, -_REACH, out=after), _REACH, out=after)
 
         rewards = np.full(len(after), self._least_reward)
         if situation.reward is not None:

@@ -39,6 +39,13 @@ class LinearPolicy(NamedTuple):
         check_saved(len(self.weights) == count <= len(self.features), "policy")
 
 
+@part
+class Policies(NamedTuple):
+    champion: LinearPolicy  # the one to use and to evaluate
+    challenger: LinearPolicy  # the most promising, which may be the champion
+    scout: LinearPolicy  # the one that seeks out new states
+
+
 def linear_policy(basis: Basis, weights: Floats, relevance: Floats) -> LinearPolicy:
     size = len(relevance)
     scratch = np.zeros(1 + size + MOST_CENTRES), np.zeros(size)

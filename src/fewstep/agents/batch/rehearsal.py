@@ -16,23 +16,34 @@ from fewstep.agents.batch.policy import LinearPolicy, linear_policy
 from fewstep.agents.batch.regression import Reals, ridged_gram
 from fewstep.core.arrays import Ints
 
-_LANES, _LENGTH, _FITTED = 256, 16, 2048
-_LAM = 0.9
-_OVERLAP = 1.5
-_CRITIC_RIDGE, _ACTOR_RIDGE = 1e-5, 1e-5
-_CRITIC_STEP, _ACTOR_STEP = 1.0, 1.0
-_RETAINED = 0.95
-_SQUASH = 0.3
-_ON_POLICY, _GREEDY, _LIFE, _ROAMING_LIFE = 0.5, 0.5, 128, 32
-_EVEN = 0.5
-_CAUTION = 0.0
+_LANES, _LENGTH, _FITTED = 128, 32, 1280
+_LAM, _SWEEPS = 0.9, 3
+_OVERLAP = 1.3
+_RIDGE = 5e-6
+_ACTOR_STEP, _SCOUT_STEP = 1.0, 2.0
+_RETAINED, _FADE = 0.9, 0.5
+_SQUASH = 1.0
+_ON_POLICY, _GREEDY, _LIFE, _ROAMING_LIFE = 0.4, 0.3, 128, 64
+_EVEN = 0.35
 
 
 class _Rollout(NamedTuple):
+    """Arrays by step and lane. ``points`` and ``features`` have one step more than the rest."""
+
     points: Reals
+    features: Reals
     actions: Ints
     disturbances: Reals
-    errors: Reals  # the λ-return less the critic's value
+    rewards: Reals
+    discounts: Reals  # zero where the episode terminated
+
+
+def lambda_returns(rewards: Reals, discounts: Reals, values: Reals, lam: float) -> Reals:
+    """G_t = r_t + γ_t ((1 - λ) V_(t+1) + λ G_(t+1)), down the first axis."""
+    returns, future = np.empty_like(rewards), values[-1]
+    for t in reversed(range(len(rewards))):
+        future = returns[t] = rewards[t] + discounts[t] * ((1 - lam) * values[t + 1] + lam * future)
+    return returns
 
 
 class Rehearsal:
@@ -81,7 +92,7 @@ class Rehearsal:
         outputs = before(there) @ weights.astype(SINGLE)
         self._weights = np.linalg.solve(gram, features.T @ outputs).astype(SINGLE)
         if self._curious:
-            self._weights *= 0.5  # What was new has since been visited.
+            self._weights *= _FADE  # What was new has since been visited.
 
     def policy(self) -> LinearPolicy:
         weights = self._weights.astype(float)
@@ -90,14 +101,20 @@ class Rehearsal:
 
     def practise(self) -> None:
         rollout = self._roll_out()
-        rows = self._rng.permutation(len(rollout.points))[:_FITTED]
-        rollout = _Rollout(*(field[rows] for field in rollout))
-        features, prior = self._features(rollout.points), self._features.prior
-        gram = ridged_gram(features, prior, _CRITIC_RIDGE)
-        self._weights[:, 0] += _CRITIC_STEP * np.linalg.solve(gram, features.T @ rollout.errors)
-        gram += np.diag(len(features) * _ACTOR_RIDGE / prior**2)
-        step = np.linalg.solve(gram, features.T @ self._advantages(rollout))
-        self._weights[:, 1:] = _RETAINED * self._weights[:, 1:] + _ACTOR_STEP * step
+        rows = np.unravel_index(
+            self._rng.permutation(_LENGTH * _LANES)[:_FITTED], (_LENGTH, _LANES)
+        )
+        features = rollout.features[rows]
+        inverse = np.linalg.inv(ridged_gram(features, self._features.prior, _RIDGE))
+        critic, actor = self._weights[:, 0].copy(), self._weights[:, 1:]
+        for _ in range(_SWEEPS):
+            values = rollout.features @ critic
+            errors = lambda_returns(rollout.rewards, rollout.discounts, values, _LAM) - values[:-1]
+            critic += inverse @ (errors[rows] @ features)
+        taken = rollout.points[rows], rollout.actions[rows], rollout.disturbances[rows]
+        step = inverse @ (features.T @ self._advantages(*taken, critic))
+        actor = _RETAINED * actor + (_SCOUT_STEP if self._curious else _ACTOR_STEP) * step
+        self._weights = np.column_stack([critic, actor]).astype(SINGLE)
 
     def _fresh_starts(self, count: int) -> Reals:
         """Some lanes play whole episodes. The rest start wherever real steps have been."""
@@ -122,50 +139,34 @@ class Rehearsal:
 
         points, actions = np.empty(starts.shape, SINGLE), np.empty(shape, np.int64)
         rewards, ended = np.empty(shape, SINGLE), np.empty(shape, bool)
-        values = np.empty((_LENGTH + 1, _LANES), SINGLE)
+        features = np.empty((_LENGTH + 1, _LANES, len(self._features)), SINGLE)
         expired = rng.random(_LANES) < _LENGTH / self._lives
         points[0] = np.where(expired[:, None], starts[-1], self._lanes)
+        actor = self._weights[:, 1:].copy()
         for t in range(_LENGTH):
-            outputs, situation = (
-                self._features(points[t]) @ self._weights,
-                model.situation(points[t]),
-            )
-            values[t] = outputs[:, 0]
-            actions[t] = model.actions.best(outputs[:, 1:], jitter[t], situation.forbidden)
+            preferences = self._features(points[t], out=features[t]) @ actor
+            situation = model.situation(points[t])
+            actions[t] = model.actions.best(preferences, jitter[t], situation.forbidden)
             successors, rewards[t], ending = model.outcome(situation, actions[t], disturbances[t])
             ended[t] = fates[t] < ending
             points[t + 1] = np.where(ended[t, :, None], starts[t], successors)
         self._lanes = points[-1]
-        values[-1] = self._features(self._lanes) @ self._weights[:, 0]
+        self._features(self._lanes, out=features[-1])
 
-        visited = points[:-1].reshape(-1, starts.shape[2])
-        risk = np.zeros(shape, SINGLE)
         if self._curious:
-            novelty = 1 / np.sqrt(1 + model.data.visits.near(visited).reshape(shape))
-            rewards = novelty / novelty.mean() - 1
-        elif _CAUTION:
-            risk = _CAUTION / (1 + 10 * model.data.visits.near(visited).reshape(shape))
-        errors, future, worst = np.empty(shape, SINGLE), values[-1], values.min()
-        for t in reversed(range(_LENGTH)):
-            future = (1 - _LAM) * values[t + 1] + _LAM * future
-            future = rewards[t] + self._gamma * np.where(ended[t], 0, future)
-            future += risk[t] * np.minimum(worst - future, 0)
-            errors[t] = future - values[t]
-        return _Rollout(
-            visited, actions.ravel(), disturbances.reshape(visited.shape), errors.ravel()
-        )
+            rewards = model.data.visits.novelty(np.concatenate(points[:-1])).reshape(shape)
+        discounts = SINGLE(self._gamma) * ~ended
+        return _Rollout(points, features, actions, disturbances, rewards, discounts)
 
-    def _advantages(self, rollout: _Rollout) -> Reals:
+    def _advantages(self, points: Reals, taken: Ints, disturbances: Reals, critic: Reals) -> Reals:
         """For each probe, how much better it is than the others of its action dimension."""
-        model, critic = self._model, self._weights[:, 0].copy()
-        situation, columns, first = model.situation(rollout.points), [], 0
+        model = self._model
+        situation, columns, first = model.situation(points), [], 0
         for dimension, probes in enumerate(model.actions.probes):
-            worth = np.empty((len(probes), len(rollout.points)), SINGLE)
+            worth = np.empty((len(probes), len(points)), SINGLE)
             for row, level in enumerate(probes):
-                actions = model.actions.with_level(rollout.actions, dimension, level)
-                successors, rewards, ending = model.outcome(
-                    situation, actions, rollout.disturbances
-                )
+                actions = model.actions.with_level(taken, dimension, level)
+                successors, rewards, ending = model.outcome(situation, actions, disturbances)
                 worth[row] = self._gamma * (1 - ending) * (self._features(successors) @ critic)
                 worth[row] += 0 if self._curious else rewards
             if situation.forbidden is not None:

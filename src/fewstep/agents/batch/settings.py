@@ -9,7 +9,7 @@ from fewstep.agents.batch.imagination import Imagination
 from fewstep.agents.batch.learner import BatchLearner, Method
 from fewstep.agents.batch.lspi import PolicyIteration
 from fewstep.agents.batch.memory import empty_memory
-from fewstep.agents.batch.policy import blank_policy
+from fewstep.agents.batch.policy import Policies, blank_policy
 from fewstep.agents.batch.schedule import FIRST_REFIT
 from fewstep.agents.batch.tabular import table_learner
 from fewstep.core import limits
@@ -115,8 +115,7 @@ def _batch(agent: Auto | LSPI, task: Task, method: Method, spread: Floats) -> Le
         method,
         task.admissible,
         empty_memory(task.observations.example, task.actions),
-        blank_policy(size, len(spread)),
-        blank_policy(size, len(spread)),
+        Policies(*(blank_policy(size, len(spread)) for _ in Policies._fields)),
         spread,
         isinstance(agent, LSPI),
         float(agent.epsilon),
