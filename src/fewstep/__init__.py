@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from fewstep.experiments.comparing import compare
     from fewstep.experiments.reproductions.reproducing import reproduce
     from fewstep.experiments.tuning import tune
+    from fewstep.logs.fitting import fit
     from fewstep.opposition import Equation, Opposition, Symmetry
     from fewstep.planning import PolicyValue, Solution, average_reward, policy_value, solve
     from fewstep.training.api import load, online, train
@@ -47,6 +48,7 @@ _HOMES = {
     "agent": "agents",
     "average_reward": "planning",
     "compare": "experiments.comparing",
+    "fit": "logs.fitting",
     "interpreted": "core.jit",
     "jitable": "core.jit",
     "load": "training.api",
@@ -83,6 +85,7 @@ __all__ = [
     "critics",
     "envs",
     "features",
+    "fit",
     "interpreted",
     "jitable",
     "load",

@@ -8,6 +8,8 @@ import typer
 
 from fewstep.cli.compare import compare
 from fewstep.cli.evaluate import evaluate
+from fewstep.cli.export import export
+from fewstep.cli.fit import fit
 from fewstep.cli.listing import list_choices
 from fewstep.cli.reproduce import reproduce
 from fewstep.cli.reservoir import reservoir
@@ -24,6 +26,8 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command()(evaluate)
+app.command()(fit)
+app.command()(export)
 app.command("list")(list_choices)
 app.command()(compare)
 app.command()(tune)

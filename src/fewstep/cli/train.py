@@ -34,23 +34,35 @@ def train(
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a saved run.")] = False,
     test_episodes: Annotated[int, typer.Option(min=0, help="Fresh episodes to score on.")] = 100,
     out: Annotated[Path | None, typer.Option(help="Save the run in this file.")] = None,
+    log: Annotated[
+        Path | None, typer.Option(help="Record every step in this .csv or .parquet file.")
+    ] = None,
+    resume_on: Annotated[
+        str | None, typer.Option("--env", help="With --resume, the id to go on in.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train an agent, then score its greedy policy on fresh episodes."""
     from fewstep.tables.text import read_text
     from fewstep.training.archive import check_replaceable
+    from fewstep.training.sources import make_env
 
     if out is not None:
         check_replaceable(out)
-    if resume and (agent != "auto" or settings or env_settings or grid_map or seed):
+    if log is not None:
+        _check_log(log, out)
+    options = parse_settings(env_settings) | ({"map": read_text(grid_map)} if grid_map else {})
+    if resume and (agent != "auto" or settings or seed or (options and not resume_on)):
         raise fs.SettingError("A resumed run keeps its own agent, environment and seed.")
+    if resume_on and not resume:
+        raise fs.SettingError("--env goes with --resume. Otherwise the id is the first argument.")
     if resume:
-        run = fs.load(env)
+        run = fs.load(env, env=make_env(resume_on, options) if resume_on else None)
     else:
-        options = parse_settings(env_settings) | ({"map": read_text(grid_map)} if grid_map else {})
-        run = fs.Run(
-            env, fs.agent(agent, **parse_settings(settings)), seed=seed, env_options=options
-        )
+        chosen = fs.agent(agent, **parse_settings(settings))
+        run = fs.Run(env, chosen, seed=seed, env_options=options)
+    if log is not None:
+        run.session.keep_record()
 
     started = time.perf_counter()
     try:
@@ -61,6 +73,11 @@ def train(
     if out is not None:
         run.save(out)
         result["saved"] = str(out)
+    if log is not None:
+        from fewstep.logs.writing import write_log
+
+        write_log(run.log, log)
+        result["log"] = str(log)
     score = run.evaluate(test_episodes) if test_episodes else None
     if as_json:
         print_json(result | ({"evaluation": score_of(score)} if score else {}))
@@ -68,6 +85,14 @@ def train(
         _print_summary(run, result, score)
     if run.stopped_by == "interrupt":
         sys.exit(_INTERRUPTED)
+
+
+def _check_log(log: Path, out: Path | None) -> None:
+    from fewstep.logs.writing import check_replaceable
+
+    check_replaceable(log)
+    if out is not None and out.resolve() == log.resolve():
+        raise fs.SettingError("--out and --log need different files.")
 
 
 def _unused_name() -> Path:
@@ -100,6 +125,7 @@ def _print_summary(run: "Run", result: dict[str, Any], score: object) -> None:
         "Training returns": _learning_curve(run),
         "Greedy policy": score,
         "Saved": result.get("saved"),
+        "Log": result.get("log"),
     }
     print_rows({label: text for label, text in rows.items() if text})
 

@@ -12,6 +12,7 @@ DENSE_FEATURES = 100_000
 OBSERVATION_DIMENSIONS = 256
 ACTIONS = 10_000
 RECORDED_NUMBERS = 250_000_000
+LOG_ROWS = 10_000_000
 SAVED_BYTES = 8 * 2**30
 STUDY_CELLS = 10_000
 """Combinations of an environment, an agent and their settings in one study."""

@@ -42,6 +42,8 @@ def as_text(cells: Cells) -> Cells:
 
 def cell_text(cell: object) -> str:
     """Return a typed cell as text that reads back as the same value."""
+    if isinstance(cell, np.ndarray):
+        return str(cell.tolist())  # NumPy's own spelling rounds.
     if not isinstance(cell, float):
         return str(cell)
     text = str(cell).removesuffix(".0")

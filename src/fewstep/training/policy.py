@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fewstep.core.arrays import Floats
+from fewstep.core.jit import kernel
+from fewstep.core.learner import Learner
 from fewstep.training.loop import greedy_action, state_value
 from fewstep.training.session import Session
 
@@ -30,3 +33,16 @@ class Policy:
         session.check_sound()
         state = session.observations.encode(observation)
         return session.trainee.learner, state, session.masks.forbidden(state, mask)
+
+
+def score_table(session: Session) -> Floats:
+    """The score of each action in each discrete state."""
+    scores = np.zeros((session.task.observations.size, session.task.actions))
+    _score_states(session.trainee.learner, scores)
+    return scores
+
+
+@kernel
+def _score_states(learner: Learner, scores: Floats) -> None:
+    for state in range(len(scores)):
+        learner.score(state, scores[state])

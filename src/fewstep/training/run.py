@@ -18,12 +18,13 @@ from fewstep.core.settings import number, whole
 from fewstep.envs import Adapter, Environment
 from fewstep.training import evaluation, sources
 from fewstep.training.drivers import NEVER, CompiledDriver, Driver, GymnasiumDriver
+from fewstep.training.origin import Narrowed, admitted
 from fewstep.training.policy import Policy
 from fewstep.training.progress import progress_bar
 from fewstep.training.saving import Saved, save_run
 from fewstep.training.session import EVALUATION_STREAM, Session
 from fewstep.training.sources import EnvLike, Recipe
-from fewstep.training.spaces import Spaces, check_same_spaces
+from fewstep.training.spaces import Spaces
 from fewstep.training.stepper import Stepper
 from fewstep.training.stopping import Stops, train_until
 from fewstep.training.trainee import EPISODE_COLUMNS
@@ -91,6 +92,13 @@ class Run:
         table = pd.DataFrame(self.session.episodes(), columns=list(EPISODE_COLUMNS))
         table = table.astype({"length": "int64", "terminated": "bool", "steps": "int64"})
         return table.rename_axis("episode")
+
+    @property
+    def log(self) -> "pd.DataFrame":
+        """Each step taken with ``record=True``, as a row that :func:`fit` can read."""
+        from fewstep.training.logbook import log_of
+
+        return log_of(self.session)
 
     @property
     def parameters(self) -> tuple[Floats, ...]:
@@ -226,22 +234,30 @@ class Run:
         else:
             save_run(path, self.session, self.env, self._recipe(), self.seed)
 
+    def export(self, path: PathLike) -> None:
+        """Write the policy as one ``.py`` module that needs only NumPy."""
+        from fewstep.training.export.writing import export_policy
+
+        export_policy(self.session, path)
+
     def _recipe(self) -> Recipe | None:
         if isinstance(self.env, gymnasium.Env):
-            return sources.recipe_for(self.env)
+            return sources.recipe_for(self.env.env if isinstance(self.env, Narrowed) else self.env)
         return None if self._saved is None else self._saved.recipe
 
-    def _own_env(self) -> sources.Env | Environment:
+    def _own_env(self) -> Any:
         """A loaded run makes its Gymnasium environment only when it needs it."""
         if isinstance(self.env, Spaces):
             if (recipe := self._recipe()) is None:
                 raise SettingError(
-                    "This run has no environment to step. Give it one with fs.load(path, env=...) "
-                    "or run.evaluate(env=...), or drive it with run.start and run.step."
+                    "This run has no environment to step. Give it one with --env, fs.load(path, "
+                    "env=...) or run.evaluate(env=...), or drive it with run.start and run.step."
                 )
-            check_same_spaces(self.session.spaces, env := recipe.make())
-            self.env, self._made_here = env, True
+            self.env, self._made_here = self._admitted(recipe.make()), True
         return self.env
+
+    def _admitted(self, env: EnvLike) -> Any:
+        return admitted(env, self.session.spaces, self.session.origin)
 
     def _new_driver(self) -> Driver:
         if self._saved is not None:
@@ -257,10 +273,9 @@ class Run:
 
     def _testbed(self, given: EnvLike | None) -> sources.Env:
         if given is None:
-            own: Any = self._own_env()
-            return sources.spare_copy(own, self._recipe() if self._made_here else None)
-        env = sources.make_env(given)
-        check_same_spaces(self.session.spaces, env)
+            own = self._own_env()
+            given = sources.spare_copy(own, self._recipe() if self._made_here else None)
+        env: sources.Env | Environment | Spaces = self._admitted(sources.make_env(given))
         if isinstance(env, Spaces):
             raise TaskError("Spaces alone cannot be stepped.")
         if isinstance(env, Environment):

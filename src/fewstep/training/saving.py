@@ -25,11 +25,12 @@ from fewstep.envs import Environment
 from fewstep.training.archive import read_archive, write_archive
 from fewstep.training.codecs import ObservationCodec
 from fewstep.training.descriptions import UserCodeError, from_data, to_data
+from fewstep.training.origin import Origin, admitted
 from fewstep.training.recorder import Record
 from fewstep.training.session import Session
 from fewstep.training.snapshot import arrays_of, restored
 from fewstep.training.sources import Env, EnvLike, Recipe, make_env
-from fewstep.training.spaces import Spaces, check_same_spaces, describe, from_described
+from fewstep.training.spaces import Spaces, describe, from_described
 from fewstep.training.trainee import EPISODE_COLUMNS
 
 
@@ -79,6 +80,7 @@ def save_run(
         "ruled": isinstance(session.masks.admissible, Ruled),
         "masked": session.masks.in_use,
         "recording": isinstance(session.trainee.recorder, Record),
+        "origin": session.origin and dataclasses.asdict(session.origin),
         "state": as_point(session.state),
         "action": int(session.action) if compiled else NO_ACTION,
     }
@@ -131,15 +133,18 @@ def _rebuild(
                 "This run's admissible actions come from your own environment, which a file "
                 "cannot hold. Use fs.load(path, env=...)."
             )
-    check_same_spaces(spaces, env)
+    origin = Origin(**header["origin"]) if header.get("origin") else None
+    env = admitted(env, spaces, origin)
     if agent is None:
         agent, missing = _agent(header, arrays, missing)
     if recipe is not None and recipe.id in ENVIRONMENTS:
-        env = recipe.make()  # Opposition is built on what this environment declares.
+        # Opposition is built on what this environment declares.
+        env = admitted(recipe.make(), spaces, origin)
 
     seed = whole("seed", header["seed"], least=0, most=2**128)
     shape = tuple(whole("shape", side) for side in header["shape"] or ())
     session = Session(env, agent, seed, bool(header["recording"]), shape)
+    session.origin = origin
     if shape and math.prod(shape) != ObservationCodec(env.observation_space).observations.size:
         raise DataError("its shape is not sound")
     _restore(session, header, arrays, isinstance(env, Environment))

@@ -19,6 +19,7 @@ from fewstep.opposition import Unopposed, as_opposition
 from fewstep.training.codecs import ActionCodec, ObservationCodec
 from fewstep.training.interrupts import interrupts_deferred
 from fewstep.training.masks import Masks
+from fewstep.training.origin import Origin
 from fewstep.training.recorder import NoRecord, new_record
 from fewstep.training.sources import Env, structure_of
 from fewstep.training.spaces import Spaces
@@ -68,6 +69,8 @@ class Session:
         """The action chosen for ``state``, or ``NO_ACTION`` between episodes."""
         self.failure: str | None = None
         """Why nothing that was learned can be trusted any more, if so."""
+        self.origin: Origin | None = None
+        """The log that the run began with, if any."""
         self._episodes: list[Floats] = []
         self._collected = 0
 
@@ -90,6 +93,12 @@ class Session:
     def add_episodes(self, rows: Floats) -> None:
         self._episodes.append(rows)
         self._collected += len(rows)
+
+    def keep_record(self) -> None:
+        """Record from here on. This changes the trainee's type, so it must precede any step."""
+        if isinstance(self.trainee.recorder, NoRecord):
+            recorder = new_record(self.task.observations.example)
+            self.trainee = self.trainee._replace(recorder=recorder)
 
     def collect(self) -> None:
         """Move finished episodes out of the compiled loop's small buffer."""

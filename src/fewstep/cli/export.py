@@ -1,0 +1,29 @@
+"""``fewstep export``"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fewstep as fs
+from fewstep.cli.output import JsonFlag, print_json, print_rows
+
+
+def export(
+    file: Annotated[Path, typer.Argument(help="A saved run.")],
+    out: Annotated[Path, typer.Option(help="The .py file to write.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a run's policy as one Python module that needs only NumPy."""
+    run = fs.load(file)
+    run.export(out)
+    size = out.stat().st_size
+    if as_json:
+        print_json({"agent": run.agent.name, "saved": str(out), "bytes": size})
+    else:
+        print_rows(
+            {
+                "Exported": f"{run.agent.name} to {out} ({size / 1000:,.0f} kB)",
+                "To use it": "import it, and call policy(observation)",
+            }
+        )

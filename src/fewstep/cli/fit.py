@@ -1,0 +1,97 @@
+"""``fewstep fit``"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import fewstep as fs
+from fewstep.cli.options import AgentName, AgentSettings, EnvSettings, Seed, parse_settings
+from fewstep.cli.output import JsonFlag, print_json, print_rows
+
+
+def _column(help: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=help)
+
+
+def _columns(help: str) -> Any:
+    return typer.Option(metavar="COLUMNS", help=f"{help} Names between commas; * is a wildcard.")
+
+
+def _kind() -> Any:
+    return typer.Option(metavar="discrete|continuous", help="By default it is inferred.")
+
+
+def fit(
+    log: Annotated[Path, typer.Argument(help="A CSV file, a Parquet file or a spreadsheet.")],
+    out: Annotated[Path | None, typer.Option(help="Save the run in this file.")] = None,
+    observation: Annotated[list[str] | None, _columns("What the policy sees.")] = None,
+    action: Annotated[list[str] | None, _columns("What the policy sets.")] = None,
+    reward: Annotated[str | None, _column("What to maximise.")] = None,
+    cost: Annotated[str | None, _column("Or what to minimise.")] = None,
+    next_observation: Annotated[list[str] | None, _columns("If not on the next row.")] = None,
+    terminated: Annotated[str | None, _column("True where nothing more can be earned.")] = None,
+    truncated: Annotated[str | None, _column("True where an episode was only cut off.")] = None,
+    done: Annotated[str | None, _column("True at either kind of end.")] = None,
+    episode: Annotated[str | None, _column("The label of each episode or batch.")] = None,
+    time: Annotated[str | None, _column("A clock or a counter, which shows gaps.")] = None,
+    time_limit: Annotated[int | None, typer.Option(help="Episodes were cut off here.")] = None,
+    reward_on_next_row: Annotated[
+        bool, typer.Option("--reward-on-next-row", help="A reward is for the action above it.")
+    ] = False,
+    skip_blanks: Annotated[
+        bool, typer.Option("--skip-blanks", help="Leave out steps with a blank cell.")
+    ] = False,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a spreadsheet.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if in doubt.")] = None,
+    date_order: Annotated[str | None, typer.Option(help="dmy, mdy or ymd, if in doubt.")] = None,
+    observation_space: Annotated[str | None, _kind()] = None,
+    action_space: Annotated[str | None, _kind()] = None,
+    env: Annotated[str | None, typer.Option(help="Take the spaces from this id.")] = None,
+    env_settings: EnvSettings = None,
+    horizon: Annotated[int | None, typer.Option(help="Sum returns over this many steps.")] = None,
+    agent: AgentName = "auto",
+    settings: AgentSettings = None,
+    seed: Seed = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Learn a policy from a log of transitions, and estimate how good it is."""
+    from fewstep.core.jit import on_compile
+    from fewstep.training.archive import check_replaceable
+    from fewstep.training.progress import announce_compiling
+
+    if out is not None:
+        check_replaceable(out)
+    with on_compile(announce_compiling):
+        run = fs.fit(
+            log,
+            fs.agent(agent, **parse_settings(settings)),
+            env=env,
+            env_options=parse_settings(env_settings),
+            observation_space=observation_space,
+            action_space=action_space,
+            horizon=horizon,
+            seed=seed,
+            observation=observation or None,
+            action=action or None,
+            reward=reward,
+            cost=cost,
+            next_observation=next_observation or None,
+            terminated=terminated,
+            truncated=truncated,
+            done=done,
+            episode=episode,
+            time=time,
+            time_limit=time_limit,
+            reward_on_next_row=reward_on_next_row,
+            skip_blanks=skip_blanks,
+            sheet=sheet,
+            decimal=decimal,
+            date_order=date_order,
+        )
+    if out is not None:
+        run.save(out)
+    if as_json:
+        print_json({"agent": run.agent.name, **run.assessment.to_dict(), "saved": out and str(out)})
+    else:
+        print_rows(run.assessment.in_words() | {"Saved": out or "nothing; give --out to keep it"})

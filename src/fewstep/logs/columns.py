@@ -1,0 +1,193 @@
+"""Which of a log's columns hold what."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
+
+from fewstep.core.errors import DataError, SettingError
+from fewstep.tables.table import Table, fold, listing, without_unit
+
+Names = str | Sequence[str] | None
+
+_OBSERVATION = ("observations", "observation", "obs", "states", "state", "s")
+_STEMS = {"observation": _OBSERVATION, "action": ("actions", "action", "act", "a")}
+_WORDS = {
+    "reward": ("reward", "rewards", "rew", "r"),
+    "cost": ("cost", "costs"),
+    "terminated": ("terminated", "terminal", "terminals", "termination", "terminations",
+                   "is terminal", "terminateds", "absorbing"),
+    "truncated": ("truncated", "truncation", "truncations", "truncateds", "timeout", "timeouts",
+                  "time limit truncated"),
+    "done": ("done", "dones", "is done", "is last", "last"),
+    "episode": ("episode", "episode id", "episode index", "episode number", "ep", "eps id",
+                "trajectory", "trajectory id", "traj id", "trial"),
+    "time": ("step", "timestep", "time step", "t", "timestamp", "time stamp", "datetime",
+             "date time", "time", "date"),
+}  # fmt: skip
+_NEXT = re.compile(r"\b(next|new|prime)\b")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names of a log's columns. Those left out are looked for under their usual names."""
+
+    observation: Names = None
+    action: Names = None
+    reward: str | None = None
+    cost: str | None = None
+    next_observation: Names = None
+    terminated: str | None = None
+    truncated: str | None = None
+    done: str | None = None
+    episode: str | None = None
+    time: str | None = None
+
+
+class Layout:
+    """The positions of the columns that play each role."""
+
+    def __init__(self, table: Table, given: Columns) -> None:
+        self._table, self._words = table, [_words(name) for name in table.names]
+        self._found = {
+            role.name: self._named(names)
+            for role in fields(given)
+            if (names := getattr(given, role.name)) is not None
+        }
+        self._check_given()
+        self._stated = set(self._found)
+        if not self._stated & {"reward", "cost"}:
+            self._look_for_one("reward")
+            if not self["reward"]:
+                self._look_for_one("cost")
+        for role in ("terminated", "truncated", "done", "episode", "time"):
+            self._look_for_one(role)
+        for role in _STEMS:
+            self._look_for_many(role)
+        for role in ("observation", "action", "cost" if self["cost"] else "reward"):
+            if not self[role]:
+                raise DataError(
+                    f"{table.source} has no column named like '{role}'. Choose with --{role} "
+                    f"from {self._choices(self._free())}."
+                )
+        self._pair_successors()
+
+    def __getitem__(self, role: str) -> list[int]:
+        return self._found.get(role, [])
+
+    def titles(self) -> dict[str, list[str]]:
+        found = {role.name: self[role.name] for role in fields(Columns)} | {"unused": self._free()}
+        return {role: list(map(self._table.title, at)) for role, at in found.items() if at}
+
+    def _named(self, names: str | Sequence[str]) -> list[int]:
+        """A name, a pattern such as ``TT*``, or several of them in a list or between commas."""
+        table = self._table
+        if not isinstance(names, str):
+            return [at for name in names for at in self._named(str(name))]
+        if names not in table.names and "," in names:
+            return self._named([name.strip() for name in names.split(",")])
+        if names not in table.names and "*" in names:
+            like = [at for at, own in enumerate(table.names) if fnmatchcase(own, names)]
+            return like or [table.column(f"{names} ({names})")]
+        return [table.column(names)]
+
+    def _check_given(self) -> None:
+        if self["reward"] and self["cost"]:
+            raise SettingError("Give either --reward or --cost, not both.")
+        for role in _WORDS:
+            if len(self[role]) > 1:
+                raise SettingError(f"--{role} takes one column, not {self._choices(self[role])}.")
+        # A reading may be both observed and paid for, but nothing else can play two roles.
+        taken = [at for role, own in self._found.items() if role not in _WORDS for at in own]
+        if twice := [at for at in set(taken) if taken.count(at) > 1]:
+            raise SettingError(f"The column {self._choices(twice)} was given twice.")
+
+    def _free(self) -> list[int]:
+        taken = {at for own in self._found.values() for at in own}
+        return [at for at, name in enumerate(self._table.names) if name and at not in taken]
+
+    def _choices(self, columns: list[int]) -> str:
+        every = range(len(self._words))
+        return listing(map(self._table.title, columns or every), 40)
+
+    def _ambiguous(self, role: str, columns: list[int]) -> DataError:
+        return DataError(
+            f"{self._table.source} has several columns that could be the {role.replace('_', ' ')}. "
+            f"Choose with --{role.replace('_', '-')} from {self._choices(columns)}."
+        )
+
+    def _look_for_one(self, role: str) -> None:
+        if role in self._found:
+            return
+        # A lone T is a temperature.
+        free = [at for at in self._free() if without_unit(self._table.names[at]).strip() != "T"]
+        found = [at for word in _WORDS[role] for at in free if self._words[at] == word]
+        if role == "time":  # A clock and a counter tell the same story.
+            found = found[:1]
+        if len(found) > 1:
+            raise self._ambiguous(role, found)
+        self._found[role] = found
+
+    def _look_for_many(self, role: str) -> None:
+        if role in self._found:
+            return
+        families: dict[str, list[int]] = {}
+        for at in self._free():
+            stem, *rest = self._words[at].split() or [""]
+            is_other = _NEXT.search(self._words[at]) or {"mask", "prob", "logp"} & set(rest)
+            if stem in _STEMS[role] and not is_other and (len(stem) > 1 or _is_index(rest)):
+                families.setdefault(stem, []).append(at)
+        found = [at for family in families.values() for at in family]
+        words = [self._words[at] for at in found]
+        beside_bare = len(found) > 1 and any(" " not in word for word in words)
+        if len(families) > 1 or beside_bare or len(set(words)) < len(words):
+            raise self._ambiguous(role, found)
+        indices = [word.split()[1:] for word in words]
+        if all(map(_is_index, indices)):  # obs_10 comes after obs_2, wherever it stands.
+            found.sort(key=lambda at: [int(part) for part in self._words[at].split()[1:]])
+        self._found[role] = found
+
+    def _pair_successors(self) -> None:
+        """Each observed column's twin: the same name with a word such as "next" in it."""
+        if "next_observation" not in self._found:
+            marked = [at for at in self._free() if _NEXT.search(self._words[at])]
+            plain = {at: _plain(self._words[at]) for at in marked}
+            wanted = [_plain(self._words[at]) for at in self["observation"]]
+            twins = [[at for at in marked if plain[at] == word] for word in wanted]
+            if any(len(found) > 1 for found in twins):
+                raise self._ambiguous("next_observation", marked)
+            self._found["next_observation"] = [found[0] for found in twins if found]
+            stray = [at for at in marked if plain[at].split()[:1] == ["obs"]]
+            if stray and len(stray) != len(self["next_observation"]):
+                self._found["next_observation"] = []
+                raise self._unpaired(stray)
+        if 0 < len(self["next_observation"]) != len(self["observation"]):
+            raise self._unpaired(self["next_observation"])
+
+    def _unpaired(self, successors: list[int]) -> DataError:
+        return DataError(
+            f"In {self._table.source}, the observation {self._choices(self['observation'])} does "
+            f"not pair up with the next one, {self._choices(successors)}. Name both in the same "
+            "order with --observation and --next-observation."
+        )
+
+
+def _words(name: str) -> str:
+    """A name as plain words, without its unit.
+
+    >>> [_words(name) for name in ("nextObs[2]", "Reward (EUR)", "s'", "obs0")]
+    ['next obs 2', 'reward', 's prime', 'obs 0']
+    """
+    name = without_unit(re.sub(r"[\[(](\d+)[\])]", r" \1", name)).replace("'", " prime ")
+    name = fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    return re.sub(r"(?<=[^\W\d])(?=\d)|(?<=^next)(?=obs|state)", " ", name)
+
+
+def _plain(words: str) -> str:
+    """A name without its mark of being the next, and with one word for all that mean observation."""
+    kept = _NEXT.sub("", words).split()
+    return " ".join(["obs", *kept[1:]] if kept and kept[0] in _OBSERVATION else kept)
+
+
+def _is_index(words: list[str]) -> bool:
+    return all(word.isascii() and word.isdigit() and len(word) < 9 for word in words)

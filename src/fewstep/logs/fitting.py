@@ -1,0 +1,132 @@
+"""``fs.fit``: from a log to a run."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import gymnasium
+import numpy as np
+import pandas as pd
+
+from fewstep.agents import Agent
+from fewstep.agents.batch import LSPI, Auto
+from fewstep.agents.batch.regression import one_blas_thread
+from fewstep.agents.names import as_agent
+from fewstep.core.errors import DataError, SettingError
+from fewstep.core.files import PathLike
+from fewstep.core.settings import call_with, whole
+from fewstep.envs import Environment
+from fewstep.logs.assessment import Assessment
+from fewstep.logs.estimation import LONGEST_HORIZON, Estimator, yardstick
+from fewstep.logs.log import Log
+from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.spaces import action_space_of, observation_space_of
+from fewstep.training.origin import Origin
+from fewstep.training.run import Run
+from fewstep.training.session import Session
+from fewstep.training.sources import EnvLike, make_env
+from fewstep.training.spaces import Space, Spaces, bounds_of
+
+
+class FittedRun(Run):
+    """A run that began with a log. ``steps`` and ``episodes`` count only its own."""
+
+    assessment: Assessment
+    """Of the policy as it was fitted, before any further training."""
+
+
+def fit(
+    log: PathLike | pd.DataFrame,
+    agent: Agent | str = "auto",
+    *,
+    env: EnvLike | None = None,
+    env_options: Mapping[str, Any] | None = None,
+    observation_space: Space | str | None = None,
+    action_space: Space | str | None = None,
+    horizon: int | None = None,
+    seed: int = 0,
+    record: bool = False,
+    **reading: Any,
+) -> FittedRun:
+    """Learn a policy from a ``log`` of transitions, without taking a step.
+
+    ``env`` supplies the spaces and the time limit, and is where ``run.train`` goes on. Without it
+    a space is given, named as ``"discrete"`` or ``"continuous"``, or inferred. ``horizon`` is the
+    most steps that ``run.assessment`` sums a return over. The other options name columns and say
+    how to read them; they are the fields of :class:`~fewstep.logs.reading.Reading`.
+    """
+    chosen, how = as_agent(agent), call_with(Reading, "fit", reading)
+    if not isinstance(chosen, Auto | LSPI):
+        raise SettingError(f"{chosen.name} learns only online. To fit a log, use auto or lspi.")
+    if horizon is not None:
+        whole("horizon", horizon, most=LONGEST_HORIZON)
+    if env is not None and not (observation_space is None and action_space is None):
+        raise SettingError("The environment has its own spaces, so give either it or them.")
+    if env is None and env_options:
+        raise SettingError("Options for an environment need the environment too.")
+    world = None if env is None else make_env(env, env_options)
+    how = replace(how, time_limit=how.time_limit or _time_limit(world))
+    steps = read_log(log, how)
+    if not steps.usable.any():
+        raise DataError(f"{steps.source} shows no step together with the observation after it.")
+
+    spaces = observation_space, action_space
+    run = FittedRun(
+        _spaces(steps, *spaces) if world is None else world, chosen, seed=seed, record=record
+    )
+    inferred = env is None and not all(isinstance(space, gymnasium.Space) for space in spaces)
+    run.session.origin = Origin(steps.columns["observation"], steps.columns["action"], inferred)
+    measure = yardstick(steps, horizon or how.time_limit)
+    with one_blas_thread():
+        estimate = Estimator(run, steps, measure).teach_and_estimate()
+    run.assessment = Assessment(
+        **estimate._asdict(),
+        **measure._asdict(),
+        transitions=int(steps.usable.sum()),
+        episodes=len(steps.episodes[0]),
+        columns=steps.columns,
+        observation_space=_in_words(run.session.observations.space, ranges=False),
+        action_space=_in_words(run.session.actions.space, ranges=True),
+        notes=(*steps.notes, *_rounding(steps, run.session)),
+    )
+    return run
+
+
+def _time_limit(env: Any) -> int | None:
+    if isinstance(env, Environment):
+        return env.max_steps
+    spec = getattr(env, "spec", None)
+    return None if spec is None else spec.max_episode_steps
+
+
+def _spaces(log: Log, observation: Space | str | None, action: Space | str | None) -> Spaces:
+    if not isinstance(observation, gymnasium.Space):
+        observation = observation_space_of(log, observation)
+    if not isinstance(action, gymnasium.Space):
+        action = action_space_of(log, action)
+    return Spaces(observation, action)
+
+
+def _in_words(space: Space, ranges: bool) -> str:
+    low, high, is_whole = bounds_of(space)
+    if not (ranges or is_whole.all()):
+        return "continuous readings"
+    return " and ".join(
+        f"{'a whole' if whole else 'any'} number from {a:.6g} to {b:.6g}"
+        for a, b, whole in zip(low, high, is_whole, strict=True)
+    )
+
+
+def _rounding(log: Log, session: Session) -> list[str]:
+    """Say so if the policy's levels of a continuous action are coarse beside the log's spread."""
+    return [
+        f"The policy sets '{name}' to one of {len(levels)} even levels, which is coarse for this log."
+        for name, taken, levels, smooth in zip(
+            log.columns["action"],
+            log.actions.T,
+            session.actions.levels,
+            session.actions.continuous,
+            strict=True,
+        )
+        if smooth and len(levels) > 1 and levels[1] - levels[0] > np.std(taken) / 2
+    ]

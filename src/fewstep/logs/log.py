@@ -1,0 +1,61 @@
+"""A log as transitions in time order."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewstep.core.arrays import Flags, Floats, Ints
+
+_BLOCKS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """One entry for each action taken. Observations and actions are rows of numbers."""
+
+    source: str
+    observations: Floats
+    actions: Floats
+    rewards: Floats
+    successors: Floats
+    """NaN where the log does not show what the action led to."""
+    terminated: Flags
+    ended: Flags
+    """Whether the episode ends here, for any reason."""
+    opening: Flags
+    """Whether an episode is known to begin here."""
+    cut: Flags
+    """Whether the next entry does not follow from this one: at an end, or before a gap."""
+    lines: Ints
+    columns: dict[str, list[str]]
+    notes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+    @cached_property
+    def usable(self) -> Flags:
+        return np.asarray(~np.isnan(self.successors[:, 0]))
+
+    @cached_property
+    def stretches(self) -> tuple[Ints, Ints]:
+        """Where each unbroken stretch of steps starts, and its length."""
+        stops = np.flatnonzero(self.cut) + 1
+        lengths = np.diff(stops, prepend=0)
+        return stops - lengths, lengths
+
+    @cached_property
+    def episodes(self) -> tuple[Ints, Ints]:
+        """The same, for the stretches that are whole episodes."""
+        starts, lengths = self.stretches
+        whole = self.opening[starts] & self.ended[starts + lengths - 1]
+        return starts[whole], lengths[whole]
+
+    @cached_property
+    def blocks(self) -> Ints:
+        """For each entry, the block that it is held out with: its episode, or a part of a long one."""
+        starts, lengths = self.stretches
+        is_long = np.repeat(lengths > len(self) / 6, lengths)
+        age = np.arange(len(self)) - np.repeat(starts, lengths)
+        return np.cumsum((age == 0) | (is_long & (age % -(-len(self) // _BLOCKS) == 0))) - 1

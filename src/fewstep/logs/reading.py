@@ -1,0 +1,209 @@
+"""From a table to a log: one row per transition, or one row per time step."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fewstep.core import limits
+from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.errors import DataError, SettingError
+from fewstep.core.files import PathLike
+from fewstep.core.settings import one_of, whole
+from fewstep.logs import cells
+from fewstep.logs.columns import Columns, Layout
+from fewstep.logs.endings import terminations
+from fewstep.logs.log import Log
+from fewstep.logs.timeline import timeline
+from fewstep.tables.dates import ORDERS
+from fewstep.tables.reading import read_table
+from fewstep.tables.table import Table, listing
+
+
+@dataclass(frozen=True)
+class Reading(Columns):
+    """How to read a log."""
+
+    time_limit: int | None = None
+    reward_on_next_row: bool = False
+    skip_blanks: bool = False
+    sheet: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        whole("time_limit", 1 if self.time_limit is None else self.time_limit)
+        one_of("decimal", self.decimal or ".", (".", ","))
+        one_of("date_order", self.date_order or "ymd", ORDERS)
+
+
+def read_log(source: PathLike | pd.DataFrame, how: Reading) -> Log:
+    if isinstance(source, pd.DataFrame):
+        table = Table.from_frame(source, "The log")
+    elif isinstance(source, str) or hasattr(source, "__fspath__"):
+        table = read_table(source, sheet=how.sheet)
+    else:
+        raise SettingError(f"A log is a file's path or a DataFrame, not {type(source).__name__}.")
+    if not len(table):
+        raise DataError(f"{table.source} has no rows.")
+    limits.refuse_past(limits.LOG_ROWS, len(table), "rows in a log", "Use a part of it.")
+    return _Reader(table, how).log()
+
+
+class _Reader:
+    def __init__(self, table: Table, how: Reading) -> None:
+        self._table, self._how, self._layout = table, how, Layout(table, how)
+        self._titles, self._notes = self._layout.titles(), list[str]()
+        self._per_step = not self._layout["next_observation"]
+        self._order, restarts, self._gaps = timeline(len(table), *self._episodes_and_times())
+        self._lines = table.lines[self._order]
+        self._terminated = self._flags("terminated")
+        self._done, self._truncated = self._flags("done"), self._flags("truncated")
+        if self._layout["truncated"] and not self._layout["terminated"]:
+            self._terminated = self._done & ~self._truncated
+        self._ended = self._terminated | self._truncated | self._done
+        if self._per_step or not self._ended.any():
+            # Where a log marks its ends, its last episode is unfinished unless marked.
+            restarts[-1] &= not self._ended.any()
+            self._ended |= restarts
+        self._restarts = restarts
+        if table.left_out:
+            self._notes.append(f"Not taken as data: {self._where(np.array(table.left_out))}.")
+
+    def log(self) -> Log:
+        observations, actions = self._numbers("observation"), self._numbers("action")
+        rewards = self._numbers("cost" if self._layout["cost"] else "reward")
+        if rewards.shape[1] > 1:
+            raise DataError(f"{self._table.source} needs one number as each step's reward.")
+        rewards = -rewards[:, 0] if self._layout["cost"] else rewards[:, 0]
+        needed = {"observation": observations, "action": actions}
+        if self._per_step:
+            acted, successors, rewards = self._link(observations, actions, rewards)
+        else:
+            acted = np.ones(len(rewards), bool)
+            successors = needed["next_observation"] = self._successors(observations)
+        needed["cost" if self._layout["cost"] else "reward"] = rewards[:, None]
+        kept = acted & ~self._blank(needed, acted)
+        if not kept.any():
+            raise DataError(f"{self._table.source} holds no complete step.")
+
+        successors[np.isnan(successors).any(axis=1)] = np.nan
+        stops = self._ended | self._restarts
+        follows = np.isclose(successors[:-1], observations[1:], rtol=1e-5, atol=1e-7).all(axis=1)
+        cut = stops | np.append(~(follows & kept[1:]), True)
+        self._note_gaps((cut & ~stops & kept)[:-1] & kept[1:])
+        # A row that holds only a last observation passes its end on to the row after it.
+        opening = np.append(True, stops[:-1])
+        fields = observations, actions, rewards, successors, self._terminated, self._ended
+        log = Log(
+            self._table.source,
+            *(field[kept] for field in (*fields, opening, cut, self._lines)),
+            columns=self._titles,
+            notes=(),
+        )
+        return replace(_completed(self._settle_ends(log)), notes=tuple(self._notes))
+
+    def _episodes_and_times(self) -> tuple[Floats | None, Floats | None]:
+        table, layout, how = self._table, self._layout, self._how
+        episodes = cells.labels(table, *layout["episode"]) if layout["episode"] else None
+        if not (layout["time"] and (self._per_step or episodes is not None or how.time)):
+            return episodes, None
+        return episodes, cells.times(table, layout["time"][0], how.decimal, how.date_order)
+
+    def _flags(self, role: str) -> Flags:
+        if not self._layout[role]:
+            return np.zeros(len(self._table), bool)
+        return cells.flags(self._table, *self._layout[role])[self._order]
+
+    def _numbers(self, role: str) -> Floats:
+        values, self._titles[role] = cells.numbers(
+            self._table, self._layout[role], self._how.decimal
+        )
+        return values[self._order]
+
+    def _successors(self, observations: Floats) -> Floats:
+        if self._how.reward_on_next_row:
+            raise SettingError("--reward-on-next-row is for a log with no next observation.")
+        successors = self._numbers("next_observation")
+        if successors.shape != observations.shape:
+            raise DataError(
+                f"In {self._table.source}, an observation has {observations.shape[1]} numbers and "
+                f"the next one has {successors.shape[1]}."
+            )
+        return successors
+
+    def _link(
+        self, observations: Floats, actions: Floats, rewards: Floats
+    ) -> tuple[Flags, Floats, Floats]:
+        """Join each row to the next. Return which rows are steps, their successors and rewards."""
+        last = self._ended | self._restarts
+        last[-1] = True
+        first, linked = np.roll(last, 1), ~last & ~self._gaps
+        successors = np.where(linked[:, None], np.roll(observations, -1, axis=0), np.nan)
+        unpaid = np.isnan(rewards)
+        late = self._how.reward_on_next_row or (unpaid[first].all() and not unpaid[last].any())
+        closing = last & (np.isnan(actions).all(axis=1) | unpaid | late)
+        if late:
+            rewards, closing = np.roll(rewards, -1), closing | self._gaps
+            self._notes.append("Each reward was credited to the action on the row before it.")
+        # A closing row only shows where the step before it led, so its end is that step's.
+        for marks in (self._terminated, self._ended):
+            marks |= np.roll(marks & closing, -1) & linked
+        return ~closing, successors, rewards
+
+    def _blank(self, needed: dict[str, Floats], acted: Flags) -> Flags:
+        """The steps with a blank cell. They are an error, unless they may be skipped."""
+        holes = {role: np.isnan(values) & acted[:, None] for role, values in needed.items()}
+        if "next_observation" in holes:
+            holes["next_observation"] &= ~self._ended[:, None]
+        blank = np.any([hole.any(axis=1) for hole in holes.values()], axis=0)
+        if blank.any():
+            names = [
+                self._titles[role][at]
+                for role, hole in holes.items()
+                for at in np.flatnonzero(hole.any(axis=0))
+            ]
+            problem = (
+                f"{listing(names)} is blank or not finite on {self._where(self._lines[blank])}"
+            )
+            if not self._how.skip_blanks:
+                raise DataError(
+                    f"In {self._table.source}, {problem}. Fill the cells in, or leave those steps "
+                    "out with --skip-blanks."
+                )
+            self._notes.append(f"{problem}. Those steps were left out.")
+        return np.asarray(blank)
+
+    def _note_gaps(self, gaps: Flags) -> None:
+        if gaps.any():
+            where = self._where(self._lines[:-1][gaps])
+            self._notes.append(f"There is a gap after {where}. No step was drawn across one.")
+
+    def _where(self, lines: Ints) -> str:
+        word = "line" if self._table.separator else "row"
+        shown = listing(np.sort(lines)[:8].tolist(), quote="")
+        more = f" and {len(lines) - 8:,} more" if len(lines) > 8 else ""
+        return f"{word}{'s' * (len(lines) > 1)} {shown}{more}"
+
+    def _settle_ends(self, log: Log) -> Log:
+        layout = self._layout
+        if layout["terminated"] or layout["truncated"] or not log.ended.any():
+            return log
+        done = self._titles["done"][0] if layout["done"] else None
+        terminated, note = terminations(log, done, self._how.time_limit)
+        self._notes.append(note)
+        return replace(log, terminated=terminated)
+
+
+def _completed(log: Log) -> Log:
+    """A termination must be learned even if its last observation is not logged, so guess that."""
+    unseen, seen = log.terminated & ~log.usable, log.usable
+    if not unseen.any():
+        return log
+    successors = log.successors.copy()
+    successors[unseen] = log.observations[unseen]
+    if seen.any() and (log.observations % 1 != 0).any():
+        causes = np.column_stack([log.observations, log.actions, np.ones(len(log))])
+        effects = np.linalg.lstsq(causes[seen], (successors - log.observations)[seen])[0]
+        successors[unseen] += causes[unseen] @ effects
+    return replace(log, successors=successors)

@@ -1,0 +1,111 @@
+"""The spaces that a log suggests, and its steps in the form that a learner takes."""
+
+import math
+
+import numpy as np
+from gymnasium import spaces
+
+from fewstep.core.arrays import Floats, Ints
+from fewstep.core.errors import DataError
+from fewstep.core.settings import one_of
+from fewstep.core.task import Countable
+from fewstep.logs.log import Log
+from fewstep.training.session import Session
+from fewstep.training.spaces import Bounds, Space, bounds_of
+
+KINDS = ("discrete", "continuous")
+_MOST_STATES, _REVISITS, _MOST_CHOICES = 200_000, 4, 32
+
+
+def observation_space_of(log: Log, kind: str | None) -> Space:
+    """Whole numbers are states of a table if the log comes back to them, and else readings."""
+    seen = np.vstack([log.observations, log.successors[log.usable]])
+    low, high = seen.min(axis=0), seen.max(axis=0)
+    if kind is None and (seen % 1 == 0).all() and _count(low, high) <= _MOST_STATES:
+        states = np.unique(_indices(seen - low, high - low + 1))
+        is_label = seen.shape[1] == 1 and log.columns["observation"][0].lower() in ("obs", "state")
+        kind = "discrete" if is_label or _REVISITS * len(states) <= len(log) else None
+    if one_of("observation_space", kind or "continuous", KINDS) == "continuous":
+        return spaces.Box(-np.inf, np.inf, low.shape, np.float64)
+    from_zero = np.minimum(low, 0)
+    low = from_zero if _count(from_zero, high) <= _MOST_STATES else low
+    return _discrete(log, "observation", low, high)
+
+
+def action_space_of(log: Log, kind: str | None) -> Space:
+    """Just the range that was tried. A few whole numbers are choices, and others are settings."""
+    low, high = log.actions.min(axis=0), log.actions.max(axis=0)
+    choices = (log.actions % 1 == 0).all(axis=0) & (high - low < _MOST_CHOICES)
+    if kind is None and choices.any() and not choices.all():
+        # A switch beside a valve: the action is a tuple of the two.
+        return spaces.Tuple(
+            spaces.Discrete(int(b - a + 1), start=int(a))
+            if whole
+            else spaces.Box(a, b, (), np.float64)
+            for a, b, whole in zip(low, high, choices, strict=True)
+        )
+    if one_of("action_space", kind or KINDS[not choices.all()], KINDS) == "continuous":
+        return spaces.Box(low, high, dtype=np.float64)
+    return _discrete(log, "action", low, high)
+
+
+def _count(low: Floats, high: Floats) -> float:
+    return math.prod((high - low + 1).tolist())
+
+
+def _discrete(log: Log, role: str, low: Floats, high: Floats) -> Space:
+    if _count(low, high) > 1_000_000:
+        raise DataError(f"The {role}s in {log.source} span too many values to be discrete.")
+    first, counts = (
+        np.floor(low).astype(np.int64),
+        (np.ceil(high) - np.floor(low) + 1).astype(np.int64),
+    )
+    if len(low) == 1:
+        return spaces.Discrete(int(counts[0]), start=int(first[0]))
+    return spaces.MultiDiscrete(counts, start=first)
+
+
+def _indices(digits: Floats, counts: Floats | tuple[int, ...]) -> Ints:
+    shape = tuple(int(count) for count in counts)
+    return np.asarray(np.ravel_multi_index(tuple(digits.T.astype(np.int64)), shape))
+
+
+def rows_of(log: Log, session: Session) -> Floats:
+    """Every entry of the log, laid out by ``core.rows``."""
+    successors = np.where(log.usable[:, None], log.successors, log.observations)
+    states = [_states(log, session, numbers) for numbers in (log.observations, successors)]
+    fields = _actions(log, session), log.rewards, log.terminated, log.ended & ~log.terminated
+    return np.column_stack([*fields, *states]).astype(float, copy=False)
+
+
+def _states(log: Log, session: Session, numbers: Floats) -> Floats | Ints:
+    low, high, whole = session.observations.bounds
+    discrete = isinstance(session.task.observations, Countable)
+    # A reading may pass its stated bounds, but a table has no row for that.
+    bounds = Bounds(low, high, whole) if discrete else Bounds(low - np.inf, high + np.inf, whole)
+    _check(log, "observation", numbers, session.observations.space, bounds)
+    return _indices(numbers - low, high - low + 1) if discrete else numbers
+
+
+def _actions(log: Log, session: Session) -> Ints:
+    codec = session.actions
+    low, high, _ = bounds = bounds_of(codec.space)
+    _check(log, "action", log.actions, codec.space, bounds)
+    steps = np.array(codec.shape) - 1
+    digits = np.rint((log.actions - low) / np.where(high > low, high - low, 1) * steps)
+    return _indices(np.clip(digits, 0, steps), codec.shape)
+
+
+def _check(log: Log, role: str, numbers: Floats, space: Space, bounds: Bounds) -> None:
+    low, high, whole = bounds
+    if numbers.shape[1] != len(low):
+        raise DataError(
+            f"Each {role} in {log.source} has {numbers.shape[1]} numbers, and {space} has {len(low)}."
+        )
+    slack = np.where(whole, 0, 1e-5 * np.maximum(np.abs(low), np.abs(high)))
+    misfits = (numbers < low - slack) | (numbers > high + slack) | (whole & (numbers % 1 != 0))
+    for row, at in np.argwhere(misfits)[:1]:
+        raise DataError(
+            f"{log.source}, line {log.lines[row]}: {numbers[row, at]:g} as "
+            f"'{log.columns[role][at]}' is not in {space}."
+        )

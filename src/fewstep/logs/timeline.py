@@ -1,0 +1,48 @@
+"""The order of a log's rows, and where one does not follow from the one before."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fewstep.core.arrays import Flags, Floats, Ints
+
+_LATE = 1.5  # times the usual interval
+
+
+class Timeline(NamedTuple):
+    order: Ints
+    restarts: Flags
+    """For each row in that order, whether the next begins another episode."""
+    gaps: Flags
+    """Whether steps are missing before the next."""
+
+
+def timeline(count: int, episodes: Floats | None, times: Floats | None) -> Timeline:
+    order = _order(count, episodes, times)
+    restarts, gaps = np.zeros((2, count), bool)
+    if episodes is not None:
+        restarts[:-1] = np.diff(episodes[order]) != 0
+        restarts[-1] = restarts.any()
+    if times is not None:
+        times = times[order]
+        intervals = np.diff(times)
+        restarts[:-1] |= (intervals < 0) & (times[1:] == np.nanmin(times, initial=np.inf))
+        within = intervals[~restarts[:-1] & ~np.isnan(intervals)]
+        # A clock that is coarser than the steps shows no gaps.
+        if len(within) and (usual := np.median(within)) > 0:
+            gaps[:-1] = (intervals > _LATE * usual) | (intervals <= 0)
+    return Timeline(order, restarts, gaps & ~restarts)
+
+
+def _order(count: int, episodes: Floats | None, times: Floats | None) -> Ints:
+    """Rows may be newest first or sorted by some reading, and episodes may be interleaved."""
+    groups = np.zeros(count) if episodes is None else episodes
+    if times is not None and not np.isnan(times).any():
+        order = np.lexsort((times, groups))
+        if ((np.diff(times[order]) != 0) | (np.diff(groups[order]) != 0)).all():
+            return order
+        if (np.diff(times) < 0).mean() > 0.5:
+            return np.arange(count)[::-1]
+    # A label that comes back after a long while is another episode, from another day's file.
+    changes = np.count_nonzero(np.diff(groups))
+    return np.argsort(groups, kind="stable") if 2 * changes >= count else np.arange(count)

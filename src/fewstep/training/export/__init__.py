@@ -1,0 +1,1 @@
+"""Writing a policy as one Python module that needs only NumPy."""

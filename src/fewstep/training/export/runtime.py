@@ -1,0 +1,113 @@
+"""The code of an exported policy. It is copied into that file, so it imports only NumPy."""
+
+import base64
+import functools
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+
+class Policy:
+    """The greedy action of a trained run. Ties go to the first action."""
+
+    def __init__(self, description: str, packed: str) -> None:
+        self.about = json.loads(description)
+        with np.load(io.BytesIO(base64.b64decode(packed)), allow_pickle=False) as arrays:
+            self.arrays = dict(arrays)
+
+    def __call__(self, observation: Any, mask: Any = None) -> Any:
+        state = self.state(observation)
+        allowed = np.flatnonzero(~self.forbidden(state, mask))
+        if len(allowed) == 0:
+            raise ValueError("The action mask allows no action.")
+        best = allowed[self.scores(state)[allowed].argmax()]
+        levels = self.about["action_levels"]
+        digits = np.unravel_index(best, [len(line) for line in levels])
+        numbers = (line[digit] for line, digit in zip(levels, digits, strict=True))
+        return unflatten(self.about["action_space"], numbers)
+
+    def state(self, observation: Any) -> Any:
+        """The row of the table for a discrete observation, and otherwise its numbers."""
+        try:
+            point = np.array(flatten(self.about["observation_space"], observation), float)
+            if not np.isfinite(point).all():
+                raise ValueError("it is not finite")
+            if self.about["features"] != "table":
+                return point
+            digits, counts = point - self.arrays["first"], self.arrays["counts"]
+            if ((digits < 0) | (digits >= counts) | (digits % 1 != 0)).any():
+                raise ValueError("it is not one of the known states")
+            return np.ravel_multi_index(tuple(digits.astype(int)), tuple(counts))
+        except (TypeError, ValueError, LookupError) as error:
+            raise ValueError(f"The observation {observation!r} does not fit: {error}.") from None
+
+    def forbidden(self, state: Any, mask: Any) -> Any:
+        remembered = self.arrays["forbidden"]
+        if mask is None:
+            if self.about["needs_mask"]:
+                raise ValueError("The admissible actions depend on the state, so give a mask.")
+            return remembered[state] if remembered.ndim == 2 else remembered
+        if isinstance(mask, tuple) and all(np.ndim(row) == 1 for row in mask):
+            mask = functools.reduce(np.multiply.outer, mask)  # One mask for each dimension.
+        if np.size(mask) != remembered.shape[-1]:
+            raise ValueError(f"The action mask needs {remembered.shape[-1]} entries.")
+        return np.ravel(mask) == 0
+
+    def scores(self, state: Any) -> Any:
+        arrays, weights = self.arrays, self.arrays["weights"]
+        match self.about["features"]:
+            case "table":
+                return weights[state]
+            case "tiles":
+                cells = self.scaled(state)[:, None] * arrays["tiles"] + arrays["shifts"]
+                active = arrays["offsets"] + (cells.astype(int) * arrays["strides"]).sum(axis=0)
+                return weights[active].sum(axis=0)
+            case "fourier":
+                features = np.cos(self.scaled(state) @ arrays["waves"])
+            case "radial":
+                gaps = self.scaled(state)[:, None] - arrays["grid"]
+                bumps = functools.reduce(np.multiply.outer, np.exp(arrays["sharpness"] * gaps**2))
+                features = np.append(1.0, bumps)
+            case _:
+                x = np.clip((state - arrays["middle"]) * arrays["stretch"], -1.0, 1.0)
+                gaps = np.square(x @ arrays["metric"] - arrays["centres"]).sum(axis=1)
+                features = np.concatenate([[1.0], x, 1 / (1 + arrays["sharpness"] * gaps)])
+                return weigh(weigh(features, weights), arrays["spread"])
+        return weigh(features, weights)
+
+    def scaled(self, point: Any) -> Any:
+        """Each dimension on [0, 1]: stretched if it has bounds, and otherwise squashed."""
+        arrays = self.arrays
+        if "low" not in arrays:
+            return point
+        offset, stretched = point - arrays["mean"], (point - arrays["low"]) * arrays["stretch"]
+        squashed = 0.5 + 0.5 * offset / np.sqrt(offset**2 + 9 * arrays["variance"] + 1e-300)
+        return np.clip(np.where(arrays["stretch"] > 0, stretched, squashed), 0.0, 1.0)
+
+
+def weigh(features: Any, weights: Any) -> Any:
+    """features @ weights, summed in one order so that equal columns tie exactly."""
+    return (features[:, None] * weights).sum(axis=0)
+
+
+def flatten(space: Any, value: Any) -> list[Any]:
+    if "parts" in space:
+        items = [value[key] for key in space["keys"]] if "keys" in space else value
+        pairs = zip(space["parts"], items, strict=True)
+        return [number for part, item in pairs for number in flatten(part, item)]
+    if np.size(value) != np.size(space["low"]):
+        raise ValueError(f"it has {np.size(value)} numbers, not {np.size(space['low'])}")
+    return list(np.ravel(value))
+
+
+def unflatten(space: Any, numbers: Iterator[float]) -> Any:
+    if "parts" in space:
+        items = tuple(unflatten(part, numbers) for part in space["parts"])
+        return dict(zip(space["keys"], items, strict=True)) if "keys" in space else items
+    if space["space"] == "Discrete":
+        return round(next(numbers))
+    values = np.fromiter(numbers, float, np.size(space["low"])).reshape(np.shape(space["low"]))
+    return (values if space["dtype"].startswith("float") else values.round()).astype(space["dtype"])

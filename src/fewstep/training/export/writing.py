@@ -1,0 +1,84 @@
+"""Putting a policy's code and numbers into one file."""
+
+import base64
+import inspect
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+
+from fewstep.core.errors import DataError, SettingError
+from fewstep.core.files import PathLike, write_text
+from fewstep.core.task import Continuous
+from fewstep.training.export import runtime
+from fewstep.training.export.contents import USER_CODE, contents_of
+from fewstep.training.session import Session
+
+_MARK, _VERSION = "# Exported by fewstep, format ", 1
+_PROBES, _WIDTH = 8, 96
+_MODULE = '''{mark}{version}
+"""A trained policy that needs only NumPy. Call policy(observation, mask=None).
+
+ABOUT describes the observations that it takes and the actions that it returns.
+"""
+{code}
+
+_DESCRIPTION = (
+{description}
+)
+_ARRAYS = (
+{packed}
+)
+_POLICY = Policy(_DESCRIPTION, _ARRAYS)
+ABOUT = _POLICY.about
+
+
+def policy(observation: Any, mask: Any = None) -> Any:
+    """The greedy action. Without a mask, it respects the masks seen in training."""
+    return _POLICY(observation, mask)
+'''
+
+
+def export_policy(session: Session, path: PathLike) -> None:
+    _check_replaceable(Path(path))
+    session.check_sound()
+    about, arrays = contents_of(session)
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    description, packed = json.dumps(about), base64.b64encode(buffer.getvalue()).decode()
+    _verify(runtime.Policy(description, packed), session)
+    code = inspect.getsource(runtime).partition("\n")[2]
+    literals = {"description": _literal(description), "packed": _literal(packed)}
+    write_text(path, _MODULE.format(mark=_MARK, version=_VERSION, code=code, **literals))
+
+
+def _check_replaceable(path: Path) -> None:
+    if path.suffix != ".py" or path.is_dir():
+        raise SettingError(
+            f"A policy is exported as a Python module, so {path} must be a .py file."
+        )
+    try:
+        with path.open("rb") as file:
+            start = file.read(len(_MARK))
+    except OSError:
+        return  # There is nothing to lose, or else writing will name the trouble.
+    if start not in (b"", _MARK.encode()):
+        raise DataError(f"{path} exists and is not an exported policy, so it was left alone.")
+
+
+def _literal(text: str) -> str:
+    """``text`` as lines of string literals, which nothing in it can break out of."""
+    return "\n".join(f"    {text[at : at + _WIDTH]!a}" for at in range(0, len(text), _WIDTH))
+
+
+def _verify(exported: runtime.Policy, session: Session) -> None:
+    """Refuse a policy whose formula is not the learner's own, as with a part that a user wrote."""
+    space, scores = session.task.observations, np.zeros(session.task.actions)
+    if not isinstance(space, Continuous):
+        return
+    low, high = np.where(space.bounded, space.low, -1.0), np.where(space.bounded, space.high, 1.0)
+    for point in np.random.default_rng(0).uniform(low, high, (_PROBES, space.size)):
+        session.trainee.learner.score(tuple(point.tolist()), scores)
+        if np.abs(exported.scores(point) - scores).max() > 1e-6 * np.abs(scores).max() + 1e-12:
+            raise SettingError(USER_CODE)
