@@ -88,6 +88,23 @@ def test_the_newsvendor_orders_the_critical_quantile_of_each_season():
     assert orders == pytest.approx(norm.ppf(0.75, means, spreads), rel=0.03)
 
 
+def test_replay_sees_that_surprises_grow_with_the_level_and_normal_errors_do_not():
+    rng, record = np.random.default_rng(0), np.zeros(3000)
+    for step in range(1, len(record)):
+        record[step] = 0.8 * record[step - 1] + rng.normal(0, 0.8 if record[step - 1] > 0 else 0.2)
+
+    def cover(season, state, stock, need):
+        return state, -stock - 10 * np.maximum(need - stock, 0)
+
+    problem, best = (
+        SeasonalProblem(cover, [[0]], np.linspace(-2, 2, 81)),
+        -0.4 + 0.2 * norm.ppf(0.9),
+    )
+    policies = (Replay(prior=prior, bandwidth=0.2).fit(problem, record) for prior in (40, np.inf))
+    replayed, normal = (policy.action(0, [0], -0.5, -0.4) for policy in policies)
+    assert abs(replayed - best) < 0.06 < abs(normal - best)
+
+
 @pytest.mark.parametrize("correlation", [0.8, 0.0, -0.5])
 def test_it_learns_what_the_last_disturbance_foretells(correlation):
     policy = Replay().fit(GUESSING, persistent(correlation, 3000))

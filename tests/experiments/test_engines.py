@@ -20,7 +20,7 @@ LONG_STUDY = """
 environments = { id = "fewstep/Grid-v0", size = 4, slip = 0.2 }
 agents = "q-learning"
 steps = 400_000
-seeds = 120
+seeds = 160
 """
 
 
@@ -78,8 +78,8 @@ def test_a_killed_study_goes_on_without_loss_or_repeats(long_study, tmp_path, as
     process.kill()
     process.communicate(timeout=60)  # This returns only once the workers have gone too.
     resumed = fs.compare(path, out=tmp_path, report=False)
-    assert 3 <= resumed.reused < 120
-    assert resumed.computed == 120 - resumed.reused
+    assert 3 <= resumed.reused < 160
+    assert resumed.computed == 160 - resumed.reused
     assert_same(resumed, expected)
 
 

@@ -61,9 +61,9 @@ def _draw_curve(axes: Axes, steps: Floats, returns: Floats) -> None:
     total, end = np.concatenate([[0], np.cumsum(returns)]), np.arange(1, len(returns) + 1)
     start = np.maximum(end - window, 0)
     smooth = (total[end] - total[start]) / (end - start)
-    axes.plot(steps[shown], smooth[shown], color=COLOURS[0], label=f"mean of the last {window:,}")
+    axes.plot(steps[shown], smooth[shown], color=COLOURS[0])
     if window > 1:
-        axes.legend(loc="lower right")
+        axes.set_title(f"Training episodes, and means of {window:,}")
 
 
 def _draw_lines(left: Axes, right: Axes, states: StateMap) -> None:
@@ -71,6 +71,8 @@ def _draw_lines(left: Axes, right: Axes, states: StateMap) -> None:
     left.set(title="Estimated value", xlabel=states.x_name)
     right.plot(states.x, states.actions[0], ".", markersize=4)
     right.set(title="Greedy action", xlabel=states.x_name)
+    for axes in (left, right):
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=states.x.dtype.kind == "i"))
     right.set_yticks(*_action_ticks(states.action_names))
 
 
@@ -83,9 +85,8 @@ def _draw_maps(left: Axes, right: Axes, states: StateMap) -> None:
         _paint(right, states, 0 * states.actions, "Greedy action", ListedColormap(["#f4f6f8"]))
         row, column = np.nonzero(~np.isnan(states.actions))
         down, across = np.array(states.moves)[states.actions[row, column].astype(int)].T
-        right.quiver(
-            column, row, across, down, angles="xy", scale_units="xy", scale=1.4, pivot="mid"
-        )
+        size = {"scale_units": "width", "scale": 1.5 * max(states.actions.shape)}
+        right.quiver(column, row, across, -down, pivot="mid", **size)  # Rows count downward.
         return
     colours = ListedColormap(COLOURS[:count]) if count <= 6 else matplotlib.colormaps["cividis"]
     limits = {"vmin": -0.5, "vmax": count - 0.5}

@@ -1,6 +1,7 @@
 """What a study found, as tables, as JSON and as a folder of files."""
 
 import json
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,11 @@ class Results:
     def summary(self) -> dict[str, Any]:
         """Return the findings as plain JSON values, with None for whatever is undefined."""
         dates, start, tuned = self.inputs.dates, self.inputs.start, self.training.tuned
-        learner = asdict(tuned) if self.study.learner.name == "replay" else {}
+        learner = (
+            {key: value if math.isfinite(value) else None for key, value in asdict(tuned).items()}
+            if self.study.learner.name == "replay"
+            else {}
+        )
         return {
             "format": 1,
             "name": self.study.name,

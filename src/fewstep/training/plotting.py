@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_CELLS, _SAMPLES, _ON_A_LINE = 100, 61, 2_000
 _UNBOUNDED, _USUAL_REACH = 1e6, 2.0
+_NEAR_UPRIGHT = np.array([np.pi / 4, 2.0])  # Its bounds are mostly states that no pole reaches.
 _NAMES: dict[type, tuple[Sequence[str], Sequence[str]]] = {
     Grid: (("row", "column"), ("up", "right", "down", "left")),
     InvertedPendulum: (("angle", "angular velocity"), ("−50 N", "0 N", "+50 N")),
@@ -49,6 +50,8 @@ def state_map(
         middle = high // 2
     else:
         low, high = _finite(space.low, space.high)
+        if isinstance(env, InvertedPendulum):
+            low, high = -_NEAR_UPRIGHT, _NEAR_UPRIGHT
         middle = (low + high) / 2
     across = _chosen(dimensions, len(low), is_grid=isinstance(env, Grid))
     spans = _spans(ranges, [(low[d], high[d]) for d in across], countable)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 
 from fewstep.agents.replay.backup import SeasonalProblem, back_up
 from fewstep.agents.replay.context import ContextGrid, History
@@ -22,6 +22,7 @@ FEWEST_CYCLES = 4
 MAX_CYCLES = 20_000
 _MEMORIES = (3.0, 6.0, 12.0)
 _RIDGES = (1.0, 3.0, 10.0, 30.0)
+_NORMAL = ndtri((np.arange(200) + 0.5) / 200)
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ class Replay:
     """The forecast's shrinkage. By default cross-validation chooses it."""
     bandwidth: float = 1.0
     """The width of the weights, in standard deviations of the forecast."""
+    prior: float = 40.0
+    """Normal errors are mixed in with the weight of this many years, to steady a short record.
+    With ``inf`` nothing is replayed, and this is classical stochastic dynamic programming."""
     spread: float = 1.05
     """Widens the surprises, because a record understates how far the future can stray."""
     levels: int = 21
@@ -62,6 +66,8 @@ class Replay:
         if self.ridge is not None:
             number("ridge", self.ridge, above=0)
         number("bandwidth", self.bandwidth, least=1e-6)
+        if self.prior != np.inf:
+            number("prior", self.prior, least=0)
         number("spread", self.spread, least=0)
         object.__setattr__(self, "levels", whole("levels", self.levels, least=2, most=101))
         object.__setattr__(self, "averages", whole("averages", self.averages, most=51))
@@ -88,11 +94,14 @@ class Replay:
         history, _ = self._select(disturbances, first_season, seasons)
         return history.grid(self.levels, self.averages)
 
-    def scenarios(self, forecast: Forecast, expected: Floats) -> tuple[Floats, Floats]:
+    def _scenarios(self, forecast: Forecast, expected: Floats) -> tuple[Floats, Floats]:
         """Return the surprises to replay, and their weights after each ``expected`` score."""
         width = self.bandwidth * (forecast.recorded.std() + 1e-9)
-        distance = (expected[:, None] - forecast.recorded) / width
-        return forecast.surprises, softmax(-(distance**2) / 2, axis=1)
+        likeness = softmax(-(((expected[:, None] - forecast.recorded) / width) ** 2) / 2, axis=1)
+        trust = len(forecast.surprises) / (len(forecast.surprises) + self.prior)
+        smooth = np.full((len(expected), len(_NORMAL)), 1 / len(_NORMAL))
+        surprises = np.append(forecast.surprises, forecast.surprises.std() * _NORMAL)
+        return surprises, np.hstack([trust * likeness, (1 - trust) * smooth])
 
     def _odds(self, history: History, grid: ContextGrid, season: int, ridge: float) -> Floats:
         """Share each scenario's weight between the two levels around it, which keeps its mean."""
@@ -101,7 +110,7 @@ class Replay:
             before, grid.levels[before], grid.averages[before][:, None]
         )
         expected = contexts @ forecast.weights
-        surprises, weights = self.scenarios(forecast, expected)
+        surprises, weights = self._scenarios(forecast, expected)
         replayed = history.disturbance_scores[season].value(
             expected[:, None] + self.spread * surprises
         )

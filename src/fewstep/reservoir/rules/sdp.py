@@ -5,24 +5,12 @@ and the recent mean. To make the contest fair, the SDP has the learned rule's in
 cross-validated forecast and backward recursion. Only the source of its probabilities differs.
 """
 
-from dataclasses import asdict
-
-import numpy as np
-from scipy.special import ndtri
+import math
+from dataclasses import replace
 
 from fewstep.agents.replay import Replay
-from fewstep.agents.replay.forecast import Forecast
-from fewstep.core.arrays import Floats
 from fewstep.reservoir.rules.base import Tabulated, Training
-
-_QUANTILES = 200
-
-
-class _NormalErrors(Replay):
-    def scenarios(self, forecast: Forecast, expected: Floats) -> tuple[Floats, Floats]:
-        errors = forecast.surprises.std() * ndtri((np.arange(_QUANTILES) + 0.5) / _QUANTILES)
-        return errors, np.full((len(expected), _QUANTILES), 1 / _QUANTILES)
 
 
 def fit_sdp(training: Training) -> Tabulated:
-    return training.solve(_NormalErrors(**asdict(training.tuned)))
+    return training.solve(replace(training.tuned, prior=math.inf, spread=Replay.spread))
