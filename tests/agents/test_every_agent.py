@@ -1,4 +1,4 @@
-"""One battery for every agent. Each case is a kind of fault that libraries of this sort have had."""
+"""One battery for every agent. Each case is a kind of fault that other libraries have had."""
 
 import math
 

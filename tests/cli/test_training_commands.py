@@ -73,7 +73,8 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to a child")
 def test_ctrl_c_saves_the_run(tmp_path):
     program = (
-        "import signal, sys; from fewstep.cli.app import main; from fewstep.training import session\n"
+        "import signal, sys; from fewstep.cli.app import main\n"
+        "from fewstep.training import session\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "add = session.Session.add_episodes\n"
         "session.Session.add_episodes = lambda *a: (add(*a), print(file=sys.stdout, flush=True))\n"

@@ -9,7 +9,7 @@ import pytest
 import fewstep as fs
 from fewstep.core.jit import Fixed, kernel, part
 from fewstep.core.jit.kernels import _read_module
-from fewstep.core.vectors import Dense, dot
+from fewstep.core.vectors import Dense, add, dot
 
 
 @kernel
@@ -55,9 +55,22 @@ def test_our_own_code_is_compiled_without_reference_counts_and_with_fixed_sizes(
         return dot(x, x.amounts)
 
     assert [total(Dense(np.ones(5), Fixed(size))) for size in (3, 4)] == [3.0, 4.0]
+    assert total(Dense(np.ones(5), 5)) == 5.0
     assert dot.dispatcher.signatures
     for signature in dot.dispatcher.signatures:
         assert "call void @NRT_incref" not in dot.dispatcher.inspect_llvm(signature)
+
+
+@pytest.mark.parametrize("size", [1, 7, 16])
+def test_short_vectors_touch_exactly_their_own_entries(size):
+    @kernel
+    def step(x, weights):
+        add(weights, 2, x)
+        return dot(x, weights)
+
+    x, weights = np.arange(1.0, 21), np.ones(20)
+    assert step(Dense(x, Fixed(size)), weights) == x[:size] @ (1 + 2 * x[:size])
+    assert weights.tolist() == [*(1 + 2 * x[:size]), *[1] * (20 - size)]
 
 
 def test_the_cache_is_keyed_on_what_a_kernel_imports():

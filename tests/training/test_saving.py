@@ -73,7 +73,7 @@ def test_a_users_environment_must_be_given_again_but_the_policy_works_without(tm
     run.save(tmp_path / "run")
     bare = fs.load(tmp_path / "run")
     assert bare.value([0.1]) == run.value([0.1])
-    with pytest.raises(fs.SettingError, match="env=..."):
+    with pytest.raises(fs.SettingError, match="env="):
         bare.train(1)
     bare.save(tmp_path / "again")
     assert same_run(fs.load(tmp_path / "again", env=drift()).train(20), run.train(20))
@@ -84,7 +84,7 @@ def test_a_users_equation_must_be_given_again(tmp_path):
     run = fs.train(Corridor(), agent, steps=20)
     run.save(tmp_path / "run")
     assert fs.load(tmp_path / "run").value(3) == run.value(3)
-    with pytest.raises(fs.SettingError, match="agent=..."):
+    with pytest.raises(fs.SettingError, match="agent="):
         fs.load(tmp_path / "run", env=Corridor()).train(1)
     with pytest.warns(UserWarning, match="new episode"):
         assert fs.load(tmp_path / "run", env=Corridor(), agent=agent).train(5).steps == 25

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fewstep.core.arrays import Floats
-from fewstep.core.choice import any_admissible, any_reaching, highest, sample, softmax
+from fewstep.core.choice import LOWEST, any_reaching, highest, sample, softmax
 from fewstep.core.jit import part
 from fewstep.core.rng import Rng
 from fewstep.core.settings import settings
@@ -48,12 +48,10 @@ class _EpsilonGreedy(NamedTuple):
     epsilon: Rate
 
     def choose(self, values: Floats, actions: int, t: int, rng: Rng) -> int:
-        # One draw does both jobs: given its side of ε, it is still uniform there.
-        epsilon, draw = self.epsilon.at(t), rng.uniform()
-        if draw < epsilon:
-            return any_admissible(values, actions, draw / epsilon)
-        best = highest(values, actions)
-        return any_reaching(values, actions, best, (draw - epsilon) / (1.0 - epsilon))
+        draw = rng.uniform()
+        bar = min(highest(values, actions), LOWEST if draw < self.epsilon.at(t) else -LOWEST)
+        # The draw's leading bits have decided whether to explore, and its last ones pick.
+        return any_reaching(values, actions, bar, draw * 2.0**24 - int(draw * 2.0**24))
 
 
 @part

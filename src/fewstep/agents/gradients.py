@@ -55,7 +55,7 @@ class NaturalGradient(NamedTuple):
     def climb(self, theta: Floats, score: Score, step: float, share: float) -> None:
         fill(self.psi, self.fisher.size, 0.0)
         score.add_to(self.psi, 1.0)
-        direction = self.fisher.include(Dense(self.psi, self.fisher.size), self.psi, share, 1.0)
+        direction = self.fisher.include_square(Dense(self.psi, self.fisher.size), share)
         change, most = abs(step * dot(direction, self.psi)), share * self.bound
         add(theta, step * (most / change if change > most else 1.0), direction)
 

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from fewstep.core.arrays import Floats
 from fewstep.core.jit import call_address, part
 
 
@@ -15,8 +16,8 @@ class CallbackError(Exception):
 class Callback(NamedTuple):
     address: int
 
-    def call(self) -> None:
-        if call_address(self.address) != 0:
+    def call(self, shared: Floats) -> None:
+        if call_address(self.address, shared) != 0:
             raise CallbackError
 
 
@@ -30,9 +31,9 @@ class Link:
         self._alive: list[Any] = []
 
     def callback(self, function: Callable[[], None]) -> Callback:
-        """Wrap ``function``, which takes and gives its data through arrays that it shares."""
+        """Wrap ``function``, which takes and gives its data through the array that it is called on."""
 
-        def guarded() -> int:
+        def guarded(shared: int) -> int:
             try:
                 function()
             except BaseException as error:
@@ -40,6 +41,6 @@ class Link:
                 return 1
             return 0
 
-        pointer = ctypes.CFUNCTYPE(ctypes.c_int64)(guarded)
+        pointer = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(guarded)
         self._alive.append(pointer)
         return Callback(ctypes.cast(pointer, ctypes.c_void_p).value or 0)

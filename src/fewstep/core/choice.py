@@ -6,7 +6,8 @@ from fewstep.core.arrays import Floats
 from fewstep.core.elementary import exp
 from fewstep.core.jit import jitable
 
-_LOWEST = -sys.float_info.max
+LOWEST = -sys.float_info.max
+"""The bar that every admissible action reaches."""
 
 
 @jitable
@@ -30,23 +31,21 @@ def first_best(scores: Floats, actions: int) -> int:
 @jitable
 def any_reaching(scores: Floats, actions: int, bar: float, draw: float) -> int:
     """One of the actions that score at least ``bar``, evenly by a ``draw`` from [0, 1)."""
-    count = last = 0
+    # Counting in place of branching: which action this is cannot be predicted.
+    count = 0
     for action in range(actions):
-        if scores[action] >= bar:
-            count, last = count + 1, action
-    if count > 1:
-        skip = int(draw * count)
-        for action in range(actions):
-            if scores[action] >= bar:
-                if skip == 0:
-                    return action
-                skip -= 1
-    return last
+        count += int(scores[action] >= bar)
+    skip = int(draw * 2.0**32) * count >> 32
+    chosen = seen = 0
+    for action in range(actions - 1):
+        seen += int(scores[action] >= bar)
+        chosen += int(seen <= skip)
+    return chosen
 
 
 @jitable
 def any_admissible(scores: Floats, actions: int, draw: float) -> int:
-    return any_reaching(scores, actions, _LOWEST, draw)
+    return any_reaching(scores, actions, LOWEST, draw)
 
 
 @jitable
@@ -65,7 +64,9 @@ def sample(probabilities: Floats, actions: int, draw: float) -> int:
     """The action that a ``draw`` from [0, 1) falls on; never one with probability zero."""
     chosen = 0
     for action in range(actions):
-        if draw >= 0.0 and probabilities[action] > 0.0:
+        if draw < probabilities[action]:
+            return action
+        if probabilities[action] > 0.0:
             chosen = action
         draw -= probabilities[action]
     return chosen

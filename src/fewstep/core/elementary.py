@@ -5,6 +5,8 @@ A call into the C library costs more than the arithmetic, since it spills every 
 
 import math
 
+import numpy as np
+
 from fewstep.core.jit import float_from_bits, jitable
 
 # Each constant is split so that its first half times a small whole number is exact.
@@ -27,14 +29,18 @@ def _series(c: tuple[float, ...], x: float) -> float:
     return low + x4 * middle + (x4 * x4) * high
 
 
+@jitable(reorder=True)
+def _exp_near_zero(x: float) -> float:
+    return _EXP[0] + x * (_EXP[1] + x * _series(_EXP[2:], x))
+
+
 @jitable
 def exp(x: float) -> float:
     """e**x for x up to 709; exactly zero from -708 down."""
     within = x if x > -708.0 else -708.0
-    doublings = math.floor(within * (1.0 / math.log(2.0)) + 0.5)
-    rest = within - doublings * _LN2[0] - doublings * _LN2[1]
-    series = _EXP[0] + rest * (_EXP[1] + rest * _series(_EXP[2:], rest))
-    return series * float_from_bits((doublings + 1023) << 52) if x > -708.0 else 0.0
+    doublings = np.rint(within * (1.0 / math.log(2.0)))
+    series = _exp_near_zero(within - doublings * _LN2[0] - doublings * _LN2[1])
+    return series * float_from_bits((int(doublings) + 1023) << 52) if x > -708.0 else 0.0
 
 
 @jitable

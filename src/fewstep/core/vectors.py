@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fewstep.core.arrays import Floats, Ints, Places, check_saved
-from fewstep.core.jit import jitable, part
+from fewstep.core.jit import dot_product, jitable, part, scaled_sum
 
 
 class Vector(Protocol):
@@ -16,7 +16,7 @@ class Vector(Protocol):
         """The place and the amount of the ``k``-th listed entry."""
 
 
-@jitable(reorder=True)
+@dot_product
 def dot(x: Vector, weights: Floats) -> float:
     """x'w"""
     total = 0.0
@@ -26,7 +26,7 @@ def dot(x: Vector, weights: Floats) -> float:
     return total
 
 
-@jitable(reorder=True)
+@scaled_sum
 def add(weights: Floats, scale: float, x: Vector) -> None:
     """w += scale x"""
     for k in range(x.entries()):

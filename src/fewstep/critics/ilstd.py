@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from fewstep.core.arrays import Floats, Ints
+from fewstep.core.arrays import Floats, Ints, check_saved
 from fewstep.core.jit import jitable, part
 from fewstep.core.rng import Rng
 from fewstep.core.settings import one_of, settings, whole
@@ -12,6 +12,9 @@ from fewstep.core.vectors import Sparse, Vector, add, sparse_zeros
 from fewstep.critics.base import Estimator, Sample
 from fewstep.critics.matrices import Columns, zero_matrix
 from fewstep.schedules import Rate, Schedule, rate
+
+_INDEX = 2**27 - 1  # holds any place in a table within the limit
+_MAGNITUDE = 2**63 - 1 - _INDEX
 
 
 @settings
@@ -44,7 +47,8 @@ class ILSTD:
             zero_matrix(size, active),
             np.zeros(size),
             sparse_zeros(int(size)),
-            np.array([2 * active**2]),
+            8 * active,  # for x and x', of the real step and three others
+            np.array([active]),
         )
 
 
@@ -57,7 +61,8 @@ class _ILSTD(NamedTuple):
     a: Columns
     u: Floats
     d: Sparse
-    largest_update: Ints
+    columns_per_step: int
+    longest_trace: Ints
 
     def update(self, sample: Sample, z: Vector, share: float, t: int, rng: Rng) -> None:
         self.d.clear()
@@ -66,7 +71,7 @@ class _ILSTD(NamedTuple):
         for k in range(self.d.entries()):
             column, amount = self.d.entry(k)
             self.a.add_to(column, share * amount, z)
-        self.largest_update[0] = max(self.largest_update[0], z.entries() * self.d.entries())
+        self.longest_trace[0] = max(self.longest_trace[0], z.entries())
         add(self.u, share * sample.error(self.weights), z)
 
         for _ in range(self.m):
@@ -74,27 +79,38 @@ class _ILSTD(NamedTuple):
             self.descend(i, self.alpha.at(t))
 
     def descend(self, i: int, alpha: float) -> None:
-        column, weight = self.a.read(i), 0.0
-        for k in range(column.entries()):
-            weight += abs(column.entry(k)[1])
+        column = self.a.read(i)
+        weight = _absolute_sum(column)
         change = self.u[i] * (alpha if alpha * weight < 1.0 else 1.0 / weight)
         self.weights[i] += change
         add(self.u, -change, column)
 
     def ready(self) -> bool:
-        return self.a.has_room(4 * self.largest_update[0])
+        return self.a.has_room(self.columns_per_step, self.longest_trace[0])
 
     def serviced(self, t: int) -> "_ILSTD":
-        return self._replace(a=self.a.grown(4 * int(self.largest_update[0])))
+        return self._replace(a=self.a.grown(self.columns_per_step, int(self.longest_trace[0])))
 
     def check(self) -> None:
-        """Its one integer sizes an allocation, which has a limit of its own."""
+        check_saved(0 <= self.longest_trace[0] <= len(self.u), "trace length")
+
+
+@jitable(reorder=True)
+def _absolute_sum(x: Vector) -> float:
+    total = 0.0
+    for k in range(x.entries()):
+        total += abs(x.entry(k)[1])
+    return total
 
 
 @jitable
 def _largest(u: Floats) -> int:
-    best, size = 0, -1.0
-    for i in range(len(u)):
-        if abs(u[i]) > size:
-            best, size = i, abs(u[i])
-    return best
+    """The i with the largest |uᵢ|, compared to seven digits.
+
+    Magnitudes order as their bits do. With i in the last bits, one integer maximum finds it, and
+    that vectorises.
+    """
+    bits, best = u.view(np.int64), 0
+    for i in range(len(bits)):
+        best = max(best, bits[i] & _MAGNITUDE | i)
+    return best & _INDEX

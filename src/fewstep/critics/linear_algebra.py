@@ -10,6 +10,7 @@ from fewstep.core.jit import jitable, part
 from fewstep.core.vectors import Dense, Vector, add, dot, fill
 
 _SINGULAR = 1e-12
+_SHORT = 16  # A row this short is quicker to add than to test for being needed.
 
 
 def scaled_identity(size: int, scale: float, remedy: str) -> Floats:
@@ -24,35 +25,47 @@ class Inverse(NamedTuple):
     """The inverse F of a growing sum of outer products, kept by Sherman and Morrison's formula."""
 
     size: int
-    matrix: Floats
+    matrix: Floats  # row by row
     gain: Floats
-    row: Floats
+    left: Floats
+
+    def row(self, i: int) -> Dense:
+        return Dense(self.matrix[np.uintp(i * self.size) :], self.size)
 
     def include(self, z: Vector, d: Floats, share: float, memory: float) -> Dense:
         """F⁻¹ ← memory F⁻¹ + share z d'. Return the gain, which is share F z for the new F."""
-        f, size, gain, row = self.matrix, self.size, self.gain, self.row
-        fill(row, size, 0.0)
-        for i in range(size):
-            gain[i] = dot(z, f[i])
-            if d[i] != 0.0:
-                add(row, d[i], Dense(f[i], size))
-        denominator = memory + share * dot(Dense(gain, size), d)
-        # The sum is singular at this very step; leaving the step out keeps F finite.
+        fill(self.left, self.size, 0.0)
+        for i in range(self.size):
+            self.gain[i] = dot(z, self.row(i).amounts)
+            if self.size <= _SHORT or d[i] != 0.0:
+                add(self.left, d[i], self.row(i))
+        return self.subtract(d, share, memory)
+
+    def include_square(self, z: Dense, share: float) -> Dense:
+        """The same for d = z and full memory, where F stays symmetric and so z'F is F z."""
+        for i in range(self.size):
+            self.left[i] = self.gain[i] = dot(z, self.row(i).amounts)
+        return self.subtract(z.amounts, share, 1.0)
+
+    def subtract(self, d: Floats, share: float, memory: float) -> Dense:
+        """Given F z in ``gain`` and d'F in ``left``, F ← (F - K d'F) / memory."""
+        denominator = memory + share * dot(Dense(self.gain, self.size), d)
+        # The sum may be singular at this very step; leaving the step out keeps F finite.
         scale = share / denominator if abs(denominator) > _SINGULAR else 0.0
-        for i in range(size):
-            gain[i] *= scale
-            if gain[i] != 0.0:
-                add(f[i], -gain[i], Dense(row, size))
+        for i in range(self.size):
+            self.gain[i] *= scale
+            if self.size <= _SHORT or self.gain[i] != 0.0:
+                add(self.row(i).amounts, -self.gain[i], Dense(self.left, self.size))
         if memory != 1.0:
-            for i in range(size):
-                for j in range(size):
-                    f[i, j] *= 1.0 / memory
-        return Dense(gain, size)
+            for k in range(len(self.matrix)):
+                self.matrix[k] *= 1.0 / memory
+        return Dense(self.gain, self.size)
 
 
 def inverse_from(size: int, scale: float, remedy: str) -> Inverse:
     """F = scale I"""
-    return Inverse(size, scaled_identity(size, scale, remedy), np.zeros(size), np.zeros(size))
+    matrix = scaled_identity(size, scale, remedy).ravel()
+    return Inverse(size, matrix, np.zeros(size), np.zeros(size))
 
 
 @jitable

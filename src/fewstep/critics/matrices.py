@@ -16,20 +16,19 @@ _DENSE_UP_TO = 512
 class Columns(Protocol):
     def add_to(self, column: int, scale: float, z: Vector) -> None: ...
 
-    def read(self, column: int) -> Vector:
-        """The column, valid until the next read."""
+    def read(self, column: int) -> Vector: ...
 
-    def has_room(self, entries: int) -> bool: ...
+    def has_room(self, columns: int, entries: int) -> bool: ...
 
-    def grown(self, entries: int) -> Self:
-        """Python only: the same matrix, with room for this many more entries."""
+    def grown(self, columns: int, entries: int) -> Self:
+        """Python only: the same matrix, with room to add this many entries to so many columns."""
 
 
 def zero_matrix(size: int, active: int) -> Columns:
     if size <= _DENSE_UP_TO or active == size:
         limits.refuse_past(limits.MATRIX_SIDE, size, "dense features under iLSTD")
         return _DenseColumns(size, np.zeros((size, size)))
-    return _sparse_columns(size, min(16 * size, 2**20))
+    return _sparse_columns(size, min(32 * size, 2**22))
 
 
 @part
@@ -43,10 +42,10 @@ class _DenseColumns(NamedTuple):
     def read(self, column: int) -> Vector:
         return Dense(self.columns[column], self.size)
 
-    def has_room(self, entries: int) -> bool:
+    def has_room(self, columns: int, entries: int) -> bool:
         return True
 
-    def grown(self, entries: int) -> Self:
+    def grown(self, columns: int, entries: int) -> Self:
         return self
 
 
@@ -63,82 +62,96 @@ class _Listed(NamedTuple):
         return int(self.places[k]), self.amounts[k]
 
 
-@part(grows=["rows", "columns", "amounts", "earlier"], rebuilt=["read_rows", "read_amounts"])
+@part(grows=["rows", "amounts", "table"])
 class _SparseColumns(NamedTuple):
-    """A hash table of the non-zeros, with the entries of each column chained together."""
+    """Each column's non-zeros lie side by side in one pool, with a hash table to find a row.
 
-    rows: Places  # 1 + the row in each bucket, or 0 if it is free
-    columns: Places
+    A column that outgrows its stretch of the pool moves to one twice as long at the end.
+    """
+
+    first: Ints  # for each column: where its stretch starts,
+    room: Ints  # how long that is (a power of two, or zero),
+    filled: Ints  # and how much of it is in use
+    rows: Places
     amounts: Floats
-    earlier: Places  # 1 + the bucket of the column's previous entry, or 0
-    latest: Places  # the same for each column's newest entry
-    used: Ints
-    read_rows: Places
-    read_amounts: Floats
-
-    def bucket(self, row: int, column: int) -> int:
-        """The bucket of an entry, which is created as zero if it was absent."""
-        wrap = len(self.rows) - 1
-        bucket = ((row * 2654435761 + column * 2246822519) >> 7) & wrap
-        while self.rows[bucket] != 0:
-            if self.rows[bucket] == row + 1 and self.columns[bucket] == column:
-                return bucket
-            bucket = (bucket + 1) & wrap
-        if self.used[0] == wrap:
-            raise LimitError("One step made too many backups for iLSTD; use another critic.")
-        self.used[0] += 1
-        self.rows[bucket], self.columns[bucket] = row + 1, column
-        self.earlier[bucket], self.latest[column] = self.latest[column], bucket + 1
-        return bucket
+    table: Places  # two buckets for each place in the pool: 1 + an offset in the stretch, or 0
+    pool: Ints  # how much is taken, and the longest stretch
 
     def add_to(self, column: int, scale: float, z: Vector) -> None:
+        if self.filled[column] + z.entries() > self.room[column]:
+            self.move(column, self.filled[column] + z.entries())
+        self.merge(column, scale, z)
+
+    def merge(self, column: int, scale: float, z: Vector) -> None:
+        first, wrap, filled = self.first[column], 2 * self.room[column] - 1, self.filled[column]
+        rows, amounts, table = self.rows[first:], self.amounts[first:], self.table[2 * first :]
         for k in range(z.entries()):
             row, amount = z.entry(k)
-            self.amounts[self.bucket(row, column)] += scale * amount
+            bucket = np.uintp(row * 2654435761 >> 13 & wrap)
+            while table[bucket] != 0 and rows[np.uint32(table[bucket] - 1)] != row:
+                bucket = np.uintp(np.intp(bucket) + 1 & wrap)
+            if table[bucket] == 0:
+                rows[filled], amounts[filled] = row, 0.0
+                filled = table[bucket] = filled + 1
+            amounts[np.uint32(table[bucket] - 1)] += scale * amount
+        self.filled[column] = filled
+
+    def move(self, column: int, needed: int) -> None:
+        old, room = self.read(column), 4
+        while room < needed:
+            room *= 2
+        if self.pool[0] + room > len(self.rows):
+            raise LimitError("One step made too many backups for iLSTD; use another critic.")
+        self.first[column], self.room[column], self.filled[column] = self.pool[0], room, 0
+        self.pool[0], self.pool[1] = self.pool[0] + room, max(self.pool[1], room)
+        self.merge(column, 1.0, old)
 
     def read(self, column: int) -> Vector:
-        size, link = 0, int(self.latest[column])
-        while link != 0 and size < len(self.read_rows):
-            self.read_rows[size] = self.rows[link - 1] - 1
-            self.read_amounts[size] = self.amounts[link - 1]
-            size, link = size + 1, int(self.earlier[link - 1])
-        return _Listed(self.read_rows, self.read_amounts, size)
+        first = self.first[column]
+        return _Listed(self.rows[first:], self.amounts[first:], int(self.filled[column]))
 
-    def has_room(self, entries: int) -> bool:
-        return bool(2 * (self.used[0] + entries) <= len(self.rows))
+    def reserve(self, columns: int, entries: int) -> int:
+        """The most of the pool that adding ``entries`` to so many ``columns`` can take."""
+        return 2 * columns * (int(self.pool[1]) + entries)
 
-    def grown(self, entries: int) -> "_SparseColumns":
-        needed = int(self.used[0]) + entries
+    def has_room(self, columns: int, entries: int) -> bool:
+        return bool(self.pool[0] + self.reserve(columns, entries) <= len(self.rows))
+
+    def grown(self, columns: int, entries: int) -> "_SparseColumns":
+        needed = int(self.room.sum() + self.reserve(columns, entries))
         limits.refuse_past(limits.TABLE_ENTRIES, needed, "non-zeros in iLSTD's matrix")
-        larger = _sparse_columns(len(self.latest), needed)
-        _rehash(self, larger)
+        larger = _sparse_columns(len(self.first), 2 * needed + 4 * len(self.first))
+        _copy_columns(self, larger)
         return larger
 
     def check(self) -> None:
-        buckets, size = len(self.rows), len(self.latest)
+        size, taken, room = len(self.first), self.pool[0], self.room
         sound = (
-            buckets.bit_count() == 1
-            and len(self.columns) == len(self.amounts) == len(self.earlier) == buckets
-            and np.count_nonzero(self.rows) == self.used[0] < buckets
-            and self.rows.max() <= size
-            and self.columns.max() < size
+            0 <= taken <= len(self.rows) == len(self.amounts) == len(self.table) / 2
+            and ((self.first >= 0) & (self.first <= taken) & (room <= taken - self.first)).all()
+            and ((self.filled >= 0) & (self.filled <= room) & (room & (room - 1) == 0)).all()
+            and self.rows.max() < size
+            and not self.table[2 * taken :].any()
         )
-        links = np.concatenate([self.earlier, self.latest])
-        check_saved(sound and links.max() <= buckets, "sparse matrix")
-        check_saved(self.rows[links[links > 0] - 1].all(), "sparse matrix")
+        check_saved(sound, "sparse matrix")
+        end = 0
+        for column in sorted(np.flatnonzero(room), key=lambda column: self.first[column]):
+            first, filled = self.first[column], self.filled[column]
+            buckets = self.table[2 * first : 2 * (first + room[column])]
+            sound = first >= end and buckets.max() <= filled == np.count_nonzero(buckets)
+            check_saved(sound, "sparse matrix")
+            end = first + room[column]
 
 
-def _sparse_columns(size: int, entries: int) -> _SparseColumns:
-    buckets = 1 << (2 * entries).bit_length()
-    rows, columns, earlier = (np.zeros(buckets, np.uint32) for _ in range(3))
-    latest, read_rows = np.zeros(size, np.uint32), np.zeros(size, np.uint32)
-    used = np.zeros(1, np.int64)
-    return _SparseColumns(
-        rows, columns, np.zeros(buckets), earlier, latest, used, read_rows, np.zeros(size)
-    )
+def _sparse_columns(size: int, pool: int) -> _SparseColumns:
+    first, room, filled = (np.zeros(size, np.int64) for _ in range(3))
+    rows, table = np.zeros(pool, np.uint32), np.zeros(2 * pool, np.uint32)
+    return _SparseColumns(first, room, filled, rows, np.zeros(pool), table, np.zeros(2, np.int64))
 
 
 @kernel
-def _rehash(old: _SparseColumns, new: _SparseColumns) -> None:
-    for column in range(len(old.latest)):
-        new.add_to(column, 1.0, old.read(column))
+def _copy_columns(old: _SparseColumns, new: _SparseColumns) -> None:
+    for column in range(len(old.first)):
+        if old.room[column] > 0:
+            new.move(column, old.room[column])
+            new.merge(column, 1.0, old.read(column))

@@ -57,7 +57,7 @@ class _RLSTD(NamedTuple):
         excited. Such a feature gets its ridge back, centred on its present weight.
         """
         for i in range(self.inverse.size):
-            if abs(self.inverse.matrix[i, i]) > self.ceiling:
+            if abs(self.inverse.row(i).amounts[i]) > self.ceiling:
                 fill(self.d, self.inverse.size, 0.0)
                 self.d[i] = 1.0
                 self.inverse.include(Unit(i), self.d, _WIND_UP / self.ceiling, 1.0)

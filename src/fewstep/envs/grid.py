@@ -21,6 +21,8 @@ from fewstep.envs.tables import Tables, Tabular
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """Up, right, down and left, as changes of row and column."""
 
+STEP, FALL, ARRIVAL, NOTHING = range(4)
+
 
 @settings
 class Grid(Tabular):
@@ -90,15 +92,16 @@ class Grid(Tabular):
         fell = cells[successor] == CLIFF
         successor[fell] = start
         step, fall = (number(name, getattr(self, name)) for name in ("step_reward", "cliff_reward"))
-        reward, ends = np.where(fell, fall, step), cells[successor] == GOAL
+        event = np.where(fell, FALL, np.where(cells[successor] == GOAL, ARRIVAL, STEP))
 
         # No step starts from these cells, but an imagined one may: nothing happens there.
         void = np.flatnonzero((cells != OPEN) & (cells != START))
-        successor[void], reward[void], ends[void] = void[:, None], 0.0, True
+        successor[void], event[void] = void[:, None], NOTHING
         slip = fraction("slip", self.slip)
         if self.max_steps is None and (self.map is not None or self.wind is not None):
-            _check_reachable(successor, ends, start)
-        return _Grid(start, slip, successor.ravel(), reward.ravel(), ends.ravel())
+            _check_reachable(successor, event == ARRIVAL, start)
+        moves = (successor << 2 | event.astype(np.uint32)).ravel()
+        return _Grid(start, slip, moves, np.array([step, fall, step, 0.0]))
 
     @cached_property
     def tables(self) -> Tables:
@@ -107,7 +110,8 @@ class Grid(Tabular):
         pair = np.repeat(np.arange(4 * self.states), len(turns))
         move = (pair & ~3) + (pair + np.tile(turns, 4 * self.states) & 3)
         start = 1.0 * (np.arange(self.states) == grid.first)
-        outcomes = grid.successor[move].astype(int), grid.reward[move], grid.ends[move]
+        successor, event = np.divmod(grid.moves[move].astype(int), 4)
+        outcomes = successor, grid.rewards[event], event >= ARRIVAL
         return Tables(self.states, 4, pair, np.tile(chances, 4 * self.states), *outcomes, start)
 
     def _landing(self, move: tuple[int, int]) -> Places:
@@ -140,9 +144,8 @@ def _check_reachable(successor: Places, ends: Flags, start: int) -> None:
 class _Grid(NamedTuple):
     first: int
     slip: float
-    successor: Places  # these three are indexed by 4 * cell + move
-    reward: Floats
-    ends: Flags
+    moves: Places  # at 4 * cell + move: 4 * successor + event, so a step reads memory once
+    rewards: Floats  # by event
 
     def start(self, rng: Rng) -> int:
         return self.first
@@ -155,5 +158,5 @@ class _Grid(NamedTuple):
         return 0 if draw >= self.slip else 1 if draw >= self.slip / 2 else 3
 
     def outcome(self, state: int, action: int, turn: int) -> tuple[int, float, bool]:
-        move = np.uintp(4 * state + (action + turn & 3))
-        return int(self.successor[move]), self.reward[move], bool(self.ends[move])
+        move = np.int64(self.moves[np.uintp(4 * state + (action + turn & 3))])
+        return int(move >> 2), self.rewards[move & 3], bool(move & 3 >= ARRIVAL)

@@ -45,7 +45,7 @@ class RadialBasis:
             fixed_if_small(count),
             -0.5 / width**2,
             grid,
-            np.zeros(count),
+            np.zeros(grid.size),
         )
         return dense_encoder(gaussians, size, scaler)
 
@@ -66,15 +66,20 @@ class _Gaussians(NamedTuple):
 
     def evaluate(self, state: State, scaler: Scaler, x: Floats) -> None:
         # A Gaussian is a product over dimensions, so k^d of them need only k d exponentials.
-        x[0] = x[1] = 1.0
-        products = 1
+        side = self.per_side
         for d in range(self.dimensions):
             position = scaler.scaled(state, d)
-            for k in range(self.per_side):
-                self.factors[k] = exp(self.sharpness * (position - self.grid[d, k]) ** 2)
-            for done in range(products):
-                source = products - 1 - done  # backwards, as the products spread out in place
-                product = x[1 + source]
-                for k in range(self.per_side):
-                    x[1 + source * self.per_side + k] = product * self.factors[k]
-            products *= self.per_side
+            for k in range(side):
+                self.factors[d * side + k] = self.sharpness * (position - self.grid[d, k]) ** 2
+        for k in range(self.dimensions * side):
+            self.factors[k] = exp(self.factors[k])
+
+        x[0] = 1.0
+        last, products = (self.dimensions - 1) * side, side
+        for k in range(side):
+            x[1 + k] = self.factors[last + k]
+        for d in range(self.dimensions - 2, -1, -1):
+            for k in range(side - 1, -1, -1):  # backwards, as the first block is the source
+                for known in range(products):
+                    x[1 + k * products + known] = self.factors[d * side + k] * x[1 + known]
+            products *= side

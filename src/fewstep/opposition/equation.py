@@ -97,12 +97,12 @@ class _Called(NamedTuple):
 
     def observe(self, step: Transition) -> None:
         write_row(self.row, step)
-        self.verification.call()
+        self.verification.call(self.row)
 
     def knows(self, state: State, action: int) -> bool:
         return True
 
     def predict(self, state: State, action: int, disturbance: Any, rng: Rng) -> Transition:
         write_row(self.row, Transition(state, action, 0.0, state, False, False))
-        self.prediction.call()
+        self.prediction.call(self.row)
         return read_row(self.row, state)

@@ -83,7 +83,7 @@ class _Called(NamedTuple):
 
     def image(self, step: Transition) -> Transition:
         write_row(self.row, step)
-        self.reflection.call()
+        self.reflection.call(self.row)
         return read_row(self.row, step.state)
 
 

@@ -4,7 +4,7 @@ from fewstep.core.admissible import Admissible, OneMask, restrict
 from fewstep.core.arrays import Flags, Floats, State
 from fewstep.core.choice import first_best
 from fewstep.core.errors import TaskError
-from fewstep.core.jit import brief_kernel, jitable, kernel, local_copy
+from fewstep.core.jit import brief_kernel, hot_kernel, jitable, kernel
 from fewstep.core.learner import NO_ACTION, Learner
 from fewstep.core.rng import Rng
 from fewstep.core.task import Dynamics, Transition
@@ -13,20 +13,19 @@ from fewstep.training.trainee import EPISODE_START, FINISHED, STEPS, Trainee
 _NEGLIGIBLE = 1e-30  # Far smaller discounts are subnormal, and slow on some processors.
 
 
-@kernel
+@hot_kernel
 def train_steps(
     dynamics: Dynamics,
     max_steps: int,
     trainee: Trainee,
-    world_rng: Rng,
-    agent_rng: Rng,
+    world: Rng,
+    rng: Rng,
     state: State,
     action: int,
     until_step: int,
     episodes: int,
 ) -> tuple[State, int]:
     """Train up to a step or through some episodes. Return the state and the pending action."""
-    world, rng = Rng(local_copy(world_rng.words, 4)), Rng(local_copy(agent_rng.words, 4))
     counts = trainee.tally.counts
     t = int(counts[STEPS])
     while t < until_step and counts[FINISHED] < episodes and trainee.ready(t):
@@ -39,8 +38,6 @@ def train_steps(
         step = Transition(state, action, reward, successor, terminated, truncated)
         state, action = successor, trainee.step(step, disturbance, t, rng)
         t += 1
-    for k in range(4):
-        world_rng.words[k], agent_rng.words[k] = world.words[k], rng.words[k]
     return state, action
 
 

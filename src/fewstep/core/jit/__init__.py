@@ -23,14 +23,21 @@ Code from outside the package may allocate, has its bounds checked and is never 
 6.0
 """
 
-from fewstep.core.jit.kernels import brief_kernel, interpreted, is_interpreted, kernel, on_compile
+from fewstep.core.jit.kernels import (
+    brief_kernel,
+    hot_kernel,
+    interpreted,
+    is_interpreted,
+    kernel,
+    on_compile,
+)
+from fewstep.core.jit.lanes import dot_product, scaled_sum
 from fewstep.core.jit.parts import PARTS, Fixed, fixed_if_small, jitable, part
 from fewstep.core.jit.primitives import (
     as_point,
     call_address,
     float_from_bits,
     from_row,
-    local_copy,
     replaced,
     wrapping_add,
 )
@@ -41,16 +48,18 @@ __all__ = [
     "as_point",
     "brief_kernel",
     "call_address",
+    "dot_product",
     "fixed_if_small",
     "float_from_bits",
     "from_row",
+    "hot_kernel",
     "interpreted",
     "is_interpreted",
     "jitable",
     "kernel",
-    "local_copy",
     "on_compile",
     "part",
     "replaced",
+    "scaled_sum",
     "wrapping_add",
 ]

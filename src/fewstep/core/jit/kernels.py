@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import re
 import sys
 import threading
@@ -18,6 +19,7 @@ from numba.core import event
 
 from fewstep.core.errors import SettingError
 from fewstep.core.jit.parts import Fixed, is_ours, safety_options
+from fewstep.core.jit.pipelines import KERNEL, KERNEL_OF_SEPARATE_ARRAYS
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -55,7 +57,10 @@ def on_compile(announce: Callable[[], None]) -> Iterator[None]:
 class Kernel(Generic[P, R]):
     """A function compiled once for each composition of parts that it is called with."""
 
-    def __init__(self, function: Callable[P, R], release_gil: bool = True) -> None:
+    def __init__(
+        self, function: Callable[P, R], *, release_gil: bool = True, hot: bool = False
+    ) -> None:
+        self._hot = hot
         self._options = {"nogil": release_gil, "no_cfunc_wrapper": True, **safety_options(function)}
         self._function: Any = function
         self._entries: dict[Hashable, Callable[P, R]] = {}
@@ -77,15 +82,20 @@ class Kernel(Generic[P, R]):
 
     def _compile(self, args: tuple[Any, ...], shape: Hashable) -> Any:
         function = self._function
-        sources = [function, *_classes_in(args)]
+        sources = [
+            function,
+            *(type(value) for value in _contents(args) if hasattr(value, "_fields")),
+        ]
         cacheable = all(map(is_ours, sources))
         # Numba's cache sees only the file of the function itself. A clone that is named for every
         # file it draws on can be neither stale nor mistaken for another composition.
         clone = FunctionType(function.__code__, function.__globals__, function.__name__)
+        apart = self._hot and cacheable and _arrays_apart(args)
         if cacheable:
-            digest = _digest({source.__module__ for source in sources}, repr(shape))
+            digest = _digest({source.__module__ for source in sources}, repr((shape, apart)))
             clone.__qualname__ = f"{function.__name__}_{digest}"
-        dispatcher = numba.njit(**self._options)(clone)
+        pipeline = KERNEL_OF_SEPARATE_ARRAYS if apart else KERNEL
+        dispatcher = numba.njit(pipeline_class=pipeline, **self._options)(clone)
         try:
             if cacheable:
                 dispatcher.enable_caching()
@@ -107,6 +117,14 @@ class Kernel(Generic[P, R]):
 
 kernel = Kernel
 _ALIVE: list[Any] = []  # An entry point's machine code belongs to its dispatcher.
+
+
+def hot_kernel(function: Callable[P, R]) -> Kernel[P, R]:
+    """A kernel that may keep its arrays in registers, which needs no two of them to overlap.
+
+    That is checked once for each composition, so its parts must always be built the same way.
+    """
+    return Kernel(function, hot=True)
 
 
 def brief_kernel(function: Callable[P, R]) -> Kernel[P, R]:
@@ -139,12 +157,16 @@ def _shape_of(value: Any) -> Hashable:
     return float if kind is np.float64 else kind
 
 
-def _classes_in(value: Any) -> Iterator[type]:
+def _contents(value: Any) -> Iterator[Any]:
+    yield value
     if isinstance(value, tuple):
-        if type(value) is not tuple:
-            yield type(value)
         for field in value:
-            yield from _classes_in(field)
+            yield from _contents(field)
+
+
+def _arrays_apart(args: tuple[Any, ...]) -> bool:
+    arrays = [value for value in _contents(args) if isinstance(value, np.ndarray)]
+    return not any(np.may_share_memory(*pair) for pair in itertools.combinations(arrays, 2))
 
 
 def _digest(modules: set[str], salt: str) -> str:

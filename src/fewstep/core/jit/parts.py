@@ -9,6 +9,8 @@ from numba.core import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import models, register_model, typeof_impl
 
+from fewstep.core.jit.pipelines import INLINED, KERNEL
+
 F = TypeVar("F", bound=Callable[..., Any])
 P = TypeVar("P", bound=type)
 
@@ -51,6 +53,7 @@ def jitable(function: Any = None, /, *, reorder: bool = False) -> Any:
             fastmath={"reassoc", "contract", "nsz"} if reorder else False,
             no_cpython_wrapper=True,
             no_cfunc_wrapper=True,
+            pipeline_class=INLINED if is_ours(function) else KERNEL,
             **safety_options(function),
         )(function)
         function._numba_type_ = types.Dispatcher(function.dispatcher)

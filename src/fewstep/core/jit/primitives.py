@@ -35,26 +35,15 @@ def float_from_bits(bits: int) -> float:
     return float(np.int64(bits).view(np.float64))
 
 
-def local_copy(array: NDArray[Any], size: int) -> NDArray[Any]:
-    """A copy of ``size`` (a constant) entries that lives only as long as the calling function.
-
-    Nothing else can point into it, so the compiler may keep it in registers.
-    """
-    return array[:size].copy()
-
-
-def call_address(address: int) -> int:
-    """Call the C function ``int64 f(void)`` at ``address``."""
-    return int(ctypes.CFUNCTYPE(ctypes.c_int64)(address)())
+def call_address(address: int, data: NDArray[np.float64]) -> int:
+    """Call the C function ``int64 f(void *)`` at ``address``, which may read and write ``data``."""
+    return int(ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(address)(data.ctypes.data))
 
 
 type_callable(replaced)(lambda context: lambda point, place, value: point)
 type_callable(wrapping_add)(lambda context: lambda a, b: types.uint64)
 type_callable(float_from_bits)(lambda context: lambda bits: types.float64)
-type_callable(call_address)(lambda context: lambda address: types.int64)
-type_callable(local_copy)(
-    lambda context: lambda array, size: array if isinstance(size, types.Literal) else None
-)
+type_callable(call_address)(lambda context: lambda address, data: types.int64)
 
 
 _INLINE = {"forceinline": True, "_nrt": False}
@@ -83,27 +72,16 @@ def _replaced(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.load(memory)
 
 
-def _local_copy(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array_type, size = signature.args[0], signature.args[1].literal_value
-    array = context.make_array(array_type)(context, builder, args[0])
-    memory = cgutils.alloca_once(builder, context.get_data_type(array_type.dtype), size=size)
-    for place in range(size):
-        entry = builder.load(cgutils.gep(builder, array.data, place))
-        builder.store(entry, cgutils.gep(builder, memory, place))
-    array.data = memory
-    return array._getvalue()
-
-
 def _call_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    function = ir.FunctionType(ir.IntType(64), []).as_pointer()
-    return builder.call(builder.inttoptr(args[0], function), [])
+    data = context.make_array(signature.args[1])(context, builder, args[1]).data
+    function = ir.FunctionType(ir.IntType(64), [data.type]).as_pointer()
+    return builder.call(builder.inttoptr(args[0], function), [data])
 
 
 overload(as_point, jit_options=_INLINE, strict=False)(_as_point)
 overload(from_row, jit_options=_INLINE, strict=False)(_from_row)
 lower_builtin(replaced, types.UniTuple, types.Integer, types.Number)(_replaced)
-lower_builtin(local_copy, types.Array, types.IntegerLiteral)(_local_copy)
-lower_builtin(call_address, types.Integer)(_call_address)
+lower_builtin(call_address, types.Integer, types.Array)(_call_address)
 lower_builtin(wrapping_add, types.Integer, types.Integer)(
     lambda context, builder, signature, args: builder.add(*args)
 )

@@ -1,0 +1,60 @@
+"""Optimising a nest of parts once, as a whole.
+
+Left alone, Numba optimises each function and makes machine code for it, and then does both again
+for every caller that inlines it. That is half of the time to compile a loop, and it vectorises
+small loops before their sizes are known.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _InlinedLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """LLVM code that is only ever linked into a caller."""
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager(opt=0)
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(self._final_module, builder)
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Also vectorises straight-line code, which is what loops of a fixed size unroll into."""
+
+    def _optimize_final_module(self) -> None:
+        for options in ({"opt": 0}, {"slp_vectorize": True}):
+            passes, builder = self._codegen._module_pass_manager(**options)
+            passes.run(self._final_module, builder)
+
+
+def _pipeline(library_class: type, apart: bool = False) -> type:
+    class Pipeline(Compiler):  # type: ignore[misc]
+        def compile_extra(self, function: Any) -> Any:
+            library = library_class(self.state.targetctx.codegen(), function.__qualname__)
+            library.enable_object_caching()
+            self.state.library = library
+            self.state.flags.noalias = apart
+            return super().compile_extra(function)
+
+    return Pipeline
+
+
+INLINED, KERNEL = _pipeline(_InlinedLibrary), _pipeline(_KernelLibrary)
+KERNEL_OF_SEPARATE_ARRAYS = _pipeline(_KernelLibrary, apart=True)
