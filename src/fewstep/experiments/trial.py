@@ -3,21 +3,21 @@
 import math
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
-from numpy.typing import NDArray
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import DivergenceError
 from fewstep.experiments.cells import Cell, blamed_on
-from fewstep.experiments.protocol import COLUMNS
+from fewstep.experiments.protocol import COLUMNS, Protocol
 from fewstep.training.run import Run
 
 BATCH_SECONDS = 0.1
 """Runs that are shorter than this travel, and are stored, together."""
+
+_UNTRAINED, _UNTESTED = (math.nan,) * 2, (math.nan,) * 3
 
 
 class Batch(NamedTuple):
@@ -37,52 +37,58 @@ class Record(NamedTuple):
 
 def run_batch(batch: Batch) -> list[Record]:
     """The records of the first seeds. Slow runs come back early, to be stored at once."""
-    records: list[Record] = []
+    cell, records = batch.cell, list[Record]()
     deadline = time.perf_counter() + 2 * BATCH_SECONDS
     for seed in batch.seeds:
-        if records and time.perf_counter() > deadline:
+        with blamed_on(f"{cell}, seed {seed}"):
+            records.append(_run(cell, seed))
+        if time.perf_counter() > deadline:
             break
-        with blamed_on(f"{batch.cell}, seed {seed}"), ExitStack() as opened:
-            source = batch.cell.place.source
-            envs = [source.environment() for _ in range(1 if source.compiled else 2)]
-            for env in envs:
-                if isinstance(env, gymnasium.Env):
-                    opened.callback(env.close)
-            run = Run(envs[0], batch.cell.agent, seed=seed)
-            records.append(_follow(batch.cell, run, None if source.compiled else envs[1]))
     return records
 
 
-def _follow(cell: Cell, run: Run, testbed: Any) -> Record:
-    protocol, session, clock = cell.place.protocol, run.session, time.perf_counter
-    metric, goal = COLUMNS.index(protocol.column), protocol.threshold or 0.0
+def _run(cell: Cell, seed: int) -> Record:
+    source, protocol = cell.place.source, cell.place.protocol
+    if source.compiled:
+        return _follow(Run(source.environment(), cell.agent, seed=seed), protocol, None)
+    with closing(source.make()) as env, closing(source.make()) as testbed:
+        return _follow(Run(env, cell.agent, seed=seed), protocol, testbed)
+
+
+def _follow(run: Run, protocol: Protocol, testbed: Any) -> Record:
+    session, clock, unit = run.session, time.perf_counter, protocol.unit
+    metric = COLUMNS.index(protocol.column)
+    goal = protocol.threshold if protocol.stop_at_threshold else None
     rows: list[tuple[float, ...]] = []
-    recent, tested = [math.nan] * 2, [math.nan] * 3
+    recent: tuple[float, ...] = _UNTRAINED
     training = testing = 0.0
     previous, finished, failure = 0, 0, ""
     for mark in protocol.marks:
         started = clock()
         try:
-            if mark and protocol.steps is None:
-                run.train(episodes=mark - previous)
-            elif mark:
-                run.train(mark - previous)
+            if mark:
+                run.train(**{unit: mark - previous})  # type: ignore[arg-type]
         except DivergenceError as error:
-            failure, recent, tested = str(error), [math.nan] * 2, [math.nan] * 3
+            failure, recent = str(error), _UNTRAINED
         trained = clock()
-        if protocol.test_episodes and not failure:
-            score = run.evaluate(protocol.test_episodes, max_steps=protocol.test_steps, env=testbed)
-            tested = [_mean(each) for each in (score.returns, score.lengths, score.discounted)]
+        tested = _test(run, protocol, testbed) if protocol.test_episodes and not failure else None
         training, testing = training + trained - started, testing + clock() - trained
         if (new := session.episode_count - finished) and not failure:
-            recent = (np.add.reduce(session.episodes(last=new))[:2] / new).tolist()
+            returns, lengths, *_ = session.episodes(last=new).T.tolist()
+            recent = math.fsum(returns) / new, sum(lengths) / new
         previous, finished = mark, finished + new
-        rows.append((session.steps, finished, *tested, *recent))
-        if failure or (protocol.stop_at_threshold and rows[-1][metric] >= goal):
+        rows.append((session.steps, finished, *(tested or _UNTESTED), *recent))
+        if failure or (goal is not None and rows[-1][metric] >= goal):
             break
     rows += rows[-1:] * (len(protocol.marks) - len(rows))
     return Record(np.array(rows), failure, training, testing)
 
 
-def _mean(values: NDArray[Any]) -> float:
-    return math.fsum(values.tolist()) / len(values)  # Quicker than NumPy on a few numbers.
+def _test(run: Run, protocol: Protocol, testbed: Any) -> tuple[float, float, float]:
+    count = int(protocol.test_episodes)
+    score = run.evaluate(count, max_steps=protocol.test_steps, env=testbed)
+    return (  # On a few numbers, this is quicker than NumPy's mean.
+        math.fsum(score.returns.tolist()) / count,
+        sum(score.lengths.tolist()) / count,
+        math.fsum(score.discounted.tolist()) / count,
+    )
