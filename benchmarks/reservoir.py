@@ -17,10 +17,14 @@ from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
 from fewstep.agents import Replay
-from fewstep.reservoir import Dam, Objective, Study, read_inflow, synthetic_record
+from fewstep.reservoir import Dam, Objective, Study, read_inflow, synthetic_record, write_example
 from fewstep.reservoir.inputs import read_inputs
 from fewstep.reservoir.records import open_record
 from fewstep.reservoir.rules.base import Training
+from fewstep.reservoir.rules.foresight import foresight
+from fewstep.reservoir.rules.hedging import fit_hedging
+from fewstep.reservoir.rules.sdp import fit_sdp
+from fewstep.reservoir.rules.standard import fit_standard
 from fewstep.reservoir.simulator import Curves, Simulator
 from fewstep.reservoir.works import build_works
 
@@ -46,6 +50,25 @@ COLORADO_GAUGES = {
 DAMS = [(0.4, 0.005), (0.4, 0.025), (1.2, 0.012)]
 
 
+def penalties(study: Study, inflow_known: bool) -> dict[str, float]:
+    """Return each method's held-out penalty, without the rest of a study's evidence."""
+    inputs, simulator = read_inputs(study), simulator_of(study.dam)
+    training = Training(simulator, inputs.training, inflow_known, Replay())
+    rules = {
+        "learned": training.solve(training.tuned),
+        "sop": fit_standard(training),
+        "hedging": fit_hedging(training),
+        "sdp": fit_sdp(training),
+    }
+    full = simulator.works.capacity
+    runs = {
+        name: training.operate(rule, inputs.months, inputs.start, full)
+        for name, rule in rules.items()
+    }
+    runs["foresight"] = foresight(simulator, inputs.test, full)
+    return {name: run["penalty"].sum() for name, run in runs.items()}
+
+
 def reference(data: Path) -> None:
     for known in (False, True):
         rows = {}
@@ -55,9 +78,8 @@ def reference(data: Path) -> None:
                 unit="taf",
                 dam=Dam(capacity=capacity, demand=demand),
                 test_from=year,
-                inflow_known=known,
             )
-            rows[f"{river} {demand}"] = {**study.run().methods["penalty"], "R": theirs[known]}
+            rows[f"{river} {demand}"] = penalties(study, known) | {"R": theirs[known]}
         table = pd.DataFrame(rows).T
         print(f"\nHeld-out penalties, inflow known: {known}\n{table.round(3)}")
         print(
@@ -79,9 +101,7 @@ def rivers(data: Path) -> None:
     }
     for known in (False, True):
         rows = {
-            (name, *dam): Study(inflow=record, dam=sized_dam(record, *dam), inflow_known=known)
-            .run()
-            .methods["penalty"]
+            (name, *dam): penalties(Study(inflow=record, dam=sized_dam(record, *dam)), known)
             for name, record in records.items()
             for dam in DAMS
         }
@@ -115,6 +135,7 @@ def simulator_of(dam: Dam) -> Simulator:
 
 def speed(data: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
+        Study.from_file(write_example(folder)).run().write(folder)
         for years, capacity in [(100, 300), (100, 3000), (1000, 300)]:
             study = Study(
                 inflow=synthetic_record(years), unit="Mm3", dam=Dam(capacity=capacity, demand=58)
@@ -125,13 +146,13 @@ def speed(data: Path) -> None:
                 training = Training(simulator_of(study.dam), months, False, Replay())
                 training.solve(training.tuned)
 
-            whole = best_time(lambda study=study: study.run().write(folder))
+            whole = best_time(lambda study=study: study.run().write(folder), repeats=1)
             print(f"{years} years, {capacity} Mm3: fit {best_time(fit):.2f} s, all {whole:.1f} s")
 
 
-def best_time(work) -> float:
+def best_time(work, repeats: int = 3) -> float:
     times = []
-    for _ in range(3):
+    for _ in range(repeats):
         start = time.process_time()
         work()
         times.append(time.process_time() - start)

@@ -11,7 +11,7 @@ from scipy.stats import norm
 from fewstep import DataError, LimitError, SettingError, TaskError
 from fewstep.agents.replay import Replay, SeasonalProblem, back_up
 from fewstep.agents.replay.context import ContextGrid, History
-from fewstep.agents.replay.forecast import fit_forecast
+from fewstep.agents.replay.forecast import fit_forecasts
 from fewstep.agents.replay.grids import interpolation
 
 
@@ -40,10 +40,21 @@ def test_interpolation_agrees_with_scipy(seed):
 def test_a_surprise_is_the_error_of_a_fit_that_left_its_year_out():
     history = History(persistent(0.6, 40), 0, 1, memory=4)
     contexts, outcomes = history.pairs(0)
-    for year, surprise in enumerate(fit_forecast(history, 0, ridge=2).surprises):
+    for year, surprise in enumerate(fit_forecasts(history, ridge=2)[0].surprises):
         x, y = np.delete(contexts, year, axis=0), np.delete(outcomes, year)
         weights = np.linalg.solve(x.T @ x + np.diag([0.2, 2]), x.T @ y)
         assert surprise == pytest.approx(outcomes[year] - contexts[year] @ weights)
+
+
+def test_borrowing_from_other_seasons_steadies_a_short_records_forecast():
+    errors = []
+    for seed in range(10):
+        history = History(persistent(0.7, 12 * 8, seed), 0, 12, memory=6)
+        for season, forecast in enumerate(fit_forecasts(history, ridge=1)):
+            alone = np.linalg.lstsq(*history.pairs(season))[0]
+            errors.append([np.sum((w - [0.7, 0]) ** 2) for w in (forecast.weights, alone)])
+    borrowed, own = np.mean(errors, axis=0)
+    assert borrowed < own / 4
 
 
 @pytest.mark.parametrize("observed", [False, True])
@@ -115,9 +126,9 @@ def test_it_learns_what_the_last_disturbance_foretells(correlation):
 
 def test_cross_validation_finds_a_long_memory_only_where_there_is_one():
     noise = persistent(0, 4000, seed=1)
-    slow, quick = (Replay().tuned(persistent(c, 4000) + noise) for c in (0.99, 0.7))
-    # The Kalman filters of these two signals remember about 8 steps and 2.
-    assert (slow.memory, quick.memory) == (6, 3)
+    slow, quick = (Replay().tuned(persistent(c, 4000) + noise) for c in (0.997, 0.7))
+    # The Kalman filters of these two signals remember about 14 steps and 2.
+    assert (slow.memory, quick.memory) == (12, 6)
 
 
 def test_the_policy_follows_a_change_of_units():

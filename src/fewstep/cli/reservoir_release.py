@@ -12,8 +12,12 @@ from fewstep.cli.output import JsonFlag, print_json
 def release(
     folder: Annotated[Path, Argument(help="The folder that a study wrote.")],
     month: Annotated[str, Option(help="The month to release in: 1 to 12, or its name.")],
-    storage: Annotated[str, Option(help="The storage as the month starts.")],
-    last_inflow: Annotated[str, Option(help="Last month's inflow volume.")],
+    storage: Annotated[
+        str, Option(help="The storage, or the lake's level with its unit, as the month starts.")
+    ],
+    last_inflow: Annotated[
+        str, Option(help="Last month's inflow: a volume, or a mean flow with its unit.")
+    ],
     earlier_inflows: Annotated[
         str, Option(metavar="Q,Q,...", help="The months that led up to the last one, oldest first.")
     ] = "",
@@ -28,23 +32,19 @@ def release(
     """Say what to release this month. A volume is in the study's unit, unless it names another."""
     from fewstep.reports.page import number
     from fewstep.reservoir.operating_rule import OperatingRule
-    from fewstep.reservoir.units import parse_quantity
 
-    rule = OperatingRule.load(folder)
-
-    def volume(text: str) -> float:
-        return parse_quantity(text, "volume", default=rule.unit).to(rule.unit)
-
-    advice = rule.release(
+    advice = OperatingRule.load(folder).release(
         month,
-        volume(storage),
-        volume(last_inflow),
-        earlier_inflows=[volume(text) for text in earlier_inflows.split(",") if earlier_inflows],
-        recent_inflow=None if recent_inflow is None else volume(recent_inflow),
-        inflow=None if inflow is None else volume(inflow),
+        storage,
+        last_inflow,
+        earlier_inflows=earlier_inflows.split(",") if earlier_inflows else (),
+        recent_inflow=recent_inflow,
+        inflow=inflow,
     )
     if as_json:
         print_json(asdict(advice))
         return
-    share = f", {advice.release / advice.demand:.0%} of the demand" if advice.demand else ""
-    print(f"Release {number(advice.release, 4)} {advice.unit}{share}.", *advice.notes, sep="\n")
+    amount = f"{number(advice.release, 4)} {advice.unit}"
+    flow = f"a mean of {number(advice.mean_flow)} {advice.flow_unit}"
+    share = f", {advice.release / advice.demand:.1%} of the demand" if advice.demand else ""
+    print(f"Release {amount} ({flow}){share}.", *advice.notes, sep="\n")

@@ -15,7 +15,7 @@ from fewstep.core.errors import SettingError
 if TYPE_CHECKING:
     from fewstep.reservoir.results import Results
 
-Text = str | None
+Text = reading.Text
 
 
 def study(

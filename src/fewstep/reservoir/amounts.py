@@ -14,7 +14,7 @@ from fewstep.core.limits import refuse_past
 from fewstep.reservoir.units import Dimension, Quantity, parse_quantity, parse_unit
 from fewstep.tables.toml import setting_error
 
-MAX_POINTS = 10_000
+MAX_POINTS = 100_000
 
 
 class Settings(BaseModel):
@@ -46,6 +46,10 @@ class Amounts:
             return ", ".join(str(item) for item in self.items)
         values = (item.value if isinstance(item, Quantity) else item for item in self.items)
         return f"{', '.join(f'{value:.12g}' for value in values)} {units.pop() or ''}".strip()
+
+    @property
+    def is_bare(self) -> bool:
+        return not all(isinstance(item, Quantity) for item in self.items)
 
     @property
     def dimension(self) -> Dimension:

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from fewstep.core.errors import SettingError
 from fewstep.reservoir import amounts
 from fewstep.reservoir.amounts import Settings
+from fewstep.reservoir.level_table import read_level_table
 
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -45,6 +46,13 @@ class Levels(Settings):
     storage: amounts.Volumes
     level: amounts.Lengths | None = None
     area: amounts.Areas | None = None
+    file: Any = None
+    """A file or a DataFrame from which to read the three columns."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_table(cls, given: Any) -> Any:
+        return given if given.get("file") is None else read_level_table(given)
 
     @model_validator(mode="after")
     def _pairs(self) -> Self:
@@ -81,6 +89,8 @@ class Dam(Settings):
     dead_storage: amounts.Volume | None = None
     initial_storage: amounts.Volume | None = None
     minimum_flow: amounts.MonthlyFlows | None = None
+    smallest_cut: float = Field(0, ge=0, lt=1)
+    """No rule cuts the demand by less than this share: it releases the whole demand instead."""
     max_release: Outlets | None = None
     flood_curve: FloodCurve | None = None
     evaporation: amounts.MonthlyLosses | None = None
@@ -96,6 +106,11 @@ class Dam(Settings):
         if whole or given is None:
             return given
         return {"release" if info.field_name == "max_release" else "storage": given}
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _bare_table(cls, given: Any) -> Any:
+        return given if isinstance(given, Settings | Mapping | None) else {"file": given}
 
 
 class Objective(Settings):

@@ -62,7 +62,7 @@ def read_inputs(study: Study) -> Inputs:
     if flows[:start].mean() <= 0:
         raise DataError("The mean inflow of the training years is not above zero.")
     if source := study.recorded.evaporation:
-        record = reader.read("Evaporation", source)
+        record = reader.read("Evaporation", source, start=str(dates[0]), until=str(dates[-1]))
         is_depth = parse_unit(record.unit).dimension == "length"
         scale = factor(record.unit, "m" if is_depth else unit)
         losses = scale * reader.complete("Evaporation", source, record, dates, start)
@@ -80,6 +80,7 @@ def read_inputs(study: Study) -> Inputs:
     if source := study.recorded.storage:
         record = reader.read("Recorded storage", source, read_storage, to=unit, fill="keep")
         storage = np.array(record.volumes.reindex(dates[start:]), dtype=float)
+    reader.notes += _bare_flows(study, unit)
     return Inputs(unit, dates, months, start, is_depth, release, storage, tuple(reader.notes))
 
 
@@ -132,6 +133,14 @@ class _Reader:
             return read(data, unit, **options)
         record = read(data.volumes, data.unit, **options)
         return Record(record.volumes, record.unit, data.notes + record.notes)
+
+
+def _bare_flows(study: Study, unit: str) -> list[str]:
+    """Whoever has a record in m3/s may have meant a bare demand as a rate too."""
+    given, demand = study.inflow.unit, study.dam.demand
+    if given and parse_unit(given).per in ("s", "day") and demand and demand.is_bare:
+        return [f"The demand has no unit, so it was read as {unit} a month, not as {given}."]
+    return []
 
 
 def _over(dates: pd.PeriodIndex, record: Record, name: str) -> Floats:

@@ -67,6 +67,7 @@ class Works(NamedTuple):
     dead: float
     demand: Floats
     minimum: Floats
+    smallest_cut: float
     flood_curve: Floats
     outlet_storages: Floats
     outlet_limits: Floats
@@ -85,12 +86,15 @@ class Works(NamedTuple):
         undrawn = storage + inflow - loss
         midway = (storage + min(undrawn, self.capacity)) / 2
         limit = interpolate(midway, self.outlet_storages, self.outlet_limits[period])
-        target = min(max(decision, self.minimum[period]), limit)
+        demand, most_energy = self.demand[period], self.plant.most_energy[period]
+        decision = max(decision, self.minimum[period])
+        if demand * (1 - self.smallest_cut + _ROUNDING) < decision < demand:
+            decision = demand
+        target = min(decision, limit)
         # The flood curve is kept as far as the outlets allow; past capacity the spillway flows.
         ceiling = min(max(self.flood_curve[period], undrawn - limit), self.capacity)
         end, release, spill, lost = water_balance(storage, inflow, target, ceiling, self.dead, loss)
 
-        demand, most_energy = self.demand[period], self.plant.most_energy[period]
         deficit = 1 - release / demand if release < demand * (1 - _ROUNDING) else 0.0
         penalty, energy = self.supply_weight * deficit * deficit, 0.0
         if most_energy > 0:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from fewstep.reservoir.rules.sdp import fit_sdp
 from fewstep.reservoir.rules.standard import fit_standard
 from fewstep.reservoir.simulator import Simulator
 from fewstep.reservoir.study import Study
-from fewstep.reservoir.works import build_works
+from fewstep.reservoir.works import build_works, gauge
 
 Runs = dict[str, dict[str, Floats]]
 
@@ -35,6 +36,7 @@ def run_study(study: Study) -> Results:
     works = build_works(study.dam, study.objective, inputs.unit, inputs.evaporation_is_depth)
     simulator, months, start = Simulator(works), inputs.months, inputs.start
     test, storage = inputs.test, _initial_storage(study, inputs, simulator)
+    levels = gauge(study.dam, inputs.unit, works.capacity)
 
     training = Training(simulator, inputs.training, study.inflow_known, replay)
     fitters: dict[str, Callable[[Training], Rule]] = {
@@ -58,9 +60,11 @@ def run_study(study: Study) -> Results:
         training_years=start / 12,
         supplies=works.supply_weight > 0,
         generates=works.power_weight > 0,
+        demand_share=works.demand[:12].mean() / months.inflow.mean(),
         seed=study.seed,
     )
     everything = replace(training, months=months)
+    tabulate = partial(OperatingRule.tabulate, method=study.rule, unit=inputs.unit, gauge=levels)
     return Results(
         study=study,
         inputs=inputs,
@@ -68,15 +72,13 @@ def run_study(study: Study) -> Results:
         methods=methods,
         comparisons=case.comparisons(),
         trajectories=_trajectories(runs, inputs, works.demand),
-        droughts=_droughts(runs, inputs, fit_standard(training).targets),
+        droughts=_droughts(runs, inputs, training),
         stress=stress,
         storage_yield=storage_yield(simulator, months),
         firm_yield=firm_yield(simulator, months),
         verdict=_verdict(case, study.rule),
-        tested_rule=OperatingRule.tabulate(study.rule, rules[study.rule], training, inputs.unit),
-        rule=OperatingRule.tabulate(
-            study.rule, fitters[study.rule](everything), everything, inputs.unit
-        ),
+        tested_rule=tabulate(rules[study.rule], training),
+        rule=tabulate(fitters[study.rule](everything), everything),
     )
 
 
@@ -138,8 +140,9 @@ def _trajectories(runs: Runs, inputs: Inputs, demand: Floats) -> pd.DataFrame:
     return table[[*first, *table.columns.drop(first)]]
 
 
-def _droughts(runs: Runs, inputs: Inputs, targets: Floats) -> pd.DataFrame:
+def _droughts(runs: Runs, inputs: Inputs, training: Training) -> pd.DataFrame:
     test, dates = inputs.test, inputs.dates[inputs.start :]
+    works, draft = training.simulator.works, fit_standard(training).targets[test.period]
     rows = [
         (
             dates[span.start],
@@ -149,7 +152,7 @@ def _droughts(runs: Runs, inputs: Inputs, targets: Floats) -> pd.DataFrame:
             run["deficit"][span].max(),
             run["end_storage"][span].min(),
         )
-        for span in worst_droughts(targets[test.period], test.inflow)
+        for span in worst_droughts(draft, test.inflow, works.capacity - works.dead)
         for name, run in runs.items()
     ]
     return pd.DataFrame(

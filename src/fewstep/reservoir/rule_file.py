@@ -10,6 +10,7 @@ from fewstep.agents.replay.context import ContextGrid
 from fewstep.core.errors import DataError
 from fewstep.core.files import PathLike, write_text
 from fewstep.core.settings import number
+from fewstep.reservoir.units import parse_unit
 from fewstep.tables.text import read_text
 
 RULE_FILE = "rule.json"
@@ -38,20 +39,24 @@ def _checked(saved: dict[str, Any]) -> dict[str, Any]:
     if saved["format"] != _FORMAT:
         raise ValueError(f"its format is {saved['format']}, not {_FORMAT}")
     _, averages, levels, storages = np.shape(saved["releases"])
+    if not storages or np.any(np.diff(saved["storages"]) <= 0):
+        raise ValueError("'storages' is damaged")
 
     def array(source: dict[str, Any], name: str, *shape: int) -> Any:
         values = np.array(source[name], dtype=float)
-        if values.shape != shape or not values.size or not np.isfinite(values).all():
+        if values.shape != shape or not np.isfinite(values).all():
             raise ValueError(f"'{name}' is damaged")
         return values
 
     context = saved["context"]
     return {
         "method": str(saved["method"]),
-        "unit": str(saved["unit"]),
+        "unit": parse_unit(str(saved["unit"]), "volume").name,
         "inflow_known": bool(saved["inflow_known"]),
         "dead_storage": number("dead_storage", saved["dead_storage"], least=0),
         "demand": array(saved, "demand", 12),
+        "smallest_cut": number("smallest_cut", saved["smallest_cut"], least=0, most=1),
+        "gauge": array(saved, "gauge", 2, len(saved["gauge"][0])),
         "flood_curve": array(saved, "flood_curve", 12),
         "context": ContextGrid(
             array(context, "levels", 12, levels),

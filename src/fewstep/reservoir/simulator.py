@@ -70,7 +70,11 @@ class Simulator:
             if not works.supply_weight:
                 return np.asarray(works.minimum[:, None] * (1 - rise) + most * rise)
             rise = np.linspace(0, 1, (count + 1) // 2) ** _CROWDING
-        hedged = needed - (needed - works.minimum[:, None]) * rise[::-1]
+        least = works.minimum[:, None]
+        deepest = np.maximum(needed * (1 - works.smallest_cut), least)
+        hedged = deepest - (deepest - least) * rise[::-1]
+        if works.smallest_cut:
+            hedged = np.hstack([hedged, needed])
         if not works.power_weight:
             return np.asarray(hedged)
         return np.hstack([hedged, needed + (most - needed) * rise[1:]])
@@ -91,9 +95,8 @@ class Simulator:
             operate_each(self.works, month, evaporation[month], cases.reshape(3, -1), results)
             end_storage, penalty, spill = results.reshape(cases.shape)
             # Spill turns the turbines as well as a release does. Of the two, prefer the release.
-            return [
-                end_storage
-            ], -penalty - 1e-7 * self.works.power_weight * spill / self.works.capacity
+            penalty += 1e-7 * self.works.power_weight * spill / self.works.capacity
+            return [end_storage], -penalty
 
         return SeasonalProblem(
             equation, [self.storages], self.release_grid()[:12], 12, inflow_known

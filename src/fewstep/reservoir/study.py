@@ -1,6 +1,6 @@
 """A study's settings: the record, the dam, the objective and which years to hold out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -79,15 +79,9 @@ class Study(Settings):
     def from_file(cls, path: PathLike, **changes: Any) -> Self:
         """Read a study file, whose own file names count from its folder, and apply ``changes``."""
         settings = read_toml(path)
-        recorded = settings.get("recorded")
-        for source in (
-            settings.get("inflow"),
-            *(recorded.values() if isinstance(recorded, dict) else ()),
-        ):
-            if isinstance(source, dict) and isinstance(source.get("file"), str):
-                source["file"] = Path(path).parent / source["file"]
-        if isinstance(settings.get("inflow"), str):
-            settings["inflow"] = Path(path).parent / settings["inflow"]
+        _locate(settings, ["inflow"], Path(path).parent)
+        _locate(settings.get("dam"), ["levels"], Path(path).parent)
+        _locate(settings.get("recorded"), Recorded.model_fields, Path(path).parent)
         try:
             return cls(**_merged(settings, changes))
         except SettingError as error:
@@ -106,13 +100,12 @@ class Study(Settings):
         unit = settings.pop("unit", None)
 
         def source(value: Any) -> Any:
-            described = isinstance(value, Mapping | Source) or value is None
-            return value if described else {"file": value, "unit": unit}
+            if isinstance(value, Source | None):
+                return value
+            return {"unit": unit, **(value if isinstance(value, Mapping) else {"file": value})}
 
         if "inflow" in settings:
             settings["inflow"] = source(settings["inflow"])
-            if isinstance(settings["inflow"], Mapping):
-                settings["inflow"] = {"unit": unit, **settings["inflow"]}
         if isinstance(recorded := settings.get("recorded"), Mapping):
             settings["recorded"] = {name: source(value) for name, value in recorded.items()}
         return settings
@@ -140,6 +133,18 @@ class Study(Settings):
         if self.recorded.evaporation and self.dam.evaporation:
             raise SettingError("Give either dam.evaporation or recorded.evaporation, not both")
         return self
+
+
+def _locate(table: object, keys: Iterable[str], folder: Path) -> None:
+    """Make the files that ``keys`` name, alone or as their ``file``, count from ``folder``."""
+    if not isinstance(table, dict):
+        return
+    for key in keys:
+        source = {"file": table[key]} if isinstance(table.get(key), str) else table.get(key)
+        if isinstance(source, dict) and isinstance(name := source.get("file"), str):
+            # A study written on Windows should run elsewhere too.
+            file = Path(name.replace("\\", "/"))
+            table[key] = source | {"file": file if name.startswith("~") else folder / file}
 
 
 def _merged(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

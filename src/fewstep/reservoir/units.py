@@ -42,7 +42,7 @@ _SIZES: dict[Dimension, dict[str, float]] = {
         "Mgal": 3785.411784,  # A million US gallons.
     },
     "length": {
-        "m metre meter masl": 1.0,
+        "m metre meter masl mamsl mahd msnm maod": 1.0,
         "cm": 1e-2,
         "mm": 1e-3,
         "ft foot feet": _FOOT,

@@ -16,6 +16,7 @@ MONTH_OF_PERIOD = np.array([*range(12), 1])
 _WATER_WEIGHT = 1000 * 9.80665  # N/m3
 _JOULES_PER_GWH = 3.6e12
 _UNLIMITED = 1e300
+_LARGEST = 1e20
 _TABLE_REACH = 0.98
 
 
@@ -44,6 +45,8 @@ def build_works(dam: Dam, objective: Objective, unit: str, evaporation_is_depth:
     demand = by_period(dam.demand, unit)
     if objective.supply and not demand.any():
         raise SettingError("The supply objective needs a demand above zero.")
+    if not 0 < capacity + demand.sum() < _LARGEST:
+        raise SettingError("The capacity and the demand are too large to be a reservoir's.")
     if objective.hydropower and dam.turbines is None:
         raise SettingError("The hydropower objective needs [dam.turbines].")
 
@@ -56,6 +59,7 @@ def build_works(dam: Dam, objective: Objective, unit: str, evaporation_is_depth:
         dead=dead,
         demand=demand,
         minimum=by_period(dam.minimum_flow, unit),
+        smallest_cut=float(dam.smallest_cut),
         flood_curve=_flood_curve(dam.flood_curve, unit, dead, capacity),
         outlet_storages=outlet_storages,
         outlet_limits=outlet_limits,
@@ -67,12 +71,21 @@ def build_works(dam: Dam, objective: Objective, unit: str, evaporation_is_depth:
     )
 
 
+def gauge(dam: Dam, unit: str, capacity: float) -> Floats:
+    """Return a row of storages and a row of their levels in metres, empty if there are none."""
+    if dam.levels is None or dam.levels.level is None:
+        return np.empty((2, 0))
+    return np.array(_column(dam.levels, "level", "m", unit, capacity))
+
+
 def _outlets(outlets: Outlets | None, unit: str) -> tuple[Floats, Floats]:
     if outlets is None:
         return np.zeros(1), np.full((len(DAYS), 1), _UNLIMITED)
     storages = outlets.storage.to(unit) if outlets.storage else np.zeros(1)
-    storages, order = _ascending(storages, "max_release")
-    return storages, np.ascontiguousarray(outlets.release.over(unit, DAYS)[:, order])
+    ordered, order = np.unique(storages, return_index=True)
+    if len(ordered) < len(storages):
+        raise SettingError("dam.max_release lists one storage twice.")
+    return ordered, np.ascontiguousarray(outlets.release.over(unit, DAYS)[:, order])
 
 
 def _flood_curve(curve: FloodCurve | None, unit: str, dead: float, capacity: float) -> Floats:
@@ -131,19 +144,15 @@ def _column(
     if levels is None or column is None:
         user = "Evaporation given as a depth" if name == "area" else "The turbines' elevation"
         raise SettingError(f"{user} needs [dam.levels] with storage and {name}.")
-    storages, order = _ascending(levels.storage.to(unit), "levels")
-    values = column.to(column_unit)[order]
-    if (np.diff(values) < 0).any():
-        raise SettingError(f"In dam.levels, the {name} must not fall as the storage rises.")
+    # A survey's table may repeat a storage, where rounding hides the change from row to row.
+    storages, values = np.unique([levels.storage.to(unit), column.to(column_unit)], axis=1)
+    if (falls := np.diff(values) < 0).any():
+        raise SettingError(
+            f"In dam.levels, the {name} must not fall as the storage rises, but it does after "
+            f"{storages[falls.argmax()]:g} {unit}."
+        )
     if storages[-1] < _TABLE_REACH * capacity:
         raise SettingError(
             f"dam.levels ends at {storages[-1]:g} {unit}, short of the capacity of {capacity:g}."
         )
-    return storages, values
-
-
-def _ascending(storages: Floats, name: str) -> tuple[Floats, list[int]]:
-    ordered, order = np.unique(storages, return_index=True)
-    if len(ordered) < len(storages):
-        raise SettingError(f"dam.{name} lists one storage twice.")
-    return ordered, order.tolist()
+    return storages.copy(), values.copy()

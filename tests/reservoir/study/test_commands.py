@@ -49,8 +49,7 @@ def test_a_study_from_options_alone(example_file, tmp_path):
     assert table["date"].iloc[[0, -1]].tolist() == ["1955-01-01", "1965-12-01"]
 
     asked = "release", tmp_path, "--month", 9, "--storage", 0, "--last-inflow", 20
-    with pytest.raises(SettingError, match="give --inflow"):
-        run(*asked)
+    assert "settle it with --inflow" in run(*asked)
     assert json.loads(run(*asked, "--inflow", 4, "--json"))["release"] == 4
 
 

@@ -45,7 +45,12 @@ def test_a_steady_lead_is_a_win_but_one_lucky_drought_or_a_short_test_is_not():
 
 def test_droughts_run_from_last_full_to_lowest():
     inflow = np.array([2, 0, 0, 5, 0, 0, 1.5, 0, 1.5, 9, 0.5])
-    assert worst_droughts(np.ones(11), inflow) == [slice(4, 8), slice(1, 3), slice(10, 11)]
+    assert worst_droughts(np.ones(11), inflow, 9) == [slice(4, 8), slice(1, 3), slice(10, 11)]
+
+
+def test_a_drought_ends_when_the_reservoir_refills_however_much_went_unmet():
+    inflow = np.array([0, 0, 0, 0, 3, 0, 0.5, 2])
+    assert worst_droughts(np.ones(8), inflow, active=2) == [slice(0, 4), slice(5, 7)]
 
 
 def test_the_simulators_firm_yield_lies_on_the_sequent_peak_curve(simulator_of, months_of):

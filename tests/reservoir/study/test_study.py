@@ -55,7 +55,7 @@ def test_test_year_inflows_change_neither_the_rule_nor_any_earlier_release(inflo
     )
     differs = (before != after).drop(columns="foresight")
     assert not differs[:"1960-07"].any(axis=None)
-    assert differs.loc["1960-08", "learned"] == inflow_known
+    assert differs.loc["1960-08"].any() == inflow_known
     assert differs["1960-09":].any().all()
     synthetic = (each.stress.query("scenario == 'synthetic'") for each in (one, other))
     pd.testing.assert_frame_equal(*synthetic)

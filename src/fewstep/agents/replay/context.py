@@ -1,14 +1,21 @@
 """What the past says about the next disturbance, and the grid on which a policy tabulates it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from fewstep.core.arrays import Floats, Ints
 
 _WIDEST_SCORE = 2.5
+
+
+@lru_cache(maxsize=8)
+def normal_quantiles(parts: int) -> Floats:
+    """Return the scores that cut the standard normal distribution into equal ``parts``."""
+    return np.array([NormalDist().inv_cdf(part / parts) for part in range(1, parts)])
 
 
 class Scores:
@@ -19,10 +26,10 @@ class Scores:
 
     def __init__(self, sample: Floats) -> None:
         self._sorted = np.sort(sample[np.isfinite(sample)])
-        size = len(self._sorted)
-        self._scores = ndtri((np.arange(size) + 0.5) / size)
+        by_half_rank = normal_quantiles(2 * len(self._sorted))
+        self._scores = by_half_rank[::2]
         self._distinct, repeats = np.unique(self._sorted, return_counts=True)
-        self._shared_scores = ndtri((np.cumsum(repeats) - repeats / 2) / size)
+        self._shared_scores = by_half_rank[2 * np.cumsum(repeats) - repeats - 1]
 
     def score(self, values: Floats) -> Floats:
         return np.asarray(np.interp(values, self._distinct, self._shared_scores))

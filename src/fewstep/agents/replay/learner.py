@@ -6,11 +6,10 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, softmax
 
 from fewstep.agents.replay.backup import SeasonalProblem, back_up
-from fewstep.agents.replay.context import ContextGrid, History
-from fewstep.agents.replay.forecast import Forecast, fit_forecast, held_out_error
+from fewstep.agents.replay.context import ContextGrid, History, normal_quantiles
+from fewstep.agents.replay.forecast import Forecast, fit_forecasts, held_out_error
 from fewstep.agents.replay.grids import interpolation
 from fewstep.agents.replay.policy import SeasonalPolicy
 from fewstep.core.arrays import Floats
@@ -20,9 +19,10 @@ from fewstep.core.settings import number, whole
 
 FEWEST_CYCLES = 4
 MAX_CYCLES = 20_000
-_MEMORIES = (3.0, 6.0, 12.0)
+# A shorter memory can forecast the next step as well, but it misses how long a dry spell lasts.
+_MEMORIES = (6.0, 12.0)
 _RIDGES = (1.0, 3.0, 10.0, 30.0)
-_NORMAL = ndtri((np.arange(200) + 0.5) / 200)
+_NORMAL = normal_quantiles(400)[::2]
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ class Replay:
     """The forecast's shrinkage. By default cross-validation chooses it."""
     bandwidth: float = 1.0
     """The width of the weights, in standard deviations of the forecast."""
-    prior: float = 40.0
+    prior: float = 100.0
     """Normal errors are mixed in with the weight of this many years, to steady a short record.
     With ``inf`` nothing is replayed, and this is classical stochastic dynamic programming."""
-    spread: float = 1.05
+    spread: float = 1.1
     """Widens the surprises, because a record understates how far the future can stray."""
     levels: int = 21
     """Nodes for the disturbance."""
@@ -79,7 +79,8 @@ class Replay:
         problem.check_size(self.levels, self.averages)
         history, ridge = self._select(disturbances, first_season, problem.seasons)
         grid = history.grid(self.levels, self.averages)
-        odds = [self._odds(history, grid, season, ridge) for season in range(problem.seasons)]
+        forecasts = enumerate(fit_forecasts(history, ridge))
+        odds = [self._odds(history, grid, season, forecast) for season, forecast in forecasts]
         return back_up(problem, grid, np.array(odds))
 
     def tuned(self, disturbances: ArrayLike, first_season: int = 0, seasons: int = 1) -> Self:
@@ -97,15 +98,17 @@ class Replay:
     def _scenarios(self, forecast: Forecast, expected: Floats) -> tuple[Floats, Floats]:
         """Return the surprises to replay, and their weights after each ``expected`` score."""
         width = self.bandwidth * (forecast.recorded.std() + 1e-9)
-        likeness = softmax(-(((expected[:, None] - forecast.recorded) / width) ** 2) / 2, axis=1)
+        distance = ((expected[:, None] - forecast.recorded) / width) ** 2 / 2
+        likeness = np.exp(distance.min(axis=1, keepdims=True) - distance)
+        likeness /= likeness.sum(axis=1, keepdims=True)
         trust = len(forecast.surprises) / (len(forecast.surprises) + self.prior)
         smooth = np.full((len(expected), len(_NORMAL)), 1 / len(_NORMAL))
         surprises = np.append(forecast.surprises, forecast.surprises.std() * _NORMAL)
         return surprises, np.hstack([trust * likeness, (1 - trust) * smooth])
 
-    def _odds(self, history: History, grid: ContextGrid, season: int, ridge: float) -> Floats:
+    def _odds(self, history: History, grid: ContextGrid, season: int, forecast: Forecast) -> Floats:
         """Share each scenario's weight between the two levels around it, which keeps its mean."""
-        forecast, before = fit_forecast(history, season, ridge), season - 1
+        before = season - 1
         contexts = history.context_scores(
             before, grid.levels[before], grid.averages[before][:, None]
         )

@@ -1,6 +1,7 @@
 """Droughts and storage-yield, by the sequent-peak method. Neither depends on a rule."""
 
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,18 @@ def drawdown(draft: Floats, inflow: Floats) -> Floats:
     return np.asarray(owed - np.minimum.accumulate(np.minimum(owed, 0)))
 
 
-def worst_droughts(draft: Floats, inflow: Floats, count: int = 3) -> list[slice]:
-    """Return the deepest drawdowns, deepest first, each from when it was last full to its low."""
-    depth = drawdown(draft, inflow)
+def worst_droughts(draft: Floats, inflow: Floats, active: float, count: int = 3) -> list[slice]:
+    """Return the spells in which the draft most exceeded the inflow, worst first.
+
+    Each runs from when a lossless reservoir of ``active`` storage was last full to its last low.
+    """
+    owed = draft - inflow
+    depths = accumulate(owed, lambda depth, more: min(max(depth + more, 0), active), initial=0.0)
+    depth = np.array(list(depths))[1:]
     edges = np.flatnonzero(np.diff(depth > 0, prepend=False, append=False)).reshape(-1, 2)
-    droughts = [slice(int(a), int(a + depth[a:b].argmax() + 1)) for a, b in edges]
-    return sorted(droughts, key=lambda months: -depth[months.stop - 1])[:count]
+    droughts = [slice(int(a), int(b - depth[a:b][::-1].argmax())) for a, b in edges]
+    droughts.sort(key=lambda months: -drawdown(draft[months], inflow[months]).max())
+    return droughts[:count]
 
 
 def _demand_pattern(simulator: Simulator) -> Floats:

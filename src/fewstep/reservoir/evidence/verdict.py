@@ -52,6 +52,8 @@ class Case:
     supplies: bool
     generates: bool
     """Whether supply, and energy, count in the penalty."""
+    demand_share: float = 0.0
+    """The demand over the mean inflow."""
     seed: int = 0
 
     def compare(self, method: str, other: str) -> Comparison:
@@ -128,6 +130,11 @@ class Case:
         return f"The learned rule {_WORDING[outcome]} {TITLES[rival]} ({gap})."
 
     def _thin_evidence(self) -> Iterator[str]:
+        if self.demand_share > 1:
+            yield (
+                f"The demand is {number(self.demand_share)} times the mean inflow, so no rule can "
+                "meet it for long. Check the units: a demand given as a volume is one month's."
+            )
         if len(self.penalties["sop"]) <= 12 * (FEWEST_YEARS - 1):
             yield f"With fewer than {FEWEST_YEARS} held-out years, no difference can be confirmed."
         if self.training_years < _FEW_TRAINING_YEARS:
@@ -154,7 +161,7 @@ class Case:
                 "The recommended rule falls short more often than the standard policy. It meets "
                 f"the whole demand in {met[0]:.0%} of months, against {met[1]:.0%}, and comes "
                 f"within {SLIGHT:.0%} of it in {nearly[0]:.0%}. Its worst month is {worst[0]:.0%} "
-                f"short, against {worst[1]:.0%}."
+                f"short, against {worst[1]:.0%}. Setting dam.smallest_cut makes cuts rarer."
             )
         lead = rules["penalty"] - rules["penalty"][recommended]
         counted = lead + rules["carryover"] - rules["carryover"][recommended]

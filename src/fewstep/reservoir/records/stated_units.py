@@ -3,11 +3,12 @@
 import math
 import re
 import unicodedata
+from collections.abc import Collection
 
 import pyarrow.compute as pc
 
 from fewstep.core.errors import SettingError
-from fewstep.reservoir.units import Unit, find_unit, parse_unit
+from fewstep.reservoir.units import Dimension, Unit, find_unit, parse_unit
 from fewstep.tables.cells import NUMBER, sample
 from fewstep.tables.table import Table, fold
 
@@ -20,11 +21,7 @@ def settle_unit(table: Table, column: int, given: str | Unit | None, step: str |
 
     ``step`` is the time that a row covers, which a plain amount is taken to be per.
     """
-    labels = table.labels[column] + written_after(table, column)
-    for at, name in enumerate(table.names):
-        if fold(name) in ("unit", "units", "unit of measure"):
-            labels += table.text(at).unique()[:20].to_pylist()
-    stated = sorted(set(filter(None, map(_unit_in, labels))), key=str)
+    stated = stated_units(table, column, ("volume", "length"))
     if given is None and not stated:
         raise SettingError(
             f"Give the unit of {table.source} with --unit: a volume per row (m3, Mm3, ML, GL, af, "
@@ -43,6 +40,16 @@ def settle_unit(table: Table, column: int, given: str | Unit | None, step: str |
     return unit
 
 
+def stated_units(table: Table, column: int, dimensions: Collection[Dimension]) -> list[Unit]:
+    """Return the units of these ``dimensions`` that the table gives for a column."""
+    labels = table.labels[column] + written_after(table, column)
+    for at, name in enumerate(table.names):
+        if fold(name) in ("unit", "units", "unit of measure"):
+            labels += table.text(at).unique()[:20].to_pylist()
+    units = set(filter(None, map(_unit_in, labels)))
+    return sorted((unit for unit in units if unit.dimension in dimensions), key=str)
+
+
 def written_after(table: Table, column: int) -> list[str]:
     """Return what follows the numbers in a column's cells, such as a unit or a flag."""
     cells = pc.utf8_normalize(sample(table.columns[column]), "NFKC")
@@ -55,9 +62,9 @@ def _unit_in(label: str) -> Unit | None:
     label = unicodedata.normalize("NFKC", label[-200:]).strip(" )]*")
     for start in [0, *(gap.end() for gap in re.finditer(r"[\s_(\[,]+", label))]:
         unit = find_unit(label[start:])
-        if unit and len(label) - start > 1:
-            # Many lengths are ordinary words too, so they count only alone or in brackets.
-            apart = unit.dimension == "length" and label[:start][-1:] in "(["
-            is_sure = (unit.dimension == "volume" or apart) and not _SCALE.search(label[:start])
+        # Many lengths are ordinary words too, so they count only alone or in brackets.
+        apart = label[:start][-1:] in "(["
+        if unit and (len(label) - start > 1 or (apart and label[start:] == "m")):
+            is_sure = (unit.dimension != "length" or apart) and not _SCALE.search(label[:start])
             return unit if is_sure else None
     return None

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fewstep.reports.figures import COLOURS, drawing
 from fewstep.reservoir.evidence.indices import by_year
-from fewstep.reservoir.report.tables import LABELS
+from fewstep.reservoir.report.tables import LABELS, NORMAL, VERY_DRY, VERY_WET
 from fewstep.reservoir.results import Results
 
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _DARK, _GREY = COLOURS
@@ -23,7 +23,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "recorded": {"color": _ORANGE},
     "foresight": {"color": _DARK, "linestyle": ":"},
 }
-_WETNESS = {"very dry": (0.15, _RED), "normal": (0.5, _DARK), "very wet": (0.85, _SKY)}
+_WETNESS = {"very dry": (VERY_DRY, _RED), "normal": (NORMAL, _DARK), "very wet": (VERY_WET, _SKY)}
 
 
 def intervals(results: Results) -> Figure:
@@ -95,13 +95,13 @@ def deficits(results: Results) -> Figure:
 
 def rule_curves(results: Results) -> Figure:
     rule = results.rule
+    storages = np.linspace(rule.dead_storage, rule.storages[-1], 120)
     with drawing(height=6) as figure:
         panels = figure.subplots(3, 4, sharex=True, sharey=True)
         for month, axes in enumerate(panels.flat):
-            recents, latests = rule.context.axes(month, rule.inflow_known)
             for name, (share, colour) in _WETNESS.items():
-                curve = rule.curve(month, np.quantile(latests, share), np.quantile(recents, share))
-                axes.plot(rule.storages, curve, color=colour, label=f"Inflow {name}")
+                curve = rule.curve(month, storages, *rule.typical_inflows(month, share))
+                axes.plot(storages, curve, color=colour, label=f"Inflow {name}")
             if rule.demand.any():
                 axes.axhline(
                     rule.demand[month],

@@ -1,6 +1,7 @@
 """The results' tables, headed and rounded for reading."""
 
 import calendar
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,16 @@ import pandas as pd
 from fewstep.reports.page import number
 from fewstep.reservoir.amounts import Settings
 from fewstep.reservoir.evidence.indices import SEVERE, SLIGHT
+from fewstep.reservoir.evidence.verdict import TITLES
 from fewstep.reservoir.results import Results
-from fewstep.reservoir.study import Source
 
 LABELS = {
-    "learned": "Learned rule",
-    "sop": "Standard policy",
-    "hedging": "Tuned hedging",
-    "sdp": "SDP",
-    "foresight": "Perfect foresight",
-    "recorded": "Recorded operations",
+    method: "SDP" if method == "sdp" else title.removeprefix("the ").capitalize()
+    for method, title in TITLES.items()
 }
+VERY_DRY, NORMAL, VERY_WET = 0.15, 0.5, 0.85
+"""Places along a rule's range of inflow. The outer two are reached about one year in 25."""
+_LONGEST_SETTING = 300
 _SHARES = {
     "time_reliability": "Months met (%)",
     "near_reliability": f"Months within {SLIGHT:.0%} (%)",
@@ -98,20 +98,18 @@ def balance(results: Results) -> pd.DataFrame:
     return readable(results.methods, "initial_storage", *flows, "final_storage", "balance_error")
 
 
-def rule_at_a_glance(results: Results) -> pd.DataFrame:
-    """The release by month and storage, after normal inflow."""
+def rule_at_a_glance(results: Results, wetness: float) -> pd.DataFrame:
+    """The release by month and storage, after inflow of that ``wetness``."""
     rule = results.rule
     active = rule.storages[-1] - rule.dead_storage
     storages = rule.dead_storage + active * np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
     rows = []
     for month in range(12):
-        recent, latest = (
-            float(np.median(axis)) for axis in rule.context.axes(month, rule.inflow_known)
-        )
-        releases = np.interp(storages, rule.storages, rule.curve(month, latest, recent))
+        latest, recent = rule.typical_inflows(month, wetness)
+        releases = rule.curve(month, storages, latest, recent)
         rows.append((calendar.month_name[month + 1], rule.demand[month], latest, recent, *releases))
-    latest_name = "Normal inflow" if rule.inflow_known else "Normal last inflow"
-    headings = ["Month", "Demand", latest_name, "Normal recent mean"]
+    latest_name = "This inflow" if rule.inflow_known else "Last inflow"
+    headings = ["Month", "Demand", latest_name, "Recent mean"]
     return pd.DataFrame(rows, columns=[*headings, *(f"At {number(each)}" for each in storages)])
 
 
@@ -124,17 +122,13 @@ def _flattened(group: Settings, prefix: str = "") -> list[tuple[str, str]]:
     for key, value in group:
         if isinstance(value, Settings):
             rows += _flattened(value, f"{prefix}{key}.")
-        elif isinstance(group, Source) and key == "file" and value is not None:
+        elif key == "file" and value is not None:
             # A report gets passed on, so it names the file but not the folders above it.
             name = (
                 Path(value).name if isinstance(value, str | Path) else f"a {type(value).__name__}"
             )
             rows.append((prefix + key, name))
         elif value is not None:
-            rows.append(
-                (
-                    prefix + key,
-                    ", ".join(map(str, value)) if isinstance(value, list) else str(value),
-                )
-            )
+            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            rows.append((prefix + key, textwrap.shorten(text, _LONGEST_SETTING)))
     return rows

@@ -16,9 +16,10 @@ def replay_recorded(
     release on top of that would drain the reservoir, so the part above the demand is cut by as
     much as the storage lies below where their releases alone would have left it.
     """
-    works = simulator.works
+    works = simulator.works._replace(smallest_cut=0.0)
     unruled = Simulator(works._replace(flood_curve=np.full_like(works.flood_curve, works.capacity)))
     theirs = unruled.run(months, Curves.flat(outflow), storage)["storage"]
     supply = np.minimum(outflow, works.demand[months.period])
     storages = np.column_stack([theirs - (outflow - supply), theirs])
-    return simulator.run(months, Curves(storages, np.column_stack([supply, outflow])), storage)
+    curves = Curves(storages, np.column_stack([supply, outflow]))
+    return Simulator(works).run(months, curves, storage)
