@@ -19,13 +19,13 @@ def gaussians(state):
 
 def test_the_paper_preset_follows_the_papers_equations():
     run = fs.train(PENDULUM, fs.agent("ac-rlstd", preset="paper"), steps=400, record=True)
-    w, z, f, theta = np.zeros(10), np.zeros(10), 500 * np.eye(10), np.zeros((10, 3))
+    w, z, f, theta = np.zeros(10), np.zeros(10), 500 * np.eye(10), np.zeros((3, 10))
     for t, (action, reward, fell, _, *ends) in enumerate(run.session.trainee.recorder.rows[:400]):
         x = gaussians(ends[:2])
         d, z = x - 0.95 * (not fell) * gaussians(ends[2:]), 0.95 * 0.8 * z + x
         gain = f @ z / (1 + d @ f @ z)
         w, f = w + gain * (reward - d @ w), f - np.outer(gain, d @ f)
-        psi = np.outer(x, np.eye(3)[int(action)] - softmax(x @ theta))
+        psi = np.outer(np.eye(3)[int(action)] - softmax(theta @ x), x)
         theta += 0.01 * 1e6 / (1e6 + t) * (reward - d @ w) * psi
         z *= not fell
     np.testing.assert_allclose(run.parameters[0], w, atol=1e-8)

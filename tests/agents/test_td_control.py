@@ -194,3 +194,10 @@ def test_schedules(schedule, t, value):
 def test_bad_settings_are_refused_by_name(name, settings, message):
     with pytest.raises(fs.SettingError, match=message):
         fs.agent(name, **settings)
+
+
+def test_the_greedy_policy_does_not_circle_on_ties_that_training_seldom_meets():
+    # With α = 1 the values are exact, so many tie. The first action is "up", into the edge.
+    agent = fs.agent("q-learning", alpha=1.0)
+    runs = [fs.train(fs.envs.Grid(size=30), agent, steps=300_000, seed=seed) for seed in range(10)]
+    assert sum(run.evaluate(1).mean == -58 for run in runs) >= 9

@@ -85,11 +85,12 @@ def test_a_second_process_starts_from_the_cache(tmp_path):
     program = (
         "from fewstep.core.jit import on_compile; from fewstep import critics\n"
         "with on_compile(lambda: print('compiling')):\n"
-        "    print(critics.estimate(critics.TD(1.0), [[1.0]], [3.0], [[0.0]], gamma=0.5))"
+        "    print(critics.estimate(critics.TD(1.0), [[1.0]], [3.0], [[0.0]], gamma=0.5))\n"
+        "import sys; print('numba.np.linalg' in sys.modules)"
     )
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     outputs = [
         subprocess.check_output([sys.executable, "-c", program], env=env, text=True)
         for _ in range(2)
     ]
-    assert outputs == ["compiling\n[3.]\n", "[3.]\n"]
+    assert outputs == ["compiling\n[3.]\nTrue\n", "[3.]\nFalse\n"]

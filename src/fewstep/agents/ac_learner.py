@@ -92,7 +92,7 @@ class ActorCriticLearner(NamedTuple):
         sample = Sample(x, step.reward, 0.0 if step.terminated else self.gamma, x_next)
         self.critic.update(sample, z, share * self.emphasis(t), t, rng)
         error = sample.error(self.critic.weights)
-        score = Score(x, step.action, policy, self.admissible.actions)
+        score = Score(x, step.action, policy, self.admissible.actions, self.features.size)
         self.actor.improve(score, error / self.unit(error, share), share, t)
         return error
 

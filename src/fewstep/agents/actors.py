@@ -19,7 +19,7 @@ from fewstep.core.jit import part
 from fewstep.core.policies import policy_table
 from fewstep.core.settings import number, one_of, settings
 from fewstep.core.task import Countable, Task
-from fewstep.core.vectors import Paired, Vector, dot, fill
+from fewstep.core.vectors import Vector, dot, fill
 from fewstep.schedules import Rate, Schedule, rate
 
 _NATURAL_UP_TO = 512  # A natural step costs the square of the number of policy weights.
@@ -77,7 +77,7 @@ class Gibbs:
         gradient: Gradient = PlainGradient(bool(self.normalised), bound)
         if self.gradient == "natural":
             gradient = natural_gradient(weights, self.damping, bound)
-        return _Gibbs(np.zeros(weights), task.actions, beta, float(self.entropy), gradient)
+        return _Gibbs(np.zeros(weights), size, task.actions, beta, float(self.entropy), gradient)
 
 
 @settings
@@ -108,7 +108,8 @@ class FixedPolicy:
 
 @part
 class _Gibbs(NamedTuple):
-    theta: Floats
+    theta: Floats  # action by action
+    features: int
     actions: int
     beta: Rate
     entropy: float
@@ -116,7 +117,7 @@ class _Gibbs(NamedTuple):
 
     def prefer(self, x: Vector, state: State, preferences: Floats) -> None:
         for action in range(self.actions):
-            preferences[action] = dot(Paired(x, action, self.actions), self.theta)
+            preferences[action] = dot(x, self.theta[np.uintp(action * self.features) :])
 
     def improve(self, score: Score, error: float, share: float, t: int) -> None:
         if self.entropy > 0.0:

@@ -7,7 +7,7 @@ import numpy as np
 from fewstep.core.arrays import Floats
 from fewstep.core.elementary import clip
 from fewstep.core.jit import fixed_if_small, part
-from fewstep.core.vectors import Dense, Paired, Vector, add, dot, fill, squared_length
+from fewstep.core.vectors import Dense, Vector, add, dot, squared_length
 from fewstep.critics.linear_algebra import Inverse, inverse_from
 
 
@@ -19,11 +19,12 @@ class Score(NamedTuple):
     action: int
     policy: Floats
     actions: int
+    features: int
 
     def add_to(self, weights: Floats, scale: float) -> None:
         for b in range(self.actions):
             surprise = 1.0 * (b == self.action) - self.policy[b]
-            add(weights, scale * surprise, Paired(self.x, b, self.actions))
+            add(weights[np.uintp(b * self.features) :], scale * surprise, self.x)
 
 
 class Gradient(Protocol):
@@ -50,16 +51,16 @@ class NaturalGradient(NamedTuple):
 
     fisher: Inverse
     bound: float
-    psi: Floats
+    psi: Dense
 
     def climb(self, theta: Floats, score: Score, step: float, share: float) -> None:
-        fill(self.psi, self.fisher.size, 0.0)
-        score.add_to(self.psi, 1.0)
-        direction = self.fisher.include_square(Dense(self.psi, self.fisher.size), share)
-        change, most = abs(step * dot(direction, self.psi)), share * self.bound
-        add(theta, step * (most / change if change > most else 1.0), direction)
+        self.psi.clear()
+        score.add_to(self.psi.amounts, 1.0)
+        direction, factor = self.fisher.gain, self.fisher.include_square(self.psi, share)
+        change, most = abs(factor * step * dot(direction, self.psi.amounts)), share * self.bound
+        add(theta, factor * step * (most / change if change > most else 1.0), direction)
 
 
 def natural_gradient(weights: int, damping: float, bound: float) -> NaturalGradient:
     fisher = inverse_from(fixed_if_small(weights), 1.0 / damping, "Use gradient='plain'.")
-    return NaturalGradient(fisher, bound, np.zeros(weights))
+    return NaturalGradient(fisher, bound, Dense(np.zeros(weights), fisher.size))

@@ -31,7 +31,7 @@ class Link:
         self._alive: list[Any] = []
 
     def callback(self, function: Callable[[], None]) -> Callback:
-        """Wrap ``function``, which takes and gives its data through the array that it is called on."""
+        """Wrap ``function``, which takes and gives its data through the shared array."""
 
         def guarded(shared: int) -> int:
             try:

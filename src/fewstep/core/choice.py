@@ -1,13 +1,15 @@
 """Choosing among scored actions. An action that is not admissible scores minus infinity."""
 
 import sys
+from typing import Any
 
-from fewstep.core.arrays import Floats
+from fewstep.core.arrays import Floats, State
 from fewstep.core.elementary import exp
-from fewstep.core.jit import jitable
+from fewstep.core.jit import as_point, jitable
 
 LOWEST = -sys.float_info.max
 """The bar that every admissible action reaches."""
+_PRIME = 2**31 - 1
 
 
 @jitable
@@ -19,11 +21,23 @@ def highest(scores: Floats, actions: int) -> float:
 
 
 @jitable
-def first_best(scores: Floats, actions: int) -> int:
-    """The greedy action with ties going to the first, so that evaluation is repeatable."""
-    best = 0
+def tie_rank(state: Any, action: Any) -> Any:
+    """A fixed shuffle of the actions for each discrete state. It takes arrays too.
+
+    Training breaks ties at random. A policy that always took the first would hug an edge where
+    training seldom goes, and could circle there for ever.
+    """
+    return (state * 2654435761 % _PRIME * (action + 1) % _PRIME) ** 2 % _PRIME
+
+
+@jitable
+def greedy(scores: Floats, actions: int, state: State) -> int:
+    """The best action, repeatably. A continuous state's ties go to the first."""
+    number, best = 0 if isinstance(state, tuple) else int(as_point(state)[0]), 0
     for action in range(1, actions):
-        if scores[action] > scores[best]:
+        if scores[action] > scores[best] or (
+            scores[action] == scores[best] and tie_rank(number, action) > tie_rank(number, best)
+        ):
             best = action
     return best
 
@@ -54,6 +68,7 @@ def softmax(scores: Floats, actions: int, sharpness: float) -> None:
     best, total = highest(scores, actions), 0.0
     for action in range(actions):
         scores[action] = exp(sharpness * (scores[action] - best))
+    for action in range(actions):
         total += scores[action]
     for action in range(actions):
         scores[action] *= 1.0 / total

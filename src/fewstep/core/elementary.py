@@ -36,11 +36,11 @@ def _exp_near_zero(x: float) -> float:
 
 @jitable
 def exp(x: float) -> float:
-    """e**x for x up to 709; exactly zero from -708 down."""
-    within = x if x > -708.0 else -708.0
+    """e**x for x up to 709; exactly zero from -709 down, where the exponent's bits all vanish."""
+    within = x if x > -709.0 else -709.0
     doublings = np.rint(within * (1.0 / math.log(2.0)))
     series = _exp_near_zero(within - doublings * _LN2[0] - doublings * _LN2[1])
-    return series * float_from_bits((int(doublings) + 1023) << 52) if x > -708.0 else 0.0
+    return series * float_from_bits((int(np.int32(doublings)) + 1023) << 52)
 
 
 @jitable

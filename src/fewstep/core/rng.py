@@ -48,7 +48,7 @@ def seeded(seed: int, stream: int = 0) -> Rng:
     return Rng(_first_words(seed, stream).copy())
 
 
-@functools.lru_cache(maxsize=1024)  # Hashing a seed takes longer than a short test episode.
+@functools.lru_cache(maxsize=8192)  # Hashing a seed takes longer than a short test episode.
 def _first_words(seed: int, stream: int) -> NDArray[np.uint64]:
     sequence = np.random.SeedSequence(seed, spawn_key=(stream,))
     return np.random.SFC64(sequence).state["state"]["state"]

@@ -50,6 +50,8 @@ def fraction(name: str, value: object) -> float:
 
 def whole(name: str, value: Any, *, least: int = 1, most: int = 2**62) -> int:
     """``value`` as an int within the given bounds. ``1e6`` counts as whole."""
+    if type(value) is int and least <= value <= most:
+        return value  # The test for numbers.Integral is slow, and this runs at every checkpoint.
     integral = isinstance(value, numbers.Integral) and not isinstance(value, bool)
     if not (integral or (isinstance(value, float) and value.is_integer())) or value < least:
         raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}.")

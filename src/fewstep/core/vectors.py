@@ -16,6 +16,12 @@ class Vector(Protocol):
         """The place and the amount of the ``k``-th listed entry."""
 
 
+class Accumulator(Vector, Protocol):
+    def add(self, scale: float, x: Vector) -> None: ...
+
+    def clear(self) -> None: ...
+
+
 @dot_product
 def dot(x: Vector, weights: Floats) -> float:
     """x'w"""
@@ -87,6 +93,12 @@ class Dense(NamedTuple):
     def entry(self, k: int) -> tuple[int, float]:
         return k, self.amounts[k]
 
+    def add(self, scale: float, x: Vector) -> None:
+        add(self.amounts, scale, x)
+
+    def clear(self) -> None:
+        fill(self.amounts, self.size, 0.0)
+
 
 @part
 class Paired(NamedTuple):
@@ -152,6 +164,11 @@ class Sparse(NamedTuple):
         check_saved(0 <= live <= size and (self.places[:live] < size).all(), "trace")
         listed = self.listing[self.places[:live]] == np.arange(1, live + 1)
         check_saved(listed.all() and np.count_nonzero(self.listing) == live, "trace")
+
+
+def zeros_like_features(size: int, active: int) -> Accumulator:
+    """Room for sums of feature vectors that list ``active`` of their ``size`` entries."""
+    return Dense(np.zeros(size), size) if active == size else sparse_zeros(int(size))
 
 
 def sparse_zeros(size: int) -> Sparse:

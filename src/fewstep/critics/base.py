@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from fewstep.core.arrays import Floats
 from fewstep.core.jit import part
 from fewstep.core.rng import Rng
-from fewstep.core.vectors import Vector, add, dot
+from fewstep.core.vectors import Accumulator, Vector, dot
 
 
 @part
@@ -21,11 +21,11 @@ class Sample(NamedTuple):
         """The TD error r - d'w."""
         return self.reward + self.discount * dot(self.x_next, weights) - dot(self.x, weights)
 
-    def write_difference(self, d: Floats, size: int) -> None:
-        for place in range(size):
-            d[place] = 0.0
-        add(d, 1.0, self.x)
-        add(d, -self.discount, self.x_next)
+    def write_difference(self, d: Accumulator) -> None:
+        """d = x - γx'"""
+        d.clear()
+        d.add(1.0, self.x)
+        d.add(-self.discount, self.x_next)
 
 
 class Estimator(Protocol):

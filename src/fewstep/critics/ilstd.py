@@ -8,7 +8,7 @@ from fewstep.core.arrays import Floats, Ints, check_saved
 from fewstep.core.jit import jitable, part
 from fewstep.core.rng import Rng
 from fewstep.core.settings import one_of, settings, whole
-from fewstep.core.vectors import Sparse, Vector, add, sparse_zeros
+from fewstep.core.vectors import Accumulator, Vector, add, zeros_like_features
 from fewstep.critics.base import Estimator, Sample
 from fewstep.critics.matrices import Columns, zero_matrix
 from fewstep.schedules import Rate, Schedule, rate
@@ -46,7 +46,7 @@ class ILSTD:
             self.selection == "greedy",
             zero_matrix(size, active),
             np.zeros(size),
-            sparse_zeros(int(size)),
+            zeros_like_features(size, active),
             8 * active,  # for x and x', of the real step and three others
             np.array([active]),
         )
@@ -60,14 +60,12 @@ class _ILSTD(NamedTuple):
     greedy: bool
     a: Columns
     u: Floats
-    d: Sparse
+    d: Accumulator
     columns_per_step: int
     longest_trace: Ints
 
     def update(self, sample: Sample, z: Vector, share: float, t: int, rng: Rng) -> None:
-        self.d.clear()
-        self.d.add(1.0, sample.x)
-        self.d.add(-sample.discount, sample.x_next)
+        sample.write_difference(self.d)
         for k in range(self.d.entries()):
             column, amount = self.d.entry(k)
             self.a.add_to(column, share * amount, z)

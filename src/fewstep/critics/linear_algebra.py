@@ -7,10 +7,10 @@ import numpy as np
 from fewstep.core import limits
 from fewstep.core.arrays import Floats
 from fewstep.core.jit import jitable, part
-from fewstep.core.vectors import Dense, Vector, add, dot, fill
+from fewstep.core.vectors import Dense, Vector, add, dot
 
 _SINGULAR = 1e-12
-_SHORT = 16  # A row this short is quicker to add than to test for being needed.
+_SHORT = 16  # A column this short is quicker to add than to test for being needed.
 
 
 def scaled_identity(size: int, scale: float, remedy: str) -> Floats:
@@ -25,47 +25,50 @@ class Inverse(NamedTuple):
     """The inverse F of a growing sum of outer products, kept by Sherman and Morrison's formula."""
 
     size: int
-    matrix: Floats  # row by row
-    gain: Floats
-    left: Floats
+    matrix: Floats  # column by column
+    gain: Dense  # F z, for the latest z and the F before it
 
-    def row(self, i: int) -> Dense:
-        return Dense(self.matrix[np.uintp(i * self.size) :], self.size)
+    def column(self, j: int) -> Dense:
+        return Dense(self.matrix[np.uintp(j * self.size) :], self.size)
 
-    def include(self, z: Vector, d: Floats, share: float, memory: float) -> Dense:
-        """F⁻¹ ← memory F⁻¹ + share z d'. Return the gain, which is share F z for the new F."""
-        fill(self.left, self.size, 0.0)
-        for i in range(self.size):
-            self.gain[i] = dot(z, self.row(i).amounts)
-            if self.size <= _SHORT or d[i] != 0.0:
-                add(self.left, d[i], self.row(i))
-        return self.subtract(d, share, memory)
-
-    def include_square(self, z: Dense, share: float) -> Dense:
-        """The same for d = z and full memory, where F stays symmetric and so z'F is F z."""
-        for i in range(self.size):
-            self.left[i] = self.gain[i] = dot(z, self.row(i).amounts)
-        return self.subtract(z.amounts, share, 1.0)
-
-    def subtract(self, d: Floats, share: float, memory: float) -> Dense:
-        """Given F z in ``gain`` and d'F in ``left``, F ← (F - K d'F) / memory."""
-        denominator = memory + share * dot(Dense(self.gain, self.size), d)
-        # The sum may be singular at this very step; leaving the step out keeps F finite.
-        scale = share / denominator if abs(denominator) > _SINGULAR else 0.0
-        for i in range(self.size):
-            self.gain[i] *= scale
-            if self.size <= _SHORT or self.gain[i] != 0.0:
-                add(self.row(i).amounts, -self.gain[i], Dense(self.left, self.size))
+    def include(self, z: Vector, d: Vector, share: float, memory: float) -> float:
+        """F⁻¹ ← memory F⁻¹ + share z d'. Return the factor by which ``gain`` gives K."""
+        self.gain.clear()
+        for k in range(z.entries()):
+            j, amount = z.entry(k)
+            self.gain.add(amount, self.column(j))
+        factor = self.factor(d, share, memory)
+        for j in range(self.size):
+            self.subtract(j, factor * dot(d, self.column(j).amounts))
         if memory != 1.0:
             for k in range(len(self.matrix)):
                 self.matrix[k] *= 1.0 / memory
-        return Dense(self.gain, self.size)
+        return factor
+
+    def include_square(self, z: Vector, share: float) -> float:
+        """The same for d = z and full memory, where F stays symmetric and so z'F is F z."""
+        for j in range(self.size):
+            self.gain.amounts[j] = dot(z, self.column(j).amounts)
+        factor = self.factor(z, share, 1.0)
+        for j in range(self.size):
+            self.subtract(j, factor * self.gain.amounts[j])
+        return factor
+
+    def factor(self, d: Vector, share: float, memory: float) -> float:
+        denominator = memory + share * dot(d, self.gain.amounts)
+        # The sum may be singular at this very step; leaving the step out keeps F finite.
+        return share / denominator if abs(denominator) > _SINGULAR else 0.0
+
+    def subtract(self, j: int, scale: float) -> None:
+        """One column of F ← F - K d'F."""
+        if self.size <= _SHORT or scale != 0.0:
+            self.column(j).add(-scale, self.gain)
 
 
 def inverse_from(size: int, scale: float, remedy: str) -> Inverse:
     """F = scale I"""
     matrix = scaled_identity(size, scale, remedy).ravel()
-    return Inverse(size, matrix, np.zeros(size), np.zeros(size))
+    return Inverse(size, matrix, Dense(np.zeros(size), size))
 
 
 @jitable

@@ -8,7 +8,7 @@ from fewstep.core.arrays import Floats, Ints
 from fewstep.core.jit import part
 from fewstep.core.rng import Rng
 from fewstep.core.settings import number, settings, whole
-from fewstep.core.vectors import Dense, Vector, add
+from fewstep.core.vectors import Accumulator, Vector, add, zeros_like_features
 from fewstep.critics.base import Estimator, Sample
 from fewstep.critics.linear_algebra import scaled_identity, solve_in_place
 
@@ -35,7 +35,7 @@ class LSTD:
     def build(self, size: int, active: int) -> Estimator:
         a = scaled_identity(size, 1.0 / self.rho, "Use the iLSTD critic or fewer features.")
         every = int(self.every or (1 if size <= 32 else size // 8))
-        w, b, d = np.zeros(size), np.zeros(size), np.zeros(size)
+        w, b, d = np.zeros(size), np.zeros(size), zeros_like_features(size, active)
         return _LSTD(w, size, every, a, b, d, np.zeros((size, size + 1)), np.zeros(1, np.int64))
 
 
@@ -46,15 +46,15 @@ class _LSTD(NamedTuple):
     every: int
     a: Floats
     b: Floats
-    d: Floats
+    d: Accumulator
     system: Floats
     samples: Ints
 
     def update(self, sample: Sample, z: Vector, share: float, t: int, rng: Rng) -> None:
-        sample.write_difference(self.d, self.size)
+        sample.write_difference(self.d)
         for k in range(z.entries()):
             i, eligibility = z.entry(k)
-            add(self.a[i], share * eligibility, Dense(self.d, self.size))
+            add(self.a[i], share * eligibility, self.d)
         add(self.b, share * sample.reward, z)
         self.samples[0] += 1
         if self.samples[0] % self.every == 0:

@@ -8,7 +8,7 @@ from fewstep.core.arrays import Floats
 from fewstep.core.jit import part
 from fewstep.core.rng import Rng
 from fewstep.core.settings import number, settings
-from fewstep.core.vectors import Unit, Vector, add, fill
+from fewstep.core.vectors import Accumulator, Unit, Vector, add, zeros_like_features
 from fewstep.critics.base import Estimator, Sample
 from fewstep.critics.linear_algebra import Inverse, inverse_from
 
@@ -34,7 +34,8 @@ class RLSTD:
 
     def build(self, size: int, active: int) -> Estimator:
         inverse = inverse_from(size, self.rho, "Use the iLSTD critic or fewer features.")
-        return _RLSTD(np.zeros(size), float(self.mu), _WIND_UP * self.rho, inverse, np.zeros(size))
+        d = zeros_like_features(size, active)
+        return _RLSTD(np.zeros(size), float(self.mu), _WIND_UP * self.rho, inverse, d)
 
 
 @part
@@ -43,12 +44,12 @@ class _RLSTD(NamedTuple):
     mu: float
     ceiling: float
     inverse: Inverse
-    d: Floats
+    d: Accumulator
 
     def update(self, sample: Sample, z: Vector, share: float, t: int, rng: Rng) -> None:
-        sample.write_difference(self.d, self.inverse.size)
-        gain = self.inverse.include(z, self.d, share, self.mu)
-        add(self.weights, sample.error(self.weights), gain)
+        sample.write_difference(self.d)
+        factor = self.inverse.include(z, self.d, share, self.mu)
+        add(self.weights, factor * sample.error(self.weights), self.inverse.gain)
         if self.mu != 1.0:
             self.restrain()
 
@@ -57,10 +58,8 @@ class _RLSTD(NamedTuple):
         excited. Such a feature gets its ridge back, centred on its present weight.
         """
         for i in range(self.inverse.size):
-            if abs(self.inverse.row(i).amounts[i]) > self.ceiling:
-                fill(self.d, self.inverse.size, 0.0)
-                self.d[i] = 1.0
-                self.inverse.include(Unit(i), self.d, _WIND_UP / self.ceiling, 1.0)
+            if abs(self.inverse.column(i).amounts[i]) > self.ceiling:
+                self.inverse.include(Unit(i), Unit(i), _WIND_UP / self.ceiling, 1.0)
 
     def ready(self) -> bool:
         return True

@@ -7,7 +7,7 @@ import numpy as np
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.jit import jitable, part
 from fewstep.core.settings import one_of
-from fewstep.core.vectors import Dense, Sparse, Vector, add, fill, sparse_zeros
+from fewstep.core.vectors import Dense, Sparse, Vector, sparse_zeros
 
 TRACE_KINDS = ("accumulating", "replacing")
 _NEGLIGIBLE = 1e-10
@@ -54,11 +54,11 @@ class _DenseTrace(NamedTuple):
         _scale(self.z.amounts, self.z.size, factor)
 
     def visit(self, x: Vector) -> Vector:
-        add(self.z.amounts, 1.0, x)
+        self.z.add(1.0, x)
         return self.z
 
     def clear(self) -> None:
-        fill(self.z.amounts, self.z.size, 0.0)
+        self.z.clear()
 
 
 @part

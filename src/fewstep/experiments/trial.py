@@ -39,20 +39,19 @@ def run_batch(batch: Batch) -> list[Record]:
     """The records of the first seeds. Slow runs come back early, to be stored at once."""
     cell, records = batch.cell, list[Record]()
     deadline = time.perf_counter() + 2 * BATCH_SECONDS
+    source, protocol = cell.place.source, cell.place.protocol
+    run = Run(source.environment(), cell.agent) if source.compiled else None
     for seed in batch.seeds:
         with blamed_on(f"{cell}, seed {seed}"):
-            records.append(_run(cell, seed))
+            if run is None:
+                with closing(source.make()) as env, closing(source.make()) as testbed:
+                    records.append(_follow(Run(env, cell.agent, seed=seed), protocol, testbed))
+            else:
+                run.restart(seed)
+                records.append(_follow(run, protocol, None))
         if time.perf_counter() > deadline:
             break
     return records
-
-
-def _run(cell: Cell, seed: int) -> Record:
-    source, protocol = cell.place.source, cell.place.protocol
-    if source.compiled:
-        return _follow(Run(source.environment(), cell.agent, seed=seed), protocol, None)
-    with closing(source.make()) as env, closing(source.make()) as testbed:
-        return _follow(Run(env, cell.agent, seed=seed), protocol, testbed)
 
 
 def _follow(run: Run, protocol: Protocol, testbed: Any) -> Record:

@@ -109,6 +109,10 @@ class ActionCodec:
         self.decode: Callable[[int], Any] = self._composite
         if isinstance(space, spaces.Discrete):
             self.decode = list(range(int(space.start), int(space.start + space.n))).__getitem__
+        elif space.shape:
+            table = np.where(whole, self.points.round(), self.points).astype(space.dtype)
+            table = table.reshape(-1, *space.shape)
+            self.decode = lambda index: table[index].copy()
 
     @property
     def points(self) -> Floats:

@@ -41,16 +41,21 @@ class CompiledDriver:
 
     def advance(self, steps: int, episodes: int) -> None:
         session = self._session
-        if self._train is None:
+        before = session.steps
+        if self._train is None or before == 0:
             session.service()
-            self._train = train_steps.entry(*self._arguments(0, 0))
+            self._train = self._train or train_steps.entry(*self._arguments(0, 0))
         session.collect()
-        before, started = session.steps, time.perf_counter()
+        started = time.perf_counter()
         arguments = self._arguments(before + min(steps, self._pace.steps), episodes)
-        with interrupts_deferred(), session.faults_explained():
-            session.state, session.action = self._train(*arguments)
-        self._pace.adjust(session.steps - before, time.perf_counter() - started)
-        if not session.trainee.ready(session.steps):
+        with interrupts_deferred():
+            try:
+                session.state, session.action = self._train(*arguments)
+            except Exception as error:
+                session.explain(error)
+        after = session.steps
+        self._pace.adjust(after - before, time.perf_counter() - started)
+        if not session.trainee.ready(after):
             session.service()
 
     def _arguments(self, until_step: int, episodes: int) -> tuple[Any, ...]:

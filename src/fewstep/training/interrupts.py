@@ -2,8 +2,8 @@
 
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
 STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
@@ -15,18 +15,21 @@ def heed_stop() -> None:
         raise KeyboardInterrupt
 
 
-@contextmanager
-def interrupts_deferred() -> Iterator[None]:
+def interrupts_deferred() -> AbstractContextManager[None]:
     """Deliver a Ctrl-C only once the block is over."""
     on_main_thread = threading.current_thread() is threading.main_thread()
-    if not (on_main_thread and callable(handler := signal.getsignal(signal.SIGINT))):
-        yield
-        return
+    if on_main_thread and callable(handler := signal.getsignal(signal.SIGINT)):
+        return _deferring(handler)
+    return nullcontext()
+
+
+@contextmanager
+def _deferring(handler: Callable[[int, None], object]) -> Iterator[None]:
     pressed: list[int] = []
     signal.signal(signal.SIGINT, lambda number, frame: pressed.append(number))
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        signal.signal(signal.SIGINT, handler)  # type: ignore[arg-type]
     if pressed:
         handler(signal.SIGINT, None)

@@ -2,7 +2,7 @@
 
 from fewstep.core.admissible import Admissible, OneMask, restrict
 from fewstep.core.arrays import Flags, Floats, State
-from fewstep.core.choice import first_best
+from fewstep.core.choice import greedy
 from fewstep.core.errors import TaskError
 from fewstep.core.jit import brief_kernel, hot_kernel, jitable, kernel
 from fewstep.core.learner import NO_ACTION, Learner
@@ -67,7 +67,7 @@ def take_step(
 def _greedy(learner: Learner, admissible: Admissible, state: State, scores: Floats) -> int:
     learner.score(state, scores)
     restrict(scores, admissible, state)
-    best = first_best(scores, admissible.actions)
+    best = greedy(scores, admissible.actions, state)
     if not admissible.allows(state, best):
         raise TaskError("No action is admissible.")
     return best

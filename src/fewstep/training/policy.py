@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewstep.core.arrays import Floats
+from fewstep.core.choice import tie_rank
 from fewstep.core.jit import kernel
 from fewstep.core.learner import Learner
 from fewstep.training.loop import greedy_action, state_value
@@ -36,10 +37,11 @@ class Policy:
 
 
 def score_table(session: Session) -> Floats:
-    """The score of each action in each discrete state."""
+    """Each action's place in each discrete state's order of preference, from 0 for the worst."""
     scores = np.zeros((session.task.observations.size, session.task.actions))
     _score_states(session.trainee.learner, scores)
-    return scores
+    states, actions = np.indices(scores.shape)
+    return np.lexsort((-actions, tie_rank(states, actions), scores)).argsort().astype(float)
 
 
 @kernel

@@ -21,6 +21,7 @@ from fewstep.training.drivers import NEVER, CompiledDriver, Driver, GymnasiumDri
 from fewstep.training.origin import Narrowed, admitted
 from fewstep.training.policy import Policy
 from fewstep.training.progress import progress_bar
+from fewstep.training.recorder import Record
 from fewstep.training.saving import Saved, save_run
 from fewstep.training.session import EVALUATION_STREAM, Session
 from fewstep.training.sources import EnvLike, Recipe
@@ -69,6 +70,16 @@ class Run:
         run._adopt(saved.session)
         run._saved = saved
         return run
+
+    def restart(self, seed: int) -> None:
+        """Become the untrained run of another seed, on a compiled environment.
+
+        This is far quicker than making a new run, which matters to studies of many short ones.
+        """
+        if not isinstance(self.env, Environment):
+            raise SettingError("Only a run on a compiled environment can restart.")
+        self.seed, self.stopped_by = whole("seed", seed, least=0, most=2**128), None
+        self.session.start_afresh(self.seed, isinstance(self.session.trainee.recorder, Record))
 
     def __repr__(self) -> str:
         counts = f"{self.steps:,} steps, {self.session.episode_count:,} episodes"

@@ -57,9 +57,13 @@ class Session:
         self.opposition = as_opposition(agent.opposition)
         if self.opposition is not None:
             self.opposition = self.opposition.settled(self.task, agent.on_policy)
+        self.start_afresh(seed, record)
+
+    def start_afresh(self, seed: int, record: bool) -> None:
+        space, on_policy = self.task.observations, self.agent.on_policy
         self.trainee = Trainee(
             self.agent.build(self.task),
-            self.opposition.build(self.task, agent.on_policy) if self.opposition else Unopposed(),
+            self.opposition.build(self.task, on_policy) if self.opposition else Unopposed(),
             new_record(space.example) if record else NoRecord(),
             new_tally(),
         )
@@ -76,15 +80,17 @@ class Session:
 
     @property
     def steps(self) -> int:
-        return int(self.trainee.tally.counts[STEPS])
+        return self.trainee.tally.counts.item(STEPS)
 
     @property
     def episode_count(self) -> int:
-        return self._collected + int(self.trainee.tally.counts[FINISHED])
+        return self._collected + self.trainee.tally.counts.item(FINISHED)
 
     def episodes(self, last: int | None = None) -> Floats:
         """A row of ``EPISODE_COLUMNS`` for each finished episode, or for the ``last`` few."""
         self.collect()
+        if last is not None and self._episodes and len(self._episodes[-1]) >= last:
+            return self._episodes[-1][-last:].copy()
         pieces = self._episodes if last is None else self._episodes[-last:]
         pieces = pieces if last is None else [piece[-last:] for piece in pieces]
         table = np.concatenate([np.zeros((0, len(EPISODE_COLUMNS))), *pieces])
@@ -103,8 +109,8 @@ class Session:
     def collect(self) -> None:
         """Move finished episodes out of the compiled loop's small buffer."""
         counts, _, episodes = self.trainee.tally
-        if counts[FINISHED]:
-            self.add_episodes(episodes[: counts[FINISHED]].copy())
+        if finished := counts.item(FINISHED):
+            self.add_episodes(episodes[:finished].copy())
             counts[FINISHED] = 0
 
     def service(self) -> None:

@@ -1,7 +1,7 @@
 """Training until a budget is spent, a callback says so, or the parameters settle."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from fewstep.training.interrupts import heed_stop
 from fewstep.training.session import Session
 
 
-@dataclass(frozen=True)
-class Stops:
+class Stops(NamedTuple):
     steps: int
     episodes: int
     callback: Callable[[], object] | None

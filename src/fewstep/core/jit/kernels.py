@@ -16,6 +16,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from fewstep.core.errors import SettingError
 from fewstep.core.jit.parts import Fixed, is_ours, safety_options
@@ -98,7 +99,7 @@ class Kernel(Generic[P, R]):
         dispatcher = numba.njit(pipeline_class=pipeline, **self._options)(clone)
         try:
             if cacheable:
-                dispatcher.enable_caching()
+                dispatcher._cache = _QuickCache(clone)
         except RuntimeError:
             pass  # No folder is writable, so each process compiles for itself.
         signature = tuple(numba.typeof(arg) for arg in args)
@@ -130,6 +131,14 @@ def hot_kernel(function: Callable[P, R]) -> Kernel[P, R]:
 def brief_kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel so quick that handing the GIL to another thread would cost more than it does."""
     return Kernel(function, release_gil=False)
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads without first importing all of Numba's compiler, which is a third of a warm start."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

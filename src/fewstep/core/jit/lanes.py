@@ -33,14 +33,23 @@ def _registers(context: Any, builder: Any, call: Any, args: Any, x_at: int, arra
 
 
 def _dot(context: Any, builder: Any, call: Any, args: Any) -> Any:
-    total = ir.DoubleType()(-0.0)
+    sums = None
     for x, weights in _registers(context, builder, call, args, x_at=0, array_at=1):
-        kind = ir.FunctionType(total.type, [total.type, x.type])
-        name = f"llvm.vector.reduce.fadd.v{x.type.count}f64"
-        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
         products = builder.fmul(x, builder.load(weights, align=8), flags=_FAST)
-        total = builder.call(reduce, [total, products], fastmath=_FAST)
-    return total
+        if sums is not None:
+            products = builder.fadd(_folded(builder, sums, x.type.count), products, flags=_FAST)
+        sums = products
+    return builder.extract_element(_folded(builder, sums, 1), ir.IntType(32)(0))
+
+
+def _folded(builder: Any, sums: Any, width: int) -> Any:
+    """Add the halves of a register together until it is this narrow."""
+    while sums.type.count > width:
+        half = sums.type.count // 2
+        picks = (ir.VectorType(ir.IntType(32), half)([*range(k, k + half)]) for k in (0, half))
+        low, high = (builder.shuffle_vector(sums, sums, pick) for pick in picks)
+        sums = builder.fadd(low, high, flags=_FAST)
+    return sums
 
 
 def _add(context: Any, builder: Any, call: Any, args: Any) -> Any:
