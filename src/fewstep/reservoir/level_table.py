@@ -10,7 +10,7 @@ import pandas as pd
 from fewstep.core.errors import DataError, SettingError
 from fewstep.reservoir.records.stated_units import stated_units
 from fewstep.reservoir.units import Dimension, parse_unit
-from fewstep.tables.numbers import read_numbers
+from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.reading import read_table
 from fewstep.tables.table import Table, fold, listing
 
@@ -48,7 +48,7 @@ def read_level_table(settings: Mapping[str, Any]) -> dict[str, Any]:
             raise SettingError(f'beside a file, write {name} = {{column = "...", unit = "..."}}')
         if (column := _find(table, name, given)) is not None:
             unit = _unit(table, column, name, given.get("unit"))
-            rest[name] = {"values": _values(table, column, decimal), "unit": unit}
+            rest[name] = {"values": _values(table, column, unit, decimal), "unit": unit}
     return rest
 
 
@@ -80,8 +80,8 @@ def _unit(table: Table, column: int, name: str, given: object) -> str:
     return units.pop()
 
 
-def _values(table: Table, column: int, decimal: str | None) -> list[float]:
-    values = read_numbers(table, column, decimal=decimal)
-    if np.isnan(values).any():
-        raise DataError(f"{table.place(int(np.isnan(values).argmax()), column)} is not a number")
+def _values(table: Table, column: int, unit: str, decimal: str | None) -> list[float]:
+    values = parse_numbers(table, column, decimal=decimal, suffix=f"(?i:{unit})")
+    if (unread := ~np.isfinite(values)).any():
+        raise DataError(f"{table.place(int(unread.argmax()), column)} is not a number")
     return list(values.tolist())

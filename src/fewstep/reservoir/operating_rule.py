@@ -50,6 +50,8 @@ class OperatingRule:
     """Releases over (month, recent inflow, latest inflow, storage), linear between the nodes."""
 
     method: str
+    recommended: str
+    """The method that the study recommended, which may be another."""
     unit: str
     inflow_known: bool
     dead_storage: float
@@ -64,7 +66,14 @@ class OperatingRule:
 
     @classmethod
     def tabulate(
-        cls, rule: "Rule", training: "Training", *, method: str, unit: str, gauge: Floats
+        cls,
+        rule: "Rule",
+        training: "Training",
+        *,
+        method: str,
+        recommended: str,
+        unit: str,
+        gauge: Floats,
     ) -> Self:
         context, works = training.context, training.simulator.works
         storages, tables = training.simulator.storages, []
@@ -81,6 +90,7 @@ class OperatingRule:
             tables.append(allowed.reshape(*recent.shape, -1))
         return cls(
             method=method,
+            recommended=recommended,
             unit=unit,
             inflow_known=training.inflow_known,
             dead_storage=works.dead,
@@ -221,6 +231,11 @@ class OperatingRule:
             )
 
     def _cautions(self, month: int, storage: float, latest: float, release: float) -> Iterator[str]:
+        if self.recommended != self.method:
+            yield (
+                f"This is the {self.method} rule, but the study recommended {self.recommended}. "
+                f"For that one, run the study again with --rule {self.recommended}."
+            )
         least, most = self.context.axes(month, self.inflow_known)[1][[0, -1]]
         if not least <= latest <= most:
             yield (

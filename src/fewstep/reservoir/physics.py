@@ -50,6 +50,8 @@ class Plant(NamedTuple):
     flow: Floats
     """The most water that they pass, by period."""
     most_energy: Floats
+    mean_energy: float
+    """A mean month's ``most_energy``. One scale for all months keeps every GWh worth the same."""
     energy_per_metre: float
     """GWh from one unit of volume that falls one metre."""
 
@@ -99,7 +101,7 @@ class Works(NamedTuple):
         penalty, energy = self.supply_weight * deficit * deficit, 0.0
         if most_energy > 0:
             energy = self.plant.energy(period, (storage + end) / 2, release + spill)
-            penalty += self.power_weight * (1 - energy / most_energy)
+            penalty += self.power_weight * (most_energy - energy) / self.plant.mean_energy
         return end, release, spill, lost, energy, deficit, penalty
 
 

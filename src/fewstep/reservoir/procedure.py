@@ -64,7 +64,14 @@ def run_study(study: Study) -> Results:
         seed=study.seed,
     )
     everything = replace(training, months=months)
-    tabulate = partial(OperatingRule.tabulate, method=study.rule, unit=inputs.unit, gauge=levels)
+    verdict = _verdict(case, study.rule)
+    tabulate = partial(
+        OperatingRule.tabulate,
+        method=study.rule,
+        recommended=verdict.recommended,
+        unit=inputs.unit,
+        gauge=levels,
+    )
     return Results(
         study=study,
         inputs=inputs,
@@ -76,7 +83,7 @@ def run_study(study: Study) -> Results:
         stress=stress,
         storage_yield=storage_yield(simulator, months),
         firm_yield=firm_yield(simulator, months),
-        verdict=_verdict(case, study.rule),
+        verdict=verdict,
         tested_rule=tabulate(rules[study.rule], training),
         rule=tabulate(fitters[study.rule](everything), everything),
     )

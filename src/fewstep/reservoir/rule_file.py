@@ -51,6 +51,7 @@ def _checked(saved: dict[str, Any]) -> dict[str, Any]:
     context = saved["context"]
     return {
         "method": str(saved["method"]),
+        "recommended": str(saved["recommended"]),
         "unit": parse_unit(str(saved["unit"]), "volume").name,
         "inflow_known": bool(saved["inflow_known"]),
         "dead_storage": number("dead_storage", saved["dead_storage"], least=0),

@@ -119,7 +119,7 @@ class Study(Settings):
     @classmethod
     def _named_objective(cls, given: Any) -> Any:
         named = isinstance(given, str)
-        return {one_of("objective", given, Objective.model_fields): 1} if named else given
+        return {one_of("objective", given.lower(), Objective.model_fields): 1} if named else given
 
     @field_validator("learner", mode="before")
     @classmethod

@@ -119,7 +119,7 @@ def _day_of_year(text: str) -> int:
 def _plant(dam: Dam, unit: str, capacity: float) -> Plant:
     turbines, nothing = dam.turbines, np.zeros(len(DAYS))
     if turbines is None:
-        return Plant(np.zeros(1), np.zeros(1), nothing, nothing, 0.0)
+        return Plant(np.zeros(1), np.zeros(1), nothing, nothing, 0.0, 0.0)
     storages, heads = np.zeros(1), np.zeros(1)
     if turbines.head is not None:
         heads = turbines.head.to("m")
@@ -133,7 +133,7 @@ def _plant(dam: Dam, unit: str, capacity: float) -> Plant:
         most = np.minimum(most, turbines.max_power.to("GW") * 24 * DAYS)
     if most.min() <= 0:
         raise SettingError("The turbines need a flow, a power and a head that are above zero.")
-    return Plant(storages, heads, flow, most, per_metre)
+    return Plant(storages, heads, flow, most, float(most[:12].mean()), per_metre)
 
 
 def _column(

@@ -2,6 +2,8 @@
 
 import json
 import re
+from contextlib import suppress
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from typer.testing import CliRunner
 from fewstep import DataError, FewstepError, SettingError
 from fewstep.cli.app import app
 from fewstep.reservoir import OperatingRule, Study
+from fewstep.reservoir.works import build_works
 
 
 def run(*words):
@@ -71,6 +74,20 @@ def test_release_interpolates_the_published_table(folder):
     assert advice["release"] < advice["demand"] == 90
 
 
+def test_release_takes_a_level_and_mean_flows(example):
+    # 461.5 m is halfway from 150 to 350 Mm3. May has 31 days and June 30.
+    gauged = example.rule.release(7, "461.5 m", "10 m3/s", earlier_inflows=["10 m3/s"])
+    plain = example.rule.release(7, 250, 25.92, earlier_inflows=[26.784])
+    assert (gauged.storage, gauged.release) == pytest.approx((250, plain.release))
+    assert (gauged.mean_flow, gauged.flow_unit) == (pytest.approx(plain.release / 2.6784), "m3/s")
+
+
+def test_release_keeps_to_the_smallest_cut_and_names_a_better_rule(example):
+    rule = replace(example.rule, smallest_cut=0.1, recommended="sop")
+    assert 81 < example.rule.release(7, 500, 75).release < rule.release(7, 500, 75).release == 90
+    assert any("--rule sop" in note for note in rule.release(7, 500, 75).notes)
+
+
 def test_release_says_what_it_assumed(folder):
     printed = run("release", folder, "--month", 1, "--storage", 60, "--last-inflow", 0.1)
     for remark in ("taken as usual", "outside the rule's range", "active storage", "below 540"):
@@ -79,7 +96,12 @@ def test_release_says_what_it_assumed(folder):
 
 @pytest.mark.parametrize(
     ("month", "storage", "message"),
-    [(13, 100, "1 to 12"), ("ju", 100, "1 to 12"), (1, 700, "at most 620")],
+    [
+        (13, 100, "1 to 12"),
+        ("ju", 100, "1 to 12"),
+        (1, 700, "at most 620"),
+        (1, "9 m", "at least 410"),
+    ],
 )
 def test_release_refuses_what_cannot_be(folder, month, storage, message):
     with pytest.raises(SettingError, match=message):
@@ -121,6 +143,27 @@ def test_a_damaged_rule_is_a_clear_error(folder, tmp_path, damage):
         OperatingRule.load(tmp_path)
 
 
+@pytest.fixture(scope="module")
+def small_rule(example, tmp_path_factory):
+    rule, path = example.rule, tmp_path_factory.mktemp("rule") / "rule.json"
+    replace(rule, storages=rule.storages[[0, -1]], releases=rule.releases[..., [0, -1]]).save(path)
+    return path
+
+
+@given(data=st.data())
+def test_any_one_fault_in_a_rule_gives_a_release_or_a_message(small_rule, data):
+    saved = json.loads(small_rule.read_text())
+    part = data.draw(st.sampled_from([saved, saved["context"]]))
+    faults = [None, -1, 1e308, 10**400, "x", [], [[]], [[], []], [1, 2], {}, [[0]] * 12]
+    part[data.draw(st.sampled_from(list(part)))] = data.draw(st.sampled_from(faults))
+    path = small_rule.with_name("edited.json")
+    path.write_text(json.dumps(saved))
+    try:
+        assert OperatingRule.load(path).release(7, 200, 50).release >= 0
+    except DataError as error:
+        assert "not a rule" in str(error)  # noqa: PT017
+
+
 VALUES = [
     "0",
     "-1",
@@ -145,6 +188,10 @@ def test_any_one_mistake_in_a_study_file_is_accepted_or_named(example_file, data
     path = example_file.with_name("edited.toml")
     path.write_text("\n".join(lines))
     try:
-        assert isinstance(Study.from_file(path), Study)
+        study = Study.from_file(path)
     except FewstepError as error:
         assert lines[place].split(" = ")[0] in str(error)  # noqa: PT017
+        return
+    with suppress(SettingError):
+        works = build_works(study.dam, study.objective, "Mm3", evaporation_is_depth=True)
+        assert 0 <= works.dead < works.capacity

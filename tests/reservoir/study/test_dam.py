@@ -152,3 +152,18 @@ def test_a_mistaken_dam_is_refused_by_name(simulator_of, change, message):
 def test_a_list_may_give_its_unit_once_or_with_each_value():
     once = Dam(capacity=1, demand={"values": [2] * 12, "unit": "cfs"})
     assert once == Dam(capacity=1, demand=["2 cfs"] * 12)
+
+
+def test_a_cut_below_the_smallest_is_not_made(simulator_of, months_of):
+    dam = simulator_of(capacity=100, demand=20, smallest_cut=0.1)
+    assert operate(dam, months_of([0] * 4), 75, 19, 18, 5, 25)["release"] == [20, 18, 5, 25]
+    assert operate(dam, months_of([0]), 19, 20)["release"] == [19]
+    assert dam.release_grid()[0, -2:].tolist() == [18, 20]
+    assert replay_recorded(dam, months_of([0]), np.array([19.0]), 75)["release"] == [19]
+
+
+def test_a_gwh_is_worth_the_same_in_a_short_month(simulator_of, months_of):
+    turbines = {"max_flow": "10 m3/s", "head": "50 m"}
+    dam = simulator_of(capacity=100, turbines=turbines, objective={"hydropower": 1})
+    january, february = (operate(dam, months_of([0, 0]), 50, *each) for each in ([9, 0], [0, 9]))
+    assert sum(january["penalty"]) == pytest.approx(sum(february["penalty"]))

@@ -114,6 +114,10 @@ def test_the_standard_policy_wins_unless_the_test_merely_lacked_droughts():
     assert verdict([3, 2, 3, 3], long_run).recommended == "sop"
 
 
+def test_a_rule_that_gains_next_to_nothing_does_not_displace_the_standard_policy():
+    assert verdict([1, 1.001, 1, 1], synthetic=[1, 1.01, 1, 1]).recommended == "sop"
+
+
 def test_a_lead_won_by_ending_empty_is_called_out():
     assert not verdict([1, 2, 1.5, 1.1], [1, 2, 2, 2]).cautions
     (caution,) = verdict([1, 2, 1.5, 1.1], [1, 2, 2, 2], carryover=(9, 0, 0, 0)).cautions

@@ -115,9 +115,15 @@ def test_a_record_that_was_read_before_keeps_its_notes_and_takes_a_new_unit():
     assert inputs.start == 7 * 12
 
 
+def test_a_bare_demand_beside_a_record_of_rates_is_remarked_on():
+    for demand, notes in ((20, 1), ("20 m3/s", 0)):
+        study = Study(inflow=synthetic_record(7), unit="m3/s", dam=Dam(capacity=9, demand=demand))
+        assert sum("as Mm3 a month" in note for note in read_inputs(study).notes) == notes
+
+
 def test_a_short_ephemeral_record_with_losses_still_gives_a_report():
     record = (synthetic_record(7) - 60).clip(-3)
-    dam = Dam(capacity="80000 ML", demand=[0] * 6 + [20] * 6, initial_storage=0)
+    dam = Dam(capacity="80000 ML", demand=[0] * 6 + [50] * 6, initial_storage=0)
     study = Study(inflow=record, unit="Mm3", dam=dam, rule="hedging", name="<script>$x$")
     results = study.run()
     assert results.methods["balance_error"].abs().max() < 1e-9
@@ -126,6 +132,7 @@ def test_a_short_ephemeral_record_with_losses_still_gives_a_report():
     page = results.report()
     assert "Negative values were kept" in page
     assert "fewer than 8 held-out years" in page
+    assert "times the mean inflow" in page
     assert "<script>" not in page
 
 

@@ -109,6 +109,15 @@ class Case:
     def _best_on_synthetic(self, rules: list[str], why: str) -> tuple[str, str]:
         long_run = self.synthetic["penalty_per_year"]
         chosen, lead = str(long_run[rules].idxmin()), "has the lowest penalty among them"
+        if (
+            "sop" in rules
+            and not self.generates
+            and long_run["sop"] <= (1 + _AS_GOOD) * long_run[chosen]
+        ):
+            return "sop", (
+                f"{why} On a long synthetic record, none gains {_AS_GOOD:.0%} on the standard "
+                "policy, which is the simplest."
+            )
         # Most of a plant's penalty is the same under any rule, so the gain is the finer measure.
         margin = _AS_GOOD * min(long_run[chosen], 3 * (long_run["sop"] - long_run[chosen]))
         if (

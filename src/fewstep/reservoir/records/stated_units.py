@@ -46,7 +46,9 @@ def stated_units(table: Table, column: int, dimensions: Collection[Dimension]) -
     for at, name in enumerate(table.names):
         if fold(name) in ("unit", "units", "unit of measure"):
             labels += table.text(at).unique()[:20].to_pylist()
-    units = set(filter(None, map(_unit_in, labels)))
+    # Beside a flow, a lone letter is a flag. Beside a level, it is metres.
+    shortest = 2 if "volume" in dimensions else 1
+    units = set(filter(None, (_unit_in(label, shortest) for label in labels)))
     return sorted((unit for unit in units if unit.dimension in dimensions), key=str)
 
 
@@ -57,14 +59,14 @@ def written_after(table: Table, column: int) -> list[str]:
     return list(tails.field("tail").unique().to_pylist())
 
 
-def _unit_in(label: str) -> Unit | None:
+def _unit_in(label: str, shortest: int) -> Unit | None:
     """Return the unit that a label ends with, as in ``Inflow (cfs)`` or ``FNF_AF``."""
     label = unicodedata.normalize("NFKC", label[-200:]).strip(" )]*")
     for start in [0, *(gap.end() for gap in re.finditer(r"[\s_(\[,]+", label))]:
         unit = find_unit(label[start:])
-        # Many lengths are ordinary words too, so they count only alone or in brackets.
-        apart = label[:start][-1:] in "(["
-        if unit and (len(label) - start > 1 or (apart and label[start:] == "m")):
+        if unit and len(label) - start >= shortest:
+            # Many lengths are ordinary words too, so they count only alone or in brackets.
+            apart = label[:start][-1:] in "(["
             is_sure = (unit.dimension != "length" or apart) and not _SCALE.search(label[:start])
             return unit if is_sure else None
     return None

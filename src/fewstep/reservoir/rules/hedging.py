@@ -20,7 +20,10 @@ from fewstep.reservoir.simulator import Curves, part_of
 
 
 class Parameters(NamedTuple):
-    """The defaults make the standard policy. Volumes are shares of the active capacity."""
+    """The defaults make the standard policy.
+
+    Volumes are shares of the active capacity plus a month's demand, so a tiny lake can hedge too.
+    """
 
     trigger: float = 0.0
     cosine: float = 0.0
@@ -51,8 +54,9 @@ class Hedging:
 
     def curves(self, known: Contexts) -> Curves:
         works, p = self.training.simulator.works, self.parameters
-        active, target = works.capacity - works.dead, self.targets[:12]
-        trigger = active * np.maximum(
+        target = self.targets[:12]
+        reach = works.capacity - works.dead + target.mean()
+        trigger = reach * np.maximum(
             p.trigger + p.cosine * np.cos(_ANGLES) + p.sine * np.sin(_ANGLES), 0
         )
         top = np.maximum(trigger, works.flood_curve[:12] - works.dead)
