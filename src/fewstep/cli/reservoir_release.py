@@ -32,12 +32,13 @@ def release(
     """Say what to release this month. A volume is in the study's unit, unless it names another."""
     from fewstep.reports.page import number
     from fewstep.reservoir.operating_rule import OperatingRule
+    from fewstep.reservoir.units import split_quantities
 
     advice = OperatingRule.load(folder).release(
         month,
         storage,
         last_inflow,
-        earlier_inflows=earlier_inflows.split(",") if earlier_inflows else (),
+        earlier_inflows=split_quantities(earlier_inflows) if earlier_inflows else (),
         recent_inflow=recent_inflow,
         inflow=inflow,
     )

@@ -70,6 +70,7 @@ def study(
     from fewstep.reservoir.records import Options
     from fewstep.reservoir.results import check_output
     from fewstep.reservoir.study import Study
+    from fewstep.reservoir.units import split_quantities
 
     def given(*names: str) -> dict[str, Any]:
         return {name: options[name] for name in names if name in options}
@@ -80,7 +81,7 @@ def study(
     )
     settings["dam"] = given("capacity", "demand")
     if demand is not None and demand.count(",") > 2:
-        settings["dam"]["demand"] = demand.split(",")
+        settings["dam"]["demand"] = split_quantities(demand)
     if file is None:
         chosen = Study(name=f"Reservoir study: {Path(str(inflow)).stem}", **settings)
     else:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 from fewstep.core.limits import refuse_past
-from fewstep.reservoir.units import Dimension, Quantity, parse_quantity, parse_unit
+from fewstep.reservoir.units import Dimension, Quantity, is_bare, parse_quantity, parse_unit
+from fewstep.tables.months import month_numbers
 from fewstep.tables.toml import setting_error
 
 MAX_POINTS = 100_000
@@ -28,7 +30,10 @@ class Settings(BaseModel):
         try:
             super().__init__(**settings)
         except ValidationError as error:
-            raise setting_error(error) from None
+            message = str(setting_error(error))
+            if any(finding["type"] == "extra_forbidden" for finding in error.errors()):
+                message += f" This table takes {', '.join(type(self).model_fields)}."
+            raise SettingError(message) from None
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Amounts:
 
     @property
     def is_bare(self) -> bool:
-        return not all(isinstance(item, Quantity) for item in self.items)
+        return any(item for item in self.items if not isinstance(item, Quantity))
 
     @property
     def dimension(self) -> Dimension:
@@ -81,7 +86,7 @@ def _amounts(
             if set(given) != {"values", "unit"}:
                 raise SettingError('write a list with its unit as {values = [...], unit = "..."}')
             given, unit = given["values"], given["unit"]
-        listed = list(given) if isinstance(given, list | tuple) or np.ndim(given) else [given]
+        listed = _listed(given)
         refuse_past(MAX_POINTS, len(listed), "values in one list")
         if not listed or (lengths and len(listed) not in lengths):
             wanted = " or ".join(map(str, lengths)) or "some"
@@ -89,23 +94,32 @@ def _amounts(
         amounts = Amounts(tuple(_item(item, dimension, unit, rates) for item in listed))
         if len({Amounts((item,)).dimension for item in amounts.items}) > 1:
             raise SettingError("give every value in the same kind of unit")
+        if amounts.is_bare and any(isinstance(item, Quantity) for item in amounts.items):
+            raise SettingError('give each value its unit, or write {values = [...], unit = "..."}')
         return amounts
 
     return PlainValidator(parse)
 
 
+def _listed(given: Any) -> list[Any]:
+    """A Series that is labelled by month may start in any, as a water year does."""
+    if isinstance(given, pd.Series) and len(given) == 12:
+        labels = given.index
+        dated = isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex)
+        months = month_numbers([str(label.month if dated else label) for label in labels])
+        if sorted(months) == list(range(1, 13)):
+            return list(given.iloc[np.argsort(months)])
+    return list(given) if isinstance(given, list | tuple) or np.ndim(given) else [given]
+
+
 def _item(given: Any, dimension: Dimension | None, unit: Any, rates: bool) -> Quantity | float:
-    bare = unit is None and dimension in ("volume", None) and _is_number(given)
+    bare = unit is None and dimension in ("volume", None) and is_bare(given)
     quantity = parse_quantity(given, dimension, default="m3" if bare else unit)
     if quantity.unit.per and not rates:
         raise SettingError(f"'{quantity}' is a rate, but a plain amount is needed")
     if quantity.value < 0 and dimension not in ("length", None):
         raise SettingError(f"{quantity.value:g} is negative")
     return quantity.value if bare else quantity
-
-
-def _is_number(given: Any) -> bool:
-    return not isinstance(given, str) or not given.strip(" _,.+-eE0123456789")
 
 
 Volume = Annotated[Amounts, _amounts("volume", (1,))]

@@ -101,7 +101,8 @@ class _Reader:
         except (DataError, SettingError) as error:
             if source is self._inflow:
                 raise
-            raise type(error)(f"{name}: {error}") from None
+            needed = ", for {start} to {until}".format(**options) if "start" in options else ""
+            raise type(error)(f"{name}{needed}: {error}") from None
         self.notes += [f"{name}: {note}" for note in record.notes]
         return record
 

@@ -25,8 +25,10 @@ def write_rule(path: PathLike, fields: dict[str, Any]) -> None:
 def read_rule(path: PathLike) -> dict[str, Any]:
     """Return the fields of the rule in a file, or in a study's output folder."""
     file = Path(path) / RULE_FILE if Path(path).is_dir() else Path(path)
-    if not file.exists():
-        raise DataError(f"{file} does not exist. Give the folder that a reservoir study wrote.")
+    if file.suffix == ".csv" or not file.exists():
+        raise DataError(
+            f"{path} holds no {RULE_FILE}. Give the folder that a reservoir study wrote."
+        )
     text = read_text(file, max_bytes=_MAX_BYTES)
     try:
         return _checked(json.loads(text))

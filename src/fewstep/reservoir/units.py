@@ -231,3 +231,21 @@ def parse_quantity(
     if not math.isfinite(float(digits)):
         raise SettingError(f"'{text}' is too large a number.")
     return Quantity(float(digits), parse_unit(unit, dimension))
+
+
+def is_bare(given: object) -> bool:
+    """Return whether ``given`` names no unit."""
+    return not isinstance(given, str) or not given.strip(" _,.+-eE0123456789")
+
+
+def split_quantities(text: str) -> list[str]:
+    """Split a list at its commas. A unit after the last value holds for those that have none.
+
+    >>> split_quantities("16, 17.5, 21 m3/s")
+    ['16 m3/s', '17.5 m3/s', '21 m3/s']
+    """
+    items = [item.strip() for item in text.split(",")]
+    if is_bare(items[-1]):
+        return items
+    unit = parse_quantity(items[-1]).unit
+    return [f"{item} {unit}" if is_bare(item) else item for item in items]

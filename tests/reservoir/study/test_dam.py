@@ -1,6 +1,7 @@
 """The dam's description and its physics, against sums done by hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -126,9 +127,10 @@ def test_recorded_flood_water_is_not_released_twice(simulator_of, months_of):
         ({"capacity": True}, "not a number"),
         ({"capacity": "1,5"}, "thousands or decimals"),
         ({"demand": [1, 2, 3]}, "1 or 12"),
+        ({"demand": [1] * 11 + ["1 m3/s"]}, "each value its unit"),
         ({"demand": 0}, "demand above zero"),
         ({"demand": {"values": [1]}}, "unit ="),
-        ({"deadstorage": 1}, "not a known setting"),
+        ({"deadstorage": 1}, "not a known setting.*dead_storage"),
         ({"dead_storage": 100}, "No water can be released"),
         ({"max_release": 0}, "No water can be released"),
         ({"flood_curve": 120}, "between the dead storage and the capacity"),
@@ -152,6 +154,13 @@ def test_a_mistaken_dam_is_refused_by_name(simulator_of, change, message):
 def test_a_list_may_give_its_unit_once_or_with_each_value():
     once = Dam(capacity=1, demand={"values": [2] * 12, "unit": "cfs"})
     assert once == Dam(capacity=1, demand=["2 cfs"] * 12)
+
+
+@pytest.mark.parametrize("label", [lambda day: day, lambda day: day.month, pd.Timestamp.month_name])
+def test_a_demand_labelled_by_month_may_start_in_october(label):
+    days = pd.date_range("2020-10-01", periods=12, freq="MS")
+    demand = pd.Series(days.month, index=[label(day) for day in days])
+    assert Dam(capacity=1, demand=demand).demand.to("Mm3").tolist() == list(range(1, 13))
 
 
 def test_a_cut_below_the_smallest_is_not_made(simulator_of, months_of):

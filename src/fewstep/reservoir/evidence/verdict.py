@@ -151,6 +151,11 @@ class Case:
                 f"The rules were fitted on only {self.training_years:.0f} years, "
                 "which may hold no severe drought."
             )
+        if "recorded" in self.penalties:
+            yield (
+                "The real operators worked day by day and had duties that this model lacks, so "
+                "the penalty of recorded operations does not grade them."
+            )
         shortages = self.methods["failure_events"]["sop"]
         if self.supplies and shortages <= _FEW_SHORTAGES:
             ran = {0: "never ran short", 1: "ran short once"}.get(

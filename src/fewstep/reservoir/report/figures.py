@@ -19,7 +19,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "learned": {"color": _BLUE, "zorder": 5},
     "sop": {"color": _RED, "zorder": 4},
     "hedging": {"color": _GREEN},
-    "sdp": {"color": _PINK},
+    "sdp": {"color": _PINK, "linestyle": (0, (2, 3)), "zorder": 6},
     "recorded": {"color": _ORANGE},
     "foresight": {"color": _DARK, "linestyle": ":"},
 }
