@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 
+import gymnasium
 import pytest
 
 import fewstep as fs
@@ -13,6 +14,7 @@ from fewstep.cli.app import main
 def fewstep(monkeypatch, capsys, tmp_path):
     """Run a command line, and return what it printed or the message that it failed with."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["fewstep", *" ".join(words).split()])
@@ -44,6 +46,16 @@ def test_a_map_and_a_schedule_can_be_given(fewstep, tmp_path, interpreted):
     assert "mean return -4 " in printed
 
 
+def test_an_environment_in_the_current_folder_trains(fewstep, tmp_path, interpreted):
+    (tmp_path / "my_envs.py").write_text(
+        "import gymnasium, toys; gymnasium.register('Mine-v0', toys.Corridor)"
+    )
+    assert "Greedy" in fewstep("train my_envs:Mine-v0 --agent sarsa --steps 300 --out a.fewstep")
+    del gymnasium.registry["Mine-v0"], sys.modules["my_envs"]
+    assert "--env MODULE:ID" in fewstep("evaluate a.fewstep")
+    assert "Greedy" in fewstep("evaluate a.fewstep --env my_envs:Mine-v0")
+
+
 def test_list_names_every_agent_and_environment(fewstep):
     listed = json.loads(fewstep("list --json"))
     assert "rho" in listed["agents"]["ac-rlstd"]["settings"]
@@ -67,6 +79,12 @@ def test_a_mistake_is_one_plain_message(fewstep, command, message):
 
 def test_help_imports_nothing_heavy():
     program = "import sys, fewstep.cli.app; print({'numba', 'pandas', 'scipy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_training_imports_nothing_that_only_other_commands_need():
+    heavy = "{'matplotlib', 'pandas', 'pydantic', 'scipy.sparse', 'scipy.special'}"
+    program = f"import sys, fewstep.training.api; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 
 

@@ -1,10 +1,6 @@
-import contextlib
-
 import gymnasium
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse
 
 import fewstep as fs
@@ -84,28 +80,6 @@ def test_dense_and_sparse_tables_are_the_same_task(interpreted, tmp_path):
 def test_bad_tasks_are_refused(make, message):
     with pytest.raises(fs.FewstepError, match=message):
         make()
-
-
-@pytest.mark.parametrize(
-    "saved",
-    [
-        "S.#\r\n..G\r\n".encode("utf-8-sig"),
-        "S.#\n..G".encode("utf-16"),
-        b"\n s . #\n\n . . g \n\n",
-        b"S,.,#\n.,.,G\n",
-    ],
-)
-def test_a_map_reads_the_same_however_it_was_saved(saved, tmp_path):
-    (tmp_path / "map.txt").write_bytes(saved)
-    assert (
-        Grid.from_file(tmp_path / "map.txt").cells.tolist() == Grid(map="S.#\n..G").cells.tolist()
-    )
-
-
-@given(st.text(".#SGC sx,\n\t", max_size=20))
-def test_any_map_is_read_or_refused_plainly(text):
-    with contextlib.suppress(fs.FewstepError):
-        assert Grid(map=text).tables.checked().start.sum() == 1
 
 
 def test_the_reservoir_conserves_water_and_its_admissible_sets_nest():

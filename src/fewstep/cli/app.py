@@ -3,6 +3,7 @@
 import io
 import sys
 import warnings
+from pathlib import Path
 
 import typer
 
@@ -40,7 +41,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A console may lack λ.
     warnings.formatwarning = lambda message, *where, **line: f"Note: {message}\n"
+    sys.path.append(str(Path.cwd()))  # for an id such as "my_envs:Tank-v0", and for --import
     try:
         app()
+    except MemoryError as error:
+        sys.exit(f"Error: This machine has too little memory for that. {error}".strip())
     except FewstepError as error:
         sys.exit(f"Error: {error}")

@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 from gymnasium import wrappers
 
-from fewstep.core.errors import TaskError
+from fewstep.core.errors import SettingError, TaskError
 from fewstep.core.gymnasium_ids import make_gymnasium
 from fewstep.core.task import Structure
 from fewstep.envs import Adapter, Environment
@@ -29,7 +29,11 @@ class Recipe:
     options: Mapping[str, Any]
 
     def make(self) -> Env:
-        return make_gymnasium(self.id, self.options, may_import=False)
+        try:
+            return make_gymnasium(self.id, self.options, may_import=False)
+        except SettingError as error:
+            hint = "If it is your own, import its module first, or give --env MODULE:ID."
+            raise SettingError(f"{error} {hint}") from error
 
 
 def make_env(env: EnvLike, options: Mapping[str, Any] | None = None) -> Env | Environment | Spaces:
