@@ -63,7 +63,29 @@ def test_numbers(table, text, expected):
     np.testing.assert_array_equal(read_numbers(read, read.column("X")), expected)
 
 
-@pytest.mark.parametrize("text", ["k;x\n1;1.234", "k;x\n1;1,234", "k\tx\n1\t1.234\n2\t987"])
+@pytest.mark.parametrize("spacer", [" ", "\xa0"])
+@pytest.mark.parametrize("width", [1, 8])
+@pytest.mark.parametrize(("low", "high"), [(1, 200), (100, 999), (300, 1500), (1000, 99_999)])
+def test_a_space_that_groups_thousands_is_never_taken_for_a_gap(table, spacer, width, low, high):
+    values = np.random.default_rng(0).integers(low, high, (8, 12))
+    rows = [["year", *"ABCDEFGHIJKL"]]
+    rows += [
+        [1990 + at, *(f"{it:,}".replace(",", spacer) for it in row)]
+        for at, row in enumerate(values)
+    ]
+    text = "\n".join(" ".join(f"{cell:>{width}}" for cell in row) for row in rows)
+    if (spacer, width, high) == (" ", 1, 1500):  # 4 500 600 may be one number or two.
+        with pytest.raises(DataError, match="group thousands"):
+            table(text)
+    else:
+        read = table(text)
+        np.testing.assert_array_equal([read_numbers(read, at) for at in range(1, 13)], values.T)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["k;x\n1;1.234", "k;x\n1;1,234", "k\tx\n1\t1.234\n2\t987", "k\tx\n1\t1.234", "k x\n1 1.234"],
+)
 def test_a_mark_that_could_be_either(table, text):
     with pytest.raises(DataError, match=r"line 2, column 'x'.*--decimal"):
         read_numbers(table(text), 1)

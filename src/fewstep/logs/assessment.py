@@ -5,7 +5,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-WELL_COVERED, BARELY_COVERED = 0.9, 0.6
+from fewstep.tables.table import listing
+
+WELL_COVERED, BARELY_COVERED = 0.9, 0.75
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,6 +28,8 @@ class Assessment:
     """Whether returns count from the logged episodes' starts, or else from any logged state."""
     imitates: bool
     """Whether the policy copies the log's usual action, as nothing better could be supported."""
+    hidden: tuple[str, ...]
+    """The columns that depend on earlier rows, which shows that the observation lacks something."""
     transitions: int
     held_out: int
     episodes: int
@@ -37,7 +41,7 @@ class Assessment:
     @property
     def verdict(self) -> str:
         """better, worse, unclear, or unsupported if the log says too little about the policy."""
-        if not (self.coverage >= BARELY_COVERED and math.isfinite(self.value)):
+        if self.hidden or not self.coverage >= BARELY_COVERED:
             return "unsupported"
         if self.low > self.logged_return + 2 * self.logged_error:
             return "better"
@@ -68,8 +72,10 @@ class Assessment:
                 f"about {_shown(self.value)}, and probably between {_shown(self.low)} and "
                 f"{_shown(self.high)}, judged with {self.held_out:,} transitions held out"
             )
+            grade = "good" if self.coverage >= WELL_COVERED else "partial"
             words["Coverage"] = (
-                f"{math.floor(100 * self.coverage)}% of the policy's steps are like steps in the log"
+                f"{grade if self.coverage >= BARELY_COVERED else 'poor'}: "
+                f"{math.floor(100 * self.coverage)}% of the policy's steps are like logged ones"
             )
         words["Verdict"] = self._advice()
         return words | ({"Notes": " ".join(self.notes)} if self.notes else {})
@@ -77,6 +83,12 @@ class Assessment:
     def _advice(self) -> str:
         if not math.isfinite(self.value):
             return "The log is too short to hold any of it out, so the policy is untested."
+        if self.hidden:
+            return (
+                f"Do not rely on the estimate: earlier rows tell much about {listing(self.hidden)} "
+                "that the observation does not, as with a delay, a speed or a load that is not "
+                "logged. Add the missing reading, or earlier rows' values, to the observation."
+            )
         advice = {
             "better": "The policy should do better than the logged behaviour.",
             "worse": "The policy would probably do worse than the logged behaviour.",
@@ -86,7 +98,7 @@ class Assessment:
         if self.imitates:
             advice += " It copies the log's usual action, as no bolder policy looked better."
         if self.verdict != "better" or self.coverage < WELL_COVERED:
-            advice += " A longer log with more varied actions, or training on online, would help."
+            advice += " A longer log with more varied actions, or going on online, would help."
         return advice
 
     def __repr__(self) -> str:

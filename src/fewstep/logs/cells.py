@@ -1,5 +1,7 @@
 """A log's cells as numbers. A blank one is NaN."""
 
+import re
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,37 +11,99 @@ import pyarrow.compute as pc
 from fewstep.core import limits
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import DataError
-from fewstep.tables.cells import MISSING, matches, sample
+from fewstep.tables.cells import MISSING, NUMBER, Cells, matches, repeats_match, sample
 from fewstep.tables.dates import looks_like_dates, read_dates
 from fewstep.tables.numbers import read_booleans, read_numbers
 from fewstep.tables.table import Table
 
-_VECTOR = r"(?s)[\[(].*[\])]"
+_VECTOR = r"(?s)\[.*\]|\(.*(, |,\)).*"  # (1.5) and (1,5) are an accountant's minus.
+_WITH_UNIT = re.compile(r"[-+]?[\d.,]+\s*([^\d\s.,:/eE+-][^.,]*)")
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
-_DAY = 86_400
+_TRUTH = "(?i)true|false|yes|no"
+_DAY, _MOST_NAMES = 86_400, 32
+_HUGE = 1e30
+_FAULT_CODES = (999, 999.9, 9999, 99_999, 999_999, 32_767, 32_768, 65_535)
 
 
-def numbers(table: Table, columns: list[int], decimal: str | None) -> tuple[Floats, list[str]]:
+def is_text(cells: Cells) -> bool:
+    """Whether a column holds words, and nothing that could be meant as a number."""
+    some = _filled_sample(cells)
+    return len(some) > 0 and not matches(some, rf"\(?{NUMBER}.*|{_VECTOR}|{_TRUTH}").any()
+
+
+def is_clock(cells: Cells) -> bool:
+    """Whether a column plainly holds dates or times of day."""
+    some = _filled_sample(cells)
+    if pa.types.is_temporal(cells.type) or matches(some, _CLOCK).any():
+        return True
+    return not matches(some, r"[-+]?\d*[.,]?\d*").all() and looks_like_dates(cells)
+
+
+def is_reading(cells: Cells) -> bool:
+    return len(_filled_sample(cells)) > 0 and not (is_text(cells) or is_clock(cells))
+
+
+def _filled_sample(cells: Cells) -> Cells:
+    some = sample(cells)
+    return some.filter(~matches(some, MISSING))
+
+
+def named_choices(table: Table, column: int) -> tuple[Floats, str]:
+    """Words as numbers in alphabetical order, and the column's title with that code."""
+    text = pc.utf8_lower(table.text(column))
+    words = pc.unique(text)
+    words = words.filter(~matches(words, MISSING)).sort()
+    if len(words) > _MOST_NAMES or matches(words, NUMBER).any():
+        raise DataError(f"{table.place(0, column)} is neither a number nor one of a few names.")
+    code = ", ".join(f"{at} = {word:.40}" for at, word in enumerate(words.to_pylist()))
+    values = pc.index_in(text, words).cast(pa.float64())
+    return np.array(values, float)[:, None], f"{table.title(column)} ({code})"
+
+
+def numbers(
+    table: Table, columns: list[int], decimal: str | None, *, words: bool = False
+) -> tuple[Floats, list[str]]:
     """The columns side by side, and their names. A cell such as ``[0.1, 2]`` gives several."""
-    blocks = [_block(table, column, decimal) for column in columns]
-    names = [
-        table.title(column) + (f"[{at}]" if block.shape[1] > 1 else "")
-        for column, block in zip(columns, blocks, strict=True)
-        for at in range(block.shape[1])
-    ]
+    limits.refuse_past(limits.OBSERVATION_DIMENSIONS, len(columns), "dimensions in a space")
+    blocks, names = [], list[str]()
+    for column in columns:
+        if words and is_text(table.columns[column]):
+            block, title = named_choices(table, column)
+        else:
+            block, title = _block(table, column, decimal), table.title(column)
+        blocks.append(block)
+        names += (
+            [title] if block.shape[1] == 1 else [f"{title}[{at}]" for at in range(block.shape[1])]
+        )
     limits.refuse_past(limits.OBSERVATION_DIMENSIONS, len(names), "dimensions in a space")
-    values = np.hstack(blocks)
-    values[np.isinf(values)] = np.nan
+    values = np.vstack([block.T for block in blocks]).T  # Whole columns are quickest to scan.
+    values[np.abs(values) > _HUGE] = np.nan
     return values, names
+
+
+def blank_fault_codes(values: Floats) -> None:
+    """A logger writes a number such as -9999 for a failed reading, far from all real ones."""
+    for column in values.T:
+        for code in np.fmin.reduce(column), np.fmax.reduce(column):
+            rest = column[np.abs(column - code) > 0] if abs(code) in _FAULT_CODES else column[:0]
+            if len(rest) and np.abs(rest - code).min() > 10 * np.ptp(rest) > 0:
+                column[column == code] = np.nan
 
 
 def _block(table: Table, column: int, decimal: str | None) -> Floats:
     if pa.types.is_string(table.columns[column].type):
-        some = sample(table.columns[column])
+        some = _filled_sample(table.columns[column])
         if matches(some, _VECTOR).any():
             return _vectors(table, column)
-        if matches(some, "(?i)true|false|yes|no").any():
+        if matches(some, _TRUTH).any():
             return np.where(_blank(table, column), np.nan, flags(table, column))[:, None]
+        units = {it and it[1] for it in map(_WITH_UNIT.fullmatch, some.to_pylist())}
+        if len(units) == 1 and (unit := units.pop()):
+            columns = list(table.columns)
+            columns[column] = pc.utf8_rtrim_whitespace(
+                pc.replace_substring(columns[column], unit, "")
+            )
+            table = replace(table, columns=columns)
     if pa.types.is_temporal(table.columns[column].type):
         raise DataError(f"{table.place(0, column)} is a date, not a number.")
     return read_numbers(table, column, decimal=decimal)[:, None]
@@ -66,18 +130,19 @@ def _vectors(table: Table, column: int) -> Floats:
 
 
 def _blank(table: Table, column: int) -> Flags:
-    return matches(table.text(column), MISSING)
+    return repeats_match(table.text(column), MISSING)
 
 
 def flags(table: Table, column: int) -> Flags:
     """A column of true and false. An event is often marked only where it happens."""
     if pa.types.is_boolean(table.columns[column].type):
         return np.array(table.columns[column].fill_null(False), bool)
-    filled, found = ~_blank(table, column), np.zeros(len(table), bool)
-    found[filled] = read_booleans(table.rows(filled), column)
-    if not filled.all() and not found[filled].all():
+    with suppress(DataError):
+        return read_booleans(table, column)
+    filled = ~_blank(table, column)
+    if not read_booleans(table.rows(filled), column).all():
         raise DataError(f"{table.place(int(filled.argmin()), column)} is neither true nor false.")
-    return found
+    return filled
 
 
 def labels(table: Table, column: int) -> Floats:

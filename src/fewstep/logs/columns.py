@@ -6,25 +6,38 @@ from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 
 from fewstep.core.errors import DataError, SettingError
+from fewstep.logs.cells import is_clock, is_reading, is_text
 from fewstep.tables.table import Table, fold, listing, without_unit
 
 Names = str | Sequence[str] | None
 
 _OBSERVATION = ("observations", "observation", "obs", "states", "state", "s")
-_STEMS = {"observation": _OBSERVATION, "action": ("actions", "action", "act", "a")}
+# The names of each role, in tiers. A later tier counts only if no column has an earlier name.
+_STEMS = {
+    "action": ("actions|action|act", "a|u|control"),
+    "observation": ("observations|observation|obs|states|state", "s"),
+}
 _WORDS = {
-    "reward": ("reward", "rewards", "rew", "r"),
-    "cost": ("cost", "costs"),
-    "terminated": ("terminated", "terminal", "terminals", "termination", "terminations",
-                   "is terminal", "terminateds", "absorbing"),
-    "truncated": ("truncated", "truncation", "truncations", "truncateds", "timeout", "timeouts",
-                  "time limit truncated"),
-    "done": ("done", "dones", "is done", "is last", "last"),
-    "episode": ("episode", "episode id", "episode index", "episode number", "ep", "eps id",
-                "trajectory", "trajectory id", "traj id", "trial"),
-    "time": ("step", "timestep", "time step", "t", "timestamp", "time stamp", "datetime",
-             "date time", "time", "date"),
-}  # fmt: skip
+    "reward": ("reward|rewards|rew",),
+    "cost": ("cost|costs",),
+    "terminated": ("terminated|terminateds|terminals?|terminations?|is terminal|absorbing",),
+    "truncated": ("truncated|truncateds|truncations?|timeouts?|time limit truncated",),
+    "done": ("dones?|is done|is last|last",),
+    "episode": (
+        "(episode|ep|eps|trajectory|traj)( id| idx| index| number| no)?",
+        "(trial|batch|run|experiment)( id| idx| index| number| no)?",
+    ),
+    "time": (
+        "step|time ?step|t|k|sample",
+        "time ?stamp|date ?time|time( m?s| sec| min| h)?",
+        "date",
+    ),
+}
+# What a learner's own log may hold beside the observation. Much of it would give the future away.
+_BOOKKEEPING = (
+    r"(unnamed|info|cumulative|total cost)\b.*|.*\b(rewards?|mask|prob|logp)\b.*"
+    r"|index|idx|id|seed|epsilon|returns?|advantage|discount|q value|(global|total) steps?"
+)
 _NEXT = re.compile(r"\b(next|new|prime)\b")
 
 
@@ -51,23 +64,31 @@ class Layout:
         self._table, self._words = table, [_words(name) for name in table.names]
         self._found = {
             role.name: self._named(names)
-            for role in fields(given)
+            for role in fields(Columns)
             if (names := getattr(given, role.name)) is not None
         }
         self._check_given()
-        self._stated = set(self._found)
-        if not self._stated & {"reward", "cost"}:
+        if not (self["reward"] or self["cost"]):
             self._look_for_one("reward")
-            if not self["reward"]:
-                self._look_for_one("cost")
+        if not (self["reward"] or self["cost"]):
+            self._look_for_one("cost")
         for role in ("terminated", "truncated", "done", "episode", "time"):
             self._look_for_one(role)
+        if not self["time"]:
+            self._found["time"] = [at for at in self._free() if is_clock(table.columns[at])][:1]
         for role in _STEMS:
             self._look_for_many(role)
-        for role in ("observation", "action", "cost" if self["cost"] else "reward"):
+        if self["observation"] and not (self["reward"] or self["cost"]):
+            # Beside s and a, r is a reward. Beside y and u, it is a set point.
+            is_named = given.observation is None
+            self._found["reward"] = self._called("r")[:1] if is_named else []
+        if given.observation is None:
+            self._found["observation"] += self._sensors()
+        for role in ("action", "cost" if self["cost"] else "reward", "observation"):
             if not self[role]:
+                options = "--reward or --cost" if role == "reward" else f"--{role}"
                 raise DataError(
-                    f"{table.source} has no column named like '{role}'. Choose with --{role} "
+                    f"{table.source} has no column named like '{role}'. Choose with {options} "
                     f"from {self._choices(self._free())}."
                 )
         self._pair_successors()
@@ -88,7 +109,10 @@ class Layout:
             return self._named([name.strip() for name in names.split(",")])
         if names not in table.names and "*" in names:
             like = [at for at, own in enumerate(table.names) if fnmatchcase(own, names)]
-            return like or [table.column(f"{names} ({names})")]
+            if not like:
+                choices = self._choices([])
+                raise SettingError(f"{table.source} has no column like '{names}', only {choices}.")
+            return like
         return [table.column(names)]
 
     def _check_given(self) -> None:
@@ -116,30 +140,49 @@ class Layout:
             f"Choose with --{role.replace('_', '-')} from {self._choices(columns)}."
         )
 
+    def _called(self, pattern: str) -> list[int]:
+        # A lone capital is a quantity, such as the temperature T.
+        free = [at for at in self._free() if not _is_symbol(self._table.names[at])]
+        return [at for at in free if re.fullmatch(pattern, self._words[at])]
+
     def _look_for_one(self, role: str) -> None:
         if role in self._found:
             return
-        # A lone T is a temperature.
-        free = [at for at in self._free() if without_unit(self._table.names[at]).strip() != "T"]
-        found = [at for word in _WORDS[role] for at in free if self._words[at] == word]
-        if role == "time":  # A clock and a counter tell the same story.
-            found = found[:1]
-        if len(found) > 1:
+        found = next(filter(None, map(self._called, _WORDS[role])), [])
+        if len(found) > 1 and role != "time":  # A clock and a counter tell the same story.
             raise self._ambiguous(role, found)
-        self._found[role] = found
+        self._found[role] = found[:1]
+
+    def _sensors(self) -> list[int]:
+        """Columns with a twin for the next step. Without any names to go by, every reading."""
+        free = [at for at in self._free() if not re.fullmatch(_BOOKKEEPING, self._words[at])]
+        present = {_plain(words) for words in self._words if not _NEXT.search(words)}
+        twins = [
+            at
+            for at in free
+            if _NEXT.search(self._words[at]) and _plain(self._words[at]) in present
+        ]
+        free, wanted = (
+            [at for at in free if at not in twins],
+            {_plain(self._words[at]) for at in twins},
+        )
+        paired = [at for at in free if _plain(self._words[at]) in wanted]
+        if paired or self["observation"]:
+            return paired
+        counters = self._called("|".join(_WORDS["time"] + _WORDS["episode"]))
+        free = [at for at in free if at not in counters]
+        return [at for at in free if is_reading(self._table.columns[at])]
 
     def _look_for_many(self, role: str) -> None:
         if role in self._found:
             return
-        families: dict[str, list[int]] = {}
-        for at in self._free():
-            stem, *rest = self._words[at].split() or [""]
-            is_other = _NEXT.search(self._words[at]) or {"mask", "prob", "logp"} & set(rest)
-            if stem in _STEMS[role] and not is_other and (len(stem) > 1 or _is_index(rest)):
-                families.setdefault(stem, []).append(at)
-        found = [at for family in families.values() for at in family]
+        named, short = _STEMS[role]
+        found = self._called(rf"({named})( (?!of )(?!.*\b(next|new|prime|mask|prob|logp)\b).*)?")
+        found = found or self._called(rf"({short})( \d+)*")
+        found = [at for at in found if role == "action" or not is_text(self._table.columns[at])]
         words = [self._words[at] for at in found]
         beside_bare = len(found) > 1 and any(" " not in word for word in words)
+        families = {word.split()[0] for word in words}
         if len(families) > 1 or beside_bare or len(set(words)) < len(words):
             raise self._ambiguous(role, found)
         indices = [word.split()[1:] for word in words]
@@ -178,15 +221,20 @@ def _words(name: str) -> str:
     >>> [_words(name) for name in ("nextObs[2]", "Reward (EUR)", "s'", "obs0")]
     ['next obs 2', 'reward', 's prime', 'obs 0']
     """
-    name = without_unit(re.sub(r"[\[(](\d+)[\])]", r" \1", name)).replace("'", " prime ")
+    name = without_unit(re.sub(r"[\[(](\d+)[\])]", r" \1", name))
+    name = re.sub(r"'(?=[\W\d_]*$)", " prime ", name)
     name = fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
     return re.sub(r"(?<=[^\W\d])(?=\d)|(?<=^next)(?=obs|state)", " ", name)
 
 
 def _plain(words: str) -> str:
-    """A name without its mark of being the next, and with one word for all that mean observation."""
+    """A name without its mark of being the next, and with one word for "observation"."""
     kept = _NEXT.sub("", words).split()
     return " ".join(["obs", *kept[1:]] if kept and kept[0] in _OBSERVATION else kept)
+
+
+def _is_symbol(name: str) -> bool:
+    return without_unit(name).strip() in ("T", "K")
 
 
 def _is_index(words: list[str]) -> bool:

@@ -10,17 +10,21 @@ import pandas as pd
 
 from fewstep.agents import Agent
 from fewstep.agents.batch import LSPI, Auto
-from fewstep.agents.batch.regression import one_blas_thread
+from fewstep.agents.batch.bulk import one_blas_thread
 from fewstep.agents.names import as_agent
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.settings import call_with, whole
+from fewstep.core.task import Countable
 from fewstep.envs import Environment
 from fewstep.logs.assessment import Assessment
-from fewstep.logs.estimation import LONGEST_HORIZON, Estimator, yardstick
+from fewstep.logs.estimation import Estimator
+from fewstep.logs.hidden import depending_on_the_past
 from fewstep.logs.log import Log
+from fewstep.logs.modelled import is_monotonous
 from fewstep.logs.reading import Reading, read_log
 from fewstep.logs.spaces import action_space_of, observation_space_of
+from fewstep.logs.yardstick import LONGEST_HORIZON, yardstick
 from fewstep.training.origin import Origin
 from fewstep.training.run import Run
 from fewstep.training.session import Session
@@ -78,16 +82,19 @@ def fit(
     run.session.origin = Origin(steps.columns["observation"], steps.columns["action"], inferred)
     measure = yardstick(steps, horizon or how.time_limit)
     with one_blas_thread():
-        estimate = Estimator(run, steps, measure).teach_and_estimate()
+        estimate = Estimator(run, steps, measure).teach()
+        is_table = isinstance(run.session.task.observations, Countable)
+        hidden = [] if is_table else depending_on_the_past(steps)
     run.assessment = Assessment(
         **estimate._asdict(),
         **measure._asdict(),
+        hidden=tuple(hidden),
         transitions=int(steps.usable.sum()),
         episodes=len(steps.episodes[0]),
         columns=steps.columns,
         observation_space=_in_words(run.session.observations.space, ranges=False),
         action_space=_in_words(run.session.actions.space, ranges=True),
-        notes=(*steps.notes, *_rounding(steps, run.session)),
+        notes=(*steps.notes, *_rounding(steps, run.session), *_sameness(steps)),
     )
     return run
 
@@ -112,7 +119,7 @@ def _in_words(space: Space, ranges: bool) -> str:
     if not (ranges or is_whole.all()):
         return "continuous readings"
     return " and ".join(
-        f"{'a whole' if whole else 'any'} number from {a:.6g} to {b:.6g}"
+        f"{'a whole' if whole else 'any'} number from {a:g} to {b:g}"
         for a, b, whole in zip(low, high, is_whole, strict=True)
     )
 
@@ -120,7 +127,7 @@ def _in_words(space: Space, ranges: bool) -> str:
 def _rounding(log: Log, session: Session) -> list[str]:
     """Say so if the policy's levels of a continuous action are coarse beside the log's spread."""
     return [
-        f"The policy sets '{name}' to one of {len(levels)} even levels, which is coarse for this log."
+        f"The policy sets '{name}' to one of {len(levels)} even levels, which is coarse here."
         for name, taken, levels, smooth in zip(
             log.columns["action"],
             log.actions.T,
@@ -129,4 +136,13 @@ def _rounding(log: Log, session: Session) -> list[str]:
             strict=True,
         )
         if smooth and len(levels) > 1 and levels[1] - levels[0] > np.std(taken) / 2
+    ]
+
+
+def _sameness(log: Log) -> list[str]:
+    if not is_monotonous(log):
+        return []
+    return [
+        "Every step earns the same and none terminates, so the log shows neither what is better "
+        "nor what a failure would cost."
     ]

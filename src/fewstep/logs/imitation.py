@@ -3,14 +3,15 @@
 import numpy as np
 from scipy import optimize, special
 
-from fewstep.agents.batch.regression import Reals, ridge_by_validation
+from fewstep.agents.batch.bulk import Reals
+from fewstep.agents.batch.regression import ridge_by_validation
 from fewstep.core.arrays import Floats, Ints
 
 _RIDGES = (100.0, 1.0, 0.01)
 _LINEAR_EASE, _ITERATIONS = 1e-3, 60
 
 
-def mean_level(features: Reals, levels: Ints, prior: Reals) -> Floats:
+def mean_level(features: Reals, levels: Reals, prior: Reals) -> Floats:
     """Weights that predict the level of a continuous dimension."""
     middle, unit = levels.mean(), levels.std() or 1.0
     targets = (levels[:, None] - middle) / unit

@@ -46,6 +46,11 @@ class Log:
         return stops - lengths, lengths
 
     @cached_property
+    def ages(self) -> Ints:
+        """For each entry, how many come before it in its stretch."""
+        return np.arange(len(self)) - np.repeat(*self.stretches)
+
+    @cached_property
     def episodes(self) -> tuple[Ints, Ints]:
         """The same, for the stretches that are whole episodes."""
         starts, lengths = self.stretches
@@ -54,8 +59,7 @@ class Log:
 
     @cached_property
     def blocks(self) -> Ints:
-        """For each entry, the block that it is held out with: its episode, or a part of a long one."""
-        starts, lengths = self.stretches
+        """What each entry is held out with: its episode, or a part of a long one."""
+        lengths, part = self.stretches[1], -(-len(self) // _BLOCKS)
         is_long = np.repeat(lengths > len(self) / 6, lengths)
-        age = np.arange(len(self)) - np.repeat(starts, lengths)
-        return np.cumsum((age == 0) | (is_long & (age % -(-len(self) // _BLOCKS) == 0))) - 1
+        return np.cumsum((self.ages == 0) | (is_long & (self.ages % part == 0))) - 1

@@ -12,7 +12,7 @@ from fewstep.core.files import PathLike
 from fewstep.core.settings import one_of, whole
 from fewstep.logs import cells
 from fewstep.logs.columns import Columns, Layout
-from fewstep.logs.endings import terminations
+from fewstep.logs.endings import at_time_limit, terminations
 from fewstep.logs.log import Log
 from fewstep.logs.timeline import timeline
 from fewstep.tables.dates import ORDERS
@@ -55,7 +55,8 @@ class _Reader:
         self._table, self._how, self._layout = table, how, Layout(table, how)
         self._titles, self._notes = self._layout.titles(), list[str]()
         self._per_step = not self._layout["next_observation"]
-        self._order, restarts, self._gaps = timeline(len(table), *self._episodes_and_times())
+        order, restarts, self._gaps = timeline(len(table), *self._episodes_and_times())
+        self._order = slice(None) if (np.diff(order) == 1).all() else order  # A slice is no copy.
         self._lines = table.lines[self._order]
         self._terminated = self._flags("terminated")
         self._done, self._truncated = self._flags("done"), self._flags("truncated")
@@ -80,14 +81,14 @@ class _Reader:
         if self._per_step:
             acted, successors, rewards = self._link(observations, actions, rewards)
         else:
-            acted = np.ones(len(rewards), bool)
             successors = needed["next_observation"] = self._successors(observations)
+            acted = self._undo_resets(observations, successors, rewards)
         needed["cost" if self._layout["cost"] else "reward"] = rewards[:, None]
         kept = acted & ~self._blank(needed, acted)
         if not kept.any():
             raise DataError(f"{self._table.source} holds no complete step.")
 
-        successors[np.isnan(successors).any(axis=1)] = np.nan
+        successors[np.isnan(successors.sum(axis=1))] = np.nan
         stops = self._ended | self._restarts
         follows = np.isclose(successors[:-1], observations[1:], rtol=1e-5, atol=1e-7).all(axis=1)
         cut = stops | np.append(~(follows & kept[1:]), True)
@@ -97,7 +98,10 @@ class _Reader:
         fields = observations, actions, rewards, successors, self._terminated, self._ended
         log = Log(
             self._table.source,
-            *(field[kept] for field in (*fields, opening, cut, self._lines)),
+            *(
+                field if kept.all() else field[kept]
+                for field in (*fields, opening, cut, self._lines)
+            ),
             columns=self._titles,
             notes=(),
         )
@@ -117,8 +121,10 @@ class _Reader:
 
     def _numbers(self, role: str) -> Floats:
         values, self._titles[role] = cells.numbers(
-            self._table, self._layout[role], self._how.decimal
+            self._table, self._layout[role], self._how.decimal, words=role == "action"
         )
+        if role not in ("reward", "cost"):
+            cells.blank_fault_codes(values)
         return values[self._order]
 
     def _successors(self, observations: Floats) -> Floats:
@@ -131,6 +137,20 @@ class _Reader:
                 f"the next one has {successors.shape[1]}."
             )
         return successors
+
+    def _undo_resets(self, observations: Floats, successors: Floats, rewards: Floats) -> Flags:
+        """Vectorised environments reset themselves, which is no step. Return which rows are steps.
+
+        Some show the new start in place of the last observation. Others add an unpaid row.
+        """
+        ends, acted = np.flatnonzero(self._ended[:-1]), np.ones(len(rewards), bool)
+        if len(ends) and (successors[ends] == observations[ends + 1]).all():
+            if not rewards[ends + 1].any() and 2 * np.count_nonzero(rewards) > len(rewards):
+                acted[ends + 1], self._restarts[ends + 1] = False, True
+                self._notes.append("The row after each end was taken as a reset, and left out.")
+            else:
+                successors[self._ended] = np.nan
+        return acted
 
     def _link(
         self, observations: Floats, actions: Floats, rewards: Floats
@@ -156,23 +176,24 @@ class _Reader:
         holes = {role: np.isnan(values) & acted[:, None] for role, values in needed.items()}
         if "next_observation" in holes:
             holes["next_observation"] &= ~self._ended[:, None]
-        blank = np.any([hole.any(axis=1) for hole in holes.values()], axis=0)
+        blank = np.zeros_like(acted)
+        for hole in filter(np.any, holes.values()):
+            blank |= hole.any(axis=1)
         if blank.any():
             names = [
                 self._titles[role][at]
                 for role, hole in holes.items()
                 for at in np.flatnonzero(hole.any(axis=0))
             ]
-            problem = (
-                f"{listing(names)} is blank or not finite on {self._where(self._lines[blank])}"
-            )
+            where = self._where(self._lines[blank])
+            problem = f"{listing(names)} is blank, not finite or a fault code on {where}"
             if not self._how.skip_blanks:
                 raise DataError(
                     f"In {self._table.source}, {problem}. Fill the cells in, or leave those steps "
                     "out with --skip-blanks."
                 )
             self._notes.append(f"{problem}. Those steps were left out.")
-        return np.asarray(blank)
+        return blank
 
     def _note_gaps(self, gaps: Flags) -> None:
         if gaps.any():
@@ -186,12 +207,21 @@ class _Reader:
         return f"{word}{'s' * (len(lines) > 1)} {shown}{more}"
 
     def _settle_ends(self, log: Log) -> Log:
-        layout = self._layout
-        if layout["terminated"] or layout["truncated"] or not log.ended.any():
+        layout, how = self._layout, self._how
+        is_stated = layout["truncated"] or (layout["terminated"] and layout["done"])
+        if is_stated or (how.terminated and not how.time_limit) or not log.ended.any():
             return log
-        done = self._titles["done"][0] if layout["done"] else None
-        terminated, note = terminations(log, done, self._how.time_limit)
-        self._notes.append(note)
+        if layout["terminated"]:  # Older logs mark a time limit in this way too.
+            terminated = log.terminated & ~at_time_limit(log, how.time_limit)
+            if np.array_equal(terminated, log.terminated):
+                return log
+        else:
+            done = self._titles["done"][0] if layout["done"] else None
+            terminated = terminations(log, done, how.time_limit)
+        self._notes.append(
+            f"The log does not say why episodes end, so {terminated.sum():,} were taken to "
+            f"terminate and {(log.ended & ~terminated).sum():,} to be cut off, as by a time limit."
+        )
         return replace(log, terminated=terminated)
 
 

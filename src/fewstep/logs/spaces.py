@@ -14,6 +14,7 @@ from fewstep.training.session import Session
 from fewstep.training.spaces import Bounds, Space, bounds_of
 
 KINDS = ("discrete", "continuous")
+_LABELS = ("obs", "observation", "state", "s")
 _MOST_STATES, _REVISITS, _MOST_CHOICES = 200_000, 4, 32
 
 
@@ -23,7 +24,7 @@ def observation_space_of(log: Log, kind: str | None) -> Space:
     low, high = seen.min(axis=0), seen.max(axis=0)
     if kind is None and (seen % 1 == 0).all() and _count(low, high) <= _MOST_STATES:
         states = np.unique(_indices(seen - low, high - low + 1))
-        is_label = seen.shape[1] == 1 and log.columns["observation"][0].lower() in ("obs", "state")
+        is_label = seen.shape[1] == 1 and log.columns["observation"][0].lower() in _LABELS
         kind = "discrete" if is_label or _REVISITS * len(states) <= len(log) else None
     if one_of("observation_space", kind or "continuous", KINDS) == "continuous":
         return spaces.Box(-np.inf, np.inf, low.shape, np.float64)
@@ -100,7 +101,8 @@ def _check(log: Log, role: str, numbers: Floats, space: Space, bounds: Bounds) -
     low, high, whole = bounds
     if numbers.shape[1] != len(low):
         raise DataError(
-            f"Each {role} in {log.source} has {numbers.shape[1]} numbers, and {space} has {len(low)}."
+            f"Each {role} in {log.source} has {numbers.shape[1]} numbers, "
+            f"and {space} has {len(low)}."
         )
     slack = np.where(whole, 0, 1e-5 * np.maximum(np.abs(low), np.abs(high)))
     misfits = (numbers < low - slack) | (numbers > high + slack) | (whole & (numbers % 1 != 0))

@@ -47,7 +47,7 @@ def _jointly(allowed: list[Flags], shape: tuple[int, ...]) -> Flags:
 
 class Support:
     def __init__(self, steps: Columns, blocks: Ints, basis: Basis, task: Task) -> None:
-        self._task, self._basis, self._features = task, basis, Features(basis)
+        self._task, self.basis, self._features = task, basis, Features(basis)
         self.untried = never_tried(steps.actions, task)
         rows = thinned(np.arange(len(blocks)), _EXAMPLES)
         self.states, self.actions = steps.states[rows], steps.actions[rows]
@@ -67,7 +67,7 @@ class Support:
         self._low, self._high = seen.min(axis=0) - margin, seen.max(axis=0) + margin
 
     def features(self, states: Floats) -> Floats:
-        return self._features(self._basis.frame.points(states)).astype(float)
+        return self._features(self.basis.frame.points(states)).astype(float)
 
     def tried(self, states: Floats, slack: float = 0.5) -> Flags:
         """For each state, the actions that the log takes in states like it."""
@@ -84,8 +84,12 @@ class Support:
                 )
         return _jointly(allowed, self._task.action_shape) & ~self.untried
 
+    def outside(self, states: Floats) -> Flags:
+        """Which readings are past their logged range."""
+        return np.asarray((states < self._low) | (states > self._high))
+
     def covers(self, states: Floats, actions: Ints) -> Flags:
-        inside = ((states >= self._low) & (states <= self._high)).all(axis=1)
+        inside = ~self.outside(states).any(axis=1)
         near = self._neighbours.nearest(states)[1] <= self._reach
         return np.asarray(inside & near & self.tried(states, 1.5)[np.arange(len(states)), actions])
 
@@ -101,6 +105,9 @@ class Support:
                 weights += 2 * np.outer(habit, levels) / count
                 weights[0] -= levels**2 / count
         return weights
+
+    def regressed(self, states: Floats, targets: Floats) -> Floats:
+        return imitation.mean_level(self.features(states), targets, self._features.prior)
 
     def _levels(self, actions: Ints) -> tuple[Ints, ...]:
         return np.unravel_index(actions, self._task.action_shape)

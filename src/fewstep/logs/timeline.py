@@ -37,12 +37,14 @@ def timeline(count: int, episodes: Floats | None, times: Floats | None) -> Timel
 def _order(count: int, episodes: Floats | None, times: Floats | None) -> Ints:
     """Rows may be newest first or sorted by some reading, and episodes may be interleaved."""
     groups = np.zeros(count) if episodes is None else episodes
-    if times is not None and not np.isnan(times).any():
-        order = np.lexsort((times, groups))
-        if ((np.diff(times[order]) != 0) | (np.diff(groups[order]) != 0)).all():
-            return order
-        if (np.diff(times) < 0).mean() > 0.5:
-            return np.arange(count)[::-1]
     # A label that comes back after a long while is another episode, from another day's file.
-    changes = np.count_nonzero(np.diff(groups))
-    return np.argsort(groups, kind="stable") if 2 * changes >= count else np.arange(count)
+    is_interleaved = 2 * np.count_nonzero(np.diff(groups)) >= count
+    order = np.argsort(groups, kind="stable") if is_interleaved else np.arange(count)
+    if times is None or np.isnan(times).any():
+        return order
+    intervals = np.diff(times[order])[np.diff(groups[order]) == 0]
+    backward, forward = np.count_nonzero(intervals < 0), np.count_nonzero(intervals > 0)
+    # A clock that only now and then goes back has been restarted, so sorting would mix trials.
+    if 3 * backward <= forward:
+        return order
+    return order[::-1] if 3 * forward <= backward else np.lexsort((times, groups))

@@ -35,6 +35,12 @@ def matches(cells: Cells, pattern: str) -> Mask:
     return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"), dtype=bool)
 
 
+def repeats_match(cells: Cells, pattern: str) -> Mask:
+    """Return the same as ``matches``, and sooner if the column holds few different cells."""
+    coded = cells.dictionary_encode()
+    return matches(coded.dictionary, pattern)[np.asarray(coded.indices, dtype=int)]
+
+
 def as_text(cells: Cells) -> Cells:
     """Return cells of any type as text, an absent one as empty."""
     return cells.cast(pa.string()).fill_null("")

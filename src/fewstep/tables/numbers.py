@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewstep.core.errors import DataError
-from fewstep.tables.cells import MISSING, Cells, Floats, Mask, matches, sample
+from fewstep.tables.cells import MISSING, Cells, Floats, Mask, matches, repeats_match, sample
 from fewstep.tables.table import Table
 
 _SPACERS = " '\u2019"
@@ -37,8 +37,9 @@ def read_numbers(table: Table, column: int, *, decimal: str | None = None) -> Fl
 
 def read_booleans(table: Table, column: int) -> Mask:
     """Return a column of true and false, yes and no, or 1 and 0."""
-    text = table.text(column)
-    true, false = matches(text, rf"{_TRUE}|1([.,]0*)?"), matches(text, rf"{_FALSE}|0([.,]0*)?")
+    text = table.text(column).dictionary_encode()
+    true = repeats_match(text, rf"{_TRUE}|1([.,]0*)?")
+    false = repeats_match(text, rf"{_FALSE}|0([.,]0*)?")
     _refuse(table, column, ~(true | false), "is neither true nor false")
     return true
 
@@ -103,9 +104,11 @@ def _decimal_mark(table: Table, column: int, cells: Cells) -> str:
     has_comma = matches(cells.filter(doubtful), ".*,.*").any()
     # Semicolons and dotted dates come from where either mark may be the decimal one.
     is_mixed = table.separator == ";" or matches(around, r"\d\d?\.\d\d?\.\d+.*").any()
-    # Whole hundreds beside 1,234 are its smaller kin; beside 1.234 they raise the doubt.
-    is_usual = has_comma == matches(cells, r"\d{3}").any() and not is_mixed
-    if not marks and (is_usual or (table.separator == "," and not has_comma)):
+    # Whole hundreds beside 1,234 are its smaller kin. Nothing vouches for 1.234 in that way, but
+    # commas between cells, or cells that a program holds as text, suggest a decimal point.
+    has_hundreds = matches(cells, r"\d{3}").any()
+    is_usual = has_hundreds if has_comma else not (has_hundreds or table.separator)
+    if not marks and ((is_usual and not is_mixed) or (table.separator == "," and not has_comma)):
         return "."
     raise DataError(
         f"{table.place(int(doubtful.argmax()), column)} could have thousands or decimals. "

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewstep.core.errors import DataError
 from fewstep.tables.cells import Ints
+from fewstep.tables.grouping import REMEDY, with_groups_joined
 
 # A bracketed unit stays with its name, and a date with its month's name.
 _WORD = re.compile(r'"[^"]*"|\d\d? [A-Za-z]{3} \d{4}\b|\S+(?: [(\[][^\d)\]][^)\]]{0,30}[)\]])?')
@@ -18,6 +19,7 @@ def split_spaced(text: str, source: str) -> list[list[str]]:
     """Return each line's cells. Where columns are aligned, an empty cell keeps its place."""
     originals = text.split("\n")
     lines = [(f" {it[1:]}" if it[:1] == "#" else it).expandtabs() for it in originals]
+    lines = with_groups_joined(lines, source)
     rows = [_WORD.findall(line) for line in lines]
     numeric = [2 * sum(map(bool, map(_NUMERIC.match, row))) >= len(row) > 0 for row in rows]
     counts = Counter(len(row) for row, is_data in zip(rows, numeric, strict=True) if is_data)
@@ -38,7 +40,8 @@ def split_spaced(text: str, source: str) -> list[list[str]]:
             elif full[0] - 1 <= at < full[-1] and _lacks_a_number(row, rows[full[-1]]):
                 raise DataError(
                     f"{source}, line {at + 1}: there are {len(row)} values where other lines have "
-                    f"{width}, and spaces do not show which are missing. Write NA in their place."
+                    f"{width}, and spaces do not show which are missing. Write NA in their place. "
+                    + REMEDY
                 )
         rows[at] = [cell.strip('"') for cell in row]
         if row and originals[at].startswith("#"):

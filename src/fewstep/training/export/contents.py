@@ -36,6 +36,9 @@ def contents_of(session: Session) -> tuple[dict[str, Any], Arrays]:
         "action_levels": [line.tolist() for line in session.actions.levels],
         "needs_mask": isinstance(session.masks.admissible, Ruled) and not discrete,
     }
+    if features == "placed":
+        reach = 1 / np.where(arrays["stretch"] > 0, arrays["stretch"], np.inf)
+        description["seen_range"] = [(arrays["middle"] + side * reach).tolist() for side in (-1, 1)]
     if session.origin is not None:
         description["observation_columns"] = session.origin.observation
         description["action_columns"] = session.origin.action
@@ -45,8 +48,7 @@ def contents_of(session: Session) -> tuple[dict[str, Any], Arrays]:
 def _table(session: Session) -> tuple[str, Arrays]:
     """Only the order of a state's actions matters, and ranks take far less room than scores."""
     low, high, _ = session.observations.bounds
-    worst_first = np.argsort(-score_table(session), axis=1, kind="stable")[:, ::-1]
-    ranks = np.argsort(worst_first, axis=1).astype(np.min_scalar_type(session.task.actions))
+    ranks = score_table(session).astype(np.min_scalar_type(session.task.actions))
     arrays = {"weights": ranks, "first": low, "counts": (high - low + 1).astype(np.int64)}
     if isinstance(session.masks.admissible, Ruled):
         arrays["forbidden"] = [session.masks.forbidden(state, None) for state in range(len(ranks))]
@@ -63,8 +65,9 @@ def _formula(session: Session) -> tuple[str, Arrays]:
 
     encoder, shape = learner.features, (learner.features.size, session.task.actions)
     weights = learner.actor.theta if hasattr(learner, "actor") else learner.weights
-    # A fixed policy has no weights, and scores every action alike.
-    arrays = {"weights": weights.reshape(shape) if weights.size else np.zeros(shape)}
+    # An actor keeps its weights action by action. A fixed policy has none, and scores all alike.
+    order = "F" if hasattr(learner, "actor") else "C"
+    arrays = {"weights": weights.reshape(shape, order=order) if weights.size else np.zeros(shape)}
     if hasattr(encoder.scaler, "adopted"):
         arrays |= _fields(encoder.scaler, "low", "stretch")
         arrays["mean"], arrays["variance"] = encoder.scaler.adopted

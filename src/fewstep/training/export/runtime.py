@@ -11,7 +11,7 @@ import numpy as np
 
 
 class Policy:
-    """The greedy action of a trained run. Ties go to the first action."""
+    """The greedy action of a trained run."""
 
     def __init__(self, description: str, packed: str) -> None:
         self.about = json.loads(description)
@@ -32,7 +32,7 @@ class Policy:
     def state(self, observation: Any) -> Any:
         """The row of the table for a discrete observation, and otherwise its numbers."""
         try:
-            point = np.array(flatten(self.about["observation_space"], observation), float)
+            point = np.array(self.numbers(observation), float)
             if not np.isfinite(point).all():
                 raise ValueError("it is not finite")
             if self.about["features"] != "table":
@@ -43,6 +43,13 @@ class Policy:
             return np.ravel_multi_index(tuple(digits.astype(int)), tuple(counts))
         except (TypeError, ValueError, LookupError) as error:
             raise ValueError(f"The observation {observation!r} does not fit: {error}.") from None
+
+    def numbers(self, observation: Any) -> list[Any]:
+        """A policy that was fitted to a log also takes its readings by name."""
+        space, names = self.about["observation_space"], self.about.get("observation_columns")
+        if names and hasattr(observation, "keys") and "keys" not in space:
+            return [observation[name] for name in names]
+        return flatten(space, observation)
 
     def forbidden(self, state: Any, mask: Any) -> Any:
         remembered = self.arrays["forbidden"]

@@ -1,0 +1,41 @@
+"""What a return is summed over, and what the log's own behaviour earned by that measure."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fewstep.logs.log import Log
+
+LONGEST_HORIZON = 2000
+_WINDOW = 200
+
+
+class Yardstick(NamedTuple):
+    horizon: int
+    episodic: bool
+    logged_return: float
+    logged_error: float
+
+
+def yardstick(log: Log, horizon: int | None) -> Yardstick:
+    """Whole episodes if the log is mostly made of them, and otherwise a window of steps."""
+    starts, lengths = log.episodes
+    is_episodic = len(starts) >= 3 and lengths.sum() >= 0.3 * len(log)
+    if is_episodic and (horizon or lengths.max()) <= LONGEST_HORIZON:
+        horizon = horizon or int(lengths.max())
+        sums = np.append(0, np.cumsum(log.rewards))
+        returns = sums[starts + np.minimum(lengths, horizon)] - sums[starts]
+        error = returns.std(ddof=1) / np.sqrt(len(returns))
+        return Yardstick(horizon, True, float(returns.mean()), float(error))
+    horizon = min(horizon or _WINDOW, LONGEST_HORIZON)
+    steps = ((1 - log.terminated.mean()) ** np.arange(horizon)).sum()
+    rates = [part.mean() for part in np.array_split(log.rewards, min(10, len(log)))]
+    error = steps * np.std(rates) / np.sqrt(max(len(rates) - 1, 1))
+    return Yardstick(horizon, False, float(steps * log.rewards.mean()), float(error))
+
+
+def extremes(log: Log, horizon: int, tail: float) -> tuple[float, float]:
+    """The least and the most that the logged rewards could add up to, leaving out a ``tail``."""
+    low, high = np.quantile(np.append(log.rewards[~log.terminated], 0), [tail, 1 - tail])
+    least, most = min(low, 0) * (horizon - 1), max(high, 0) * (horizon - 1)
+    return float(least + log.rewards.min()), float(most + log.rewards.max())
