@@ -9,6 +9,7 @@ over the task's own time limit, which a log of early failures says nothing about
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ import pandas as pd
 
 import fewstep as fs
 from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.writing import write_log
 
 
 class Tank(gymnasium.Env):
@@ -176,9 +178,10 @@ def accuracy(seeds, only):
 
 
 def timed(work, *arguments, **options):
-    started = time.perf_counter()
+    """CPU seconds, with those of any command that it runs."""
+    started = sum(os.times()[:4])
     work(*arguments, **options)
-    return f"{time.perf_counter() - started:.2f}"
+    return f"{sum(os.times()[:4]) - started:.2f}"
 
 
 def command(*words):
@@ -190,9 +193,9 @@ def command(*words):
 def speed(folder):
     rows, log, saved, module = [], folder / "log.csv", folder / "run.fewstep", folder / "policy.py"
     walker = fs.agent("q-learning", epsilon=1.0)
-    for env in ("fewstep/CartPole-v0", "fewstep/Grid-v0"):
-        for steps in (1_000, 10_000, 100_000, 1_000_000):
-            fs.train(env, walker, steps=steps, record=True).log.to_csv(log, index=False)
+    for env in ("fewstep/Grid-v0", "fewstep/CartPole-v0"):
+        for steps in (1_000, 100_000, 1_000_000) if "Grid" in env else (100_000, 1_000_000):
+            write_log(fs.train(env, walker, steps=steps, record=True).log, log)
             rows.append(
                 {
                     "log": f"{env}, {steps:,} rows",
@@ -205,8 +208,8 @@ def speed(folder):
                     "kB": module.stat().st_size // 1000,
                 }
             )
-    # The smallest logs only warm the caches.
-    print(pd.DataFrame(rows).drop([0, 4]).to_string(index=False))
+    # The smallest log only warms the caches.
+    print(pd.DataFrame(rows).drop(0).to_string(index=False))
 
 
 if __name__ == "__main__":

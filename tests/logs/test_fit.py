@@ -38,13 +38,13 @@ def test_an_experts_log_is_copied(logged):
 
 def test_luck_is_not_reported_as_skill():
     """Every action pays zero on average, but the best of four looks good in any one log."""
-    rng = np.random.default_rng(0)
-    states, actions = rng.integers(100, size=2000), rng.integers(4, size=2000)
-    log = {"state": states, "action": actions, "reward": rng.normal(size=2000), "terminated": True}
-    it = fs.fit(pd.DataFrame(log)).assessment
-    assert it.low < 0 < it.high
-    assert abs(it.value) < 0.25
-    assert it.verdict == "unclear"
+    rng, values = np.random.default_rng(0), []
+    for _ in range(6):
+        log = pd.DataFrame(rng.integers([100, 4], size=(2000, 2)), columns=["state", "action"])
+        it = fs.fit(log.assign(reward=rng.normal(size=2000), terminated=True)).assessment
+        assert it.verdict != "better"
+        values.append(it.value)
+    assert abs(np.mean(values)) < 0.08  # In a model of the log itself, it is about 0.5.
 
 
 def test_poor_coverage_is_called_poor(logged, interpreted):

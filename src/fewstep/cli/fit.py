@@ -56,13 +56,12 @@ def fit(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a policy from a log of transitions, and estimate how good it is."""
-    from fewstep.core.jit import on_compile
     from fewstep.training.archive import check_replaceable
-    from fewstep.training.progress import announce_compiling
+    from fewstep.training.progress import compiling_announced
 
     if out is not None:
         check_replaceable(out)
-    with on_compile(announce_compiling):
+    with compiling_announced():
         run = fs.fit(
             log,
             fs.agent(agent, **parse_settings(settings)),

@@ -43,9 +43,13 @@ class Assessment:
         """better, worse, unclear, or unsupported if the log says too little about the policy."""
         if self.hidden or not self.coverage >= BARELY_COVERED:
             return "unsupported"
-        if self.low > self.logged_return + 2 * self.logged_error:
+        gain, doubt = (
+            self.value - self.logged_return,
+            2 * self.logged_error + 1e-9 * abs(self.value),
+        )
+        if gain > math.hypot(self.value - self.low, doubt):
             return "better"
-        return "worse" if self.high < self.logged_return - 2 * self.logged_error else "unclear"
+        return "worse" if -gain > math.hypot(self.high - self.value, doubt) else "unclear"
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self) | {"verdict": self.verdict, "advice": self._advice()}

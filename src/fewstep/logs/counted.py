@@ -5,6 +5,7 @@ cautious candidates ignore such tries, unless they are the state's usual action.
 safe policy improvement with baseline bootstrapping (Laroche et al., 2019).
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -23,23 +24,24 @@ _AFFORDABLE = 300_000  # rows or pairs, over all splits
 
 
 class Counting:
-    halves = 12
-
     def __init__(self, session: Session, whole: Lesson, rng: np.random.Generator) -> None:
         self._session, self._task, self._rng = session, session.task, rng
         self._shape = self._task.observations.size, int(self._task.actions)
-        self.splits = int(np.clip(_AFFORDABLE // max(len(whole.rows), np.prod(self._shape)), 1, 6))
-        self._is_random = _outcomes_vary(whole.rows, self._task)
+        self.splits = min(6, 1 + _AFFORDABLE // max(len(whole.rows), math.prod(self._shape)))
+        self.halves = 12 if self.splits > 1 else 5
+        self._size, self._is_random = len(whole.rows), _outcomes_vary(whole.rows, self._task)
 
     def world(self, lesson: Lesson, spare: Lesson) -> "Replayed":
         return Replayed(lesson.rows, spare.rows, self._task, self._is_random, self._rng)
 
     def candidates(self, lesson: Lesson) -> list[Candidate]:
         pairs = _pairs(lesson.rows, self._task)
-        tries = np.bincount(pairs, minlength=np.prod(self._shape)).reshape(self._shape)
+        tries = np.bincount(pairs, minlength=math.prod(self._shape)).reshape(self._shape)
         usual = np.arange(self._shape[1]) == tries.argmax(axis=1)[:, None]
         covered = tries >= (_COVERING_TRIES if self._is_random else 1)
-        kept = [(usual | (tries >= fewest)).flat[pairs] for fewest in _FEWEST_TRIES]
+        # A draft must be as bold as the final policy, or its optimism would say too little.
+        fewest = np.round(np.multiply(_FEWEST_TRIES, len(pairs) / self._size))
+        kept = [(usual | (tries >= least)).flat[pairs] for least in fewest]
         return [
             self._candidate(lesson.rows[rows], covered, np.array_equal(rows, kept[0]))
             for rows in (kept if self._is_random else kept[-1:])
@@ -67,9 +69,9 @@ class Counting:
 class Replayed:
     """Each step is drawn from the logged steps with its state and action.
 
-    If outcomes never vary, a pair that ``rows`` lack is drawn from ``spare``. If they do, that would
-    repeat the luck that a policy was chosen for, so any of the state's steps stands in. In a state
-    that neither knows, a step goes nowhere and costs what one usually does.
+    If outcomes never vary, a pair that ``rows`` lack is drawn from ``spare``. If they do, that
+    would repeat the luck that a policy was chosen for, so any of the state's steps stands in. In a
+    state that neither knows, a step goes nowhere and costs what one usually does.
     """
 
     lanes, checks = 1024, 10**9

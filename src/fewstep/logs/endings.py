@@ -18,9 +18,9 @@ def at_time_limit(log: Log, time_limit: int | None) -> Flags:
     """The ends at the stated limit, or else the latest ones if several coincide for no reason."""
     if time_limit is not None:
         return log.ended & (log.ages + 1 >= time_limit)
-    latest = log.ended & (log.ages == log.ages[log.ended].max())
+    latest: Flags = log.ended & (log.ages == log.ages[log.ended].max())
     is_limit = latest.sum() > 1 and not _is_shuffled(log) and _alikeness(log, latest) < _MOSTLY
-    return latest & is_limit
+    return latest if is_limit else np.zeros_like(latest)
 
 
 def terminations(log: Log, done: str | None, time_limit: int | None) -> Flags:
@@ -31,7 +31,7 @@ def terminations(log: Log, done: str | None, time_limit: int | None) -> Flags:
         return early
     if (done and (time_limit or late.any())) or _alikeness(log, early) >= _SOMEWHAT:
         if late.any():  # After a gap an episode's length is unknown, and this is the safer mistake.
-            return early & log.opening[np.arange(len(log)) - log.ages]
+            early &= log.opening[np.arange(len(log)) - log.ages]
         return early
     if done is None:
         return np.zeros_like(early)

@@ -69,17 +69,18 @@ class Estimator:
         scores = np.array(self._scores(candidates, whole, whole))
         # From here on, each figure is an array with an entry for each candidate.
         score, seen, unseen = (Score(*table.T) for table in (scores, seen, unseen))
-        margin = np.hypot(self._margins(candidates, score.likely), _doubt(tests))
-        # A lucky test earns a policy nothing.
-        value = score.likely - np.maximum(seen.likely - unseen.likely, 0)
-        low = np.minimum(score.worst - np.maximum(seen.worst - unseen.worst, 0), value) - margin
-        high = score.best + np.maximum(unseen.best - seen.best, 0) + margin
+        margin = np.maximum(self._margins(candidates, score.likely), _doubt(tests))
+        optimism = Score(*np.maximum(np.subtract(seen, unseen), 0))  # A lucky test earns nothing.
+        value = score.likely - np.maximum(optimism.modelled, optimism.likely)
+        low = np.minimum(score.worst - np.maximum(optimism.modelled, optimism.worst), value)
+        high = score.best + np.maximum(unseen.best - seen.best, 0)
+        possible = extremes(self._log, self._trial.horizon, 0)
+        returns = np.clip([value, low - margin, high + margin], *possible)
 
-        # A bolder policy must win by more than the trials' own noise.
-        merits = (low + value) / 2
+        # Value and its lower bound count alike, and a bolder policy must win by more than noise.
+        merits = returns[:2].mean(axis=0)
         best = int(np.argmax(merits >= merits.max() - scores[merits.argmax(), -1]))
         teacher.adopt(candidates[best], whole)
-        returns = np.clip([value, low, high], *extremes(self._log, self._trial.horizon, 0))
         figures = np.vstack([returns, np.minimum(score.covered, unseen.covered)])[:, best].tolist()
         held_out = int(self._log.usable[parts[0]].sum())
         return Estimate._make([*figures, held_out, candidates[best].copies])
@@ -99,7 +100,7 @@ class Estimator:
         halves = (self._lesson(self._some(1 / 2)) for _ in range(self._teacher.halves))
         scores = [self._scores(candidates, half, self._whole) for half in halves]
         misses = np.array([[score.likely for score in row] for row in scores]) - centres
-        freedom = min(len(misses), np.count_nonzero(self._sizes) - 1)
+        freedom = min(len(misses), int(np.count_nonzero(self._sizes)) - 1)
         return np.asarray(special.stdtrit(freedom, 0.975) * np.sqrt(np.square(misses).mean(axis=0)))
 
     def _some(self, share: float) -> Flags:

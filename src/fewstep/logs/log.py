@@ -62,4 +62,5 @@ class Log:
         """What each entry is held out with: its episode, or a part of a long one."""
         lengths, part = self.stretches[1], -(-len(self) // _BLOCKS)
         is_long = np.repeat(lengths > len(self) / 6, lengths)
-        return np.cumsum((self.ages == 0) | (is_long & (self.ages % part == 0))) - 1
+        opens: Flags = (self.ages == 0) | (is_long & (self.ages % part == 0))
+        return np.cumsum(opens, dtype=np.int64) - 1

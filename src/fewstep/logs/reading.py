@@ -95,14 +95,19 @@ class _Reader:
         self._note_gaps((cut & ~stops & kept)[:-1] & kept[1:])
         # A row that holds only a last observation passes its end on to the row after it.
         opening = np.append(True, stops[:-1])
-        fields = observations, actions, rewards, successors, self._terminated, self._ended
+        rows = slice(None) if kept.all() else kept
         log = Log(
             self._table.source,
-            *(
-                field if kept.all() else field[kept]
-                for field in (*fields, opening, cut, self._lines)
-            ),
-            columns=self._titles,
+            observations[rows],
+            actions[rows],
+            rewards[rows],
+            successors[rows],
+            self._terminated[rows],
+            self._ended[rows],
+            opening[rows],
+            cut[rows],
+            self._lines[rows],
+            self._titles,
             notes=(),
         )
         return replace(_completed(self._settle_ends(log)), notes=tuple(self._notes))

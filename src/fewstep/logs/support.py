@@ -32,7 +32,7 @@ def never_tried(actions: Ints, task: Task) -> Flags:
         if smooth and not seen.sum() <= min(_SETTINGS, len(actions) / 20):
             seen[levels.min() : levels.max()] = True
         tried.append(seen[None])
-    return ~_jointly(tried, shape)[0]
+    return ~_jointly(tried, shape).ravel()
 
 
 def _smooth(task: Task) -> Sequence[bool]:

@@ -56,10 +56,11 @@ class Teacher(Protocol):
 
 
 class Score(NamedTuple):
-    """Mean returns, under three views of the share of an episode that the log does not cover."""
+    """Mean returns, under four views of the share of an episode that the log does not cover."""
 
+    modelled: float  # It earns what the model says.
+    likely: float  # It earns that, but no more than the logged behaviour did.
     worst: float  # It earns the log's lowest rewards.
-    likely: float  # It earns what the model says, but no more than the logged behaviour did.
     best: float  # It earns the log's highest rewards.
     covered: float
     error: float  # the standard error that comes of playing only so many episodes
@@ -82,7 +83,8 @@ class Trial:
             for elsewhere in (poor, usual, np.maximum(returns, self.most))
         )
         error = likely.std() / np.sqrt(len(likely))
-        return Score(*(float(np.mean(it)) for it in (worst, likely, best, covered, error)))
+        figures = returns, likely, worst, best, covered, error
+        return Score(*(float(np.mean(figure)) for figure in figures))
 
     def _play(self, policy: Candidate, world: World, starts: Floats) -> tuple[Floats, Floats]:
         """Each episode's return, and the share of its steps that are covered."""

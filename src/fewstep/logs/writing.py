@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import parquet
+from pyarrow import csv, parquet
 
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike, atomic_writer
-from fewstep.tables.writing import write_csv
 
 _OWN_HEADER = re.compile(
     r"episode,step,(obs(_\d+)?,)+(action(_\d+)?,)+reward,(next_obs(_\d+)?,)+terminated,truncated"
@@ -38,8 +37,10 @@ def _header(path: Path) -> str:
 def write_log(log: pd.DataFrame, path: PathLike) -> None:
     """Write ``run.log`` atomically, as CSV or Parquet by the ending of ``path``."""
     check_replaceable(path)
-    if Path(path).suffix.lower() == ".csv":
-        write_csv(log, path)
-        return
+    table = pa.Table.from_pandas(log, preserve_index=False)
     with atomic_writer(path) as file:
-        log.to_parquet(file, index=False)
+        if Path(path).suffix.lower() == ".parquet":
+            parquet.write_table(table, file)
+        else:  # A recording holds only numbers, which Arrow writes far sooner than pandas does.
+            file.write(f"{','.join(log.columns)}\n".encode())
+            csv.write_csv(table, file, csv.WriteOptions(include_header=False))

@@ -21,8 +21,8 @@ def yardstick(log: Log, horizon: int | None) -> Yardstick:
     """Whole episodes if the log is mostly made of them, and otherwise a window of steps."""
     starts, lengths = log.episodes
     is_episodic = len(starts) >= 3 and lengths.sum() >= 0.3 * len(log)
-    if is_episodic and (horizon or lengths.max()) <= LONGEST_HORIZON:
-        horizon = horizon or int(lengths.max())
+    if is_episodic and np.median(lengths) <= LONGEST_HORIZON:
+        horizon = min(horizon or int(lengths.max()), LONGEST_HORIZON)
         sums = np.append(0, np.cumsum(log.rewards))
         returns = sums[starts + np.minimum(lengths, horizon)] - sums[starts]
         error = returns.std(ddof=1) / np.sqrt(len(returns))

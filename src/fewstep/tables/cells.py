@@ -38,7 +38,7 @@ def matches(cells: Cells, pattern: str) -> Mask:
 def repeats_match(cells: Cells, pattern: str) -> Mask:
     """Return the same as ``matches``, and sooner if the column holds few different cells."""
     coded = cells.dictionary_encode()
-    return matches(coded.dictionary, pattern)[np.asarray(coded.indices, dtype=int)]
+    return matches(coded.dictionary, pattern).take(np.asarray(coded.indices, dtype=int))
 
 
 def as_text(cells: Cells) -> Cells:

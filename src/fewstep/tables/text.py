@@ -34,7 +34,11 @@ def decode(content: bytes, name: str) -> str:
 
     match = min(
         from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False),
-        key=lambda it: (not it.encoding.startswith("utf"), it.chaos > 0.2, it.encoding != "cp1252"),
+        key=lambda it: (
+            not it.encoding.startswith("utf"),
+            it.chaos > 0.2,
+            "cp1252" not in it.could_be_from_charset,
+        ),
         default=None,
     )
     if match is None or "\0" in str(match)[:1000]:

@@ -49,7 +49,7 @@ def _table(session: Session) -> tuple[str, Arrays]:
     """Only the order of a state's actions matters, and ranks take far less room than scores."""
     low, high, _ = session.observations.bounds
     ranks = score_table(session).astype(np.min_scalar_type(session.task.actions))
-    arrays = {"weights": ranks, "first": low, "counts": (high - low + 1).astype(np.int64)}
+    arrays: Arrays = {"weights": ranks, "first": low, "counts": (high - low + 1).astype(np.int64)}
     if isinstance(session.masks.admissible, Ruled):
         arrays["forbidden"] = [session.masks.forbidden(state, None) for state in range(len(ranks))]
     return "table", arrays
