@@ -126,7 +126,7 @@ class OperatingRule:
         releases = interpolation(grids, [recent, latest, storages]) @ self.releases[month].ravel()
         demand = self.demand[month]
         slight = releases > demand * (1 - self.smallest_cut + 1e-12)
-        return np.where(slight, np.maximum(releases, demand), releases)
+        return np.asarray(np.where(slight, np.maximum(releases, demand), releases))
 
     def typical_inflows(self, month: int, wetness: float) -> tuple[float, float]:
         """Return the latest and the recent mean inflow, from the driest (0) to the wettest (1)."""

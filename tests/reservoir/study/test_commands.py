@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from fewstep import DataError, FewstepError, SettingError
 from fewstep.cli.app import app
-from fewstep.reservoir import OperatingRule, Study
+from fewstep.reservoir import OperatingRule, Results, Study
 from fewstep.reservoir.works import build_works
 
 
@@ -27,20 +27,19 @@ def folder(example, tmp_path_factory):
     return example.write(tmp_path_factory.mktemp("results")).parent
 
 
+@pytest.fixture
+def blank_report(monkeypatch):
+    """Drawing takes seconds, and the tests of ``folder`` cover it."""
+    monkeypatch.setattr(Results, "report", lambda results: "")
+
+
+@pytest.mark.usefixtures("blank_report")
 def test_a_study_from_options_alone(example_file, tmp_path):
     inflow = example_file.parent / "synthetic-inflow.csv"
     printed = run(
         *("study", "--inflow", inflow, "--unit", "Mm3", "--capacity", 5000, "--demand", 9),
-        *(
-            "--until",
-            "1965-12",
-            "--test-from",
-            "1955-01",
-            "--inflow-known",
-            "--out",
-            tmp_path,
-            "--json",
-        ),
+        *("--until", "1965-12", "--test-from", "1955-01", "--inflow-known"),
+        *("--out", tmp_path, "--json"),
     )
     result = json.loads(printed)
     assert set(result["methods"]) == {"learned", "sop", "hedging", "sdp", "foresight"}
@@ -56,6 +55,7 @@ def test_a_study_from_options_alone(example_file, tmp_path):
     assert json.loads(run(*asked, "--inflow", 4, "--json"))["release"] == 4
 
 
+@pytest.mark.usefixtures("blank_report")
 def test_the_summary_names_the_verdict_and_the_report(example, example_file, tmp_path, monkeypatch):
     monkeypatch.setattr(Study, "run", lambda study: example)
     printed = run("study", example_file, "--out", tmp_path)

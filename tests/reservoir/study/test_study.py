@@ -1,5 +1,8 @@
 """Whole studies, from Python."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,35 +12,7 @@ from fewstep.reservoir import Dam, Study, read_inflow, synthetic_record
 from fewstep.reservoir.inputs import read_inputs
 
 DAM = Dam(capacity=300, demand=58)
-FOLSOM = """
-test_from = "1983-01"
-[inflow]
-file = '{file}'
-unit = "taf"
-column = "inflow"
-[dam]
-capacity = 975
-demand = [86.5, 70.8, 77.1, 74.2, 112.3, 157.9, 202.7, 152.3, 119.5, 122.3, 101.0, 101.8]
-max_release.storage = [90, 100, 400, 600, 975]
-max_release.release = ["0 cfs", "35000 cfs", "40000 cfs", "115000 cfs", "130000 cfs"]
-flood_curve.dates = ["10-01", "11-20", "03-01", "04-19", "06-01"]
-flood_curve.storage = [975, 400, 400, 750, 975]
-levels.storage = [0, 48, 93, 142, 192, 240, 288, 386, 678, 977]
-levels.level.values = [210, 305, 332, 351, 365, 376, 385, 401, 437, 466]
-levels.level.unit = "ft"
-[dam.turbines]
-max_flow = "8600 cfs"
-max_power = "215 MW"
-elevation = "134 ft"
-efficiency = 0.85
-[recorded]
-evaporation.column = "evap"
-evaporation.unit = "taf"
-release.column = "outflow"
-release.unit = "taf"
-storage.column = "storage"
-storage.unit = "taf"
-"""
+REFERENCE = Path(__file__).parents[3] / "docs" / "reservoir-reference.md"
 
 
 @pytest.mark.parametrize("inflow_known", [False, True])
@@ -123,7 +98,7 @@ def test_a_bare_demand_beside_a_record_of_rates_is_remarked_on():
 
 def test_a_short_ephemeral_record_with_losses_still_gives_a_report():
     record = (synthetic_record(7) - 60).clip(-3)
-    dam = Dam(capacity="80000 ML", demand=[0] * 6 + [50] * 6, initial_storage=0)
+    dam = Dam(capacity="80000 ML", demand=[0] * 6 + [90] * 6, initial_storage=0)
     study = Study(inflow=record, unit="Mm3", dam=dam, rule="hedging", name="<script>$x$")
     results = study.run()
     assert results.methods["balance_error"].abs().max() < 1e-9
@@ -138,8 +113,9 @@ def test_a_short_ephemeral_record_with_losses_still_gives_a_report():
 
 def test_folsom_in_full_from_the_daily_file(shared_data, tmp_path):
     path = tmp_path / "folsom.toml"
-    path.write_text(FOLSOM.format(file=shared_data / "folsom-daily-w2016.csv"))
-    results = Study.from_file(path).run()
+    documented = re.findall(r"```toml\n(.*?)```", REFERENCE.read_text("utf-8"), re.DOTALL)
+    path.write_text(next(text for text in documented if "folsom" in text))
+    results = Study.from_file(path, inflow={"file": shared_data / "folsom-daily-w2016.csv"}).run()
     methods = results.methods
     # About 620 GWh a year are reported.
     assert methods["energy_gwh_per_year"].between(0.9 * 620, 1.1 * 620).all()

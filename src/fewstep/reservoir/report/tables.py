@@ -79,9 +79,10 @@ def comparisons(results: Results) -> pd.DataFrame:
 
 
 def droughts(results: Results) -> dict[str, pd.DataFrame]:
+    shortage = ["worst_deficit"] if results.study.dam.demand is not None else []
     return {
         f"{rows['first'].iloc[0]} to {rows['last'].iloc[0]}": readable(
-            rows.set_index("method"), "penalty", "worst_deficit", "lowest_storage"
+            rows.set_index("method"), "penalty", *shortage, "lowest_storage"
         )
         for _, rows in results.droughts.groupby("first", sort=False)
     }
