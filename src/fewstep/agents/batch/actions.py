@@ -6,14 +6,14 @@ discrete dimension, or the ends and the middle of a continuous one, joined by a 
 
 import itertools
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
-from fewstep.agents.batch.basis import SINGLE
-from fewstep.agents.batch.regression import Reals
+from fewstep.agents.batch.bulk import SINGLE, Reals
 from fewstep.core.arrays import Floats, Ints
 
-_CROSSED_UP_TO = 24
+_CROSSED_UP_TO = 24  # products of two dimensions' codes
 
 
 def probe_count(shape: tuple[int, ...], continuous: tuple[bool, ...]) -> int:
@@ -35,27 +35,30 @@ class Actions:
         pairs = list(itertools.combinations(plain, 2))
         if sum(a.shape[1] * b.shape[1] for a, b in pairs) <= _CROSSED_UP_TO:
             own += [(a[:, :, None] * b[:, None, :]).reshape(len(a), -1) for a, b in pairs]
-        self.codes: Reals = np.hstack(own).astype(SINGLE)
-        """Each action as numbers that its effects are taken to be linear in."""
+        self._codes = np.ascontiguousarray(np.hstack(own).T, SINGLE)
 
-        ends = np.cumsum([0, *map(len, self.probes)])
-        self.columns = [slice(*pair) for pair in itertools.pairwise(ends)]
+        self._columns, self.spans = _slices(map(len, self.probes)), _slices(shape)
+        """Where each dimension lies in a row of all the probes, and in a row of all the levels."""
         self.spread: Floats = np.ascontiguousarray(
-            np.vstack([c[:, level] for c, level in zip(self.curves, self.levels, strict=True)])
+            np.vstack([c[:, level] for c, level in zip(self.curves, self.levels, strict=True)]),
+            float,
         )
         """From preferences at the probes to a score for every action."""
 
+    def codes_of(self, actions: Ints) -> Reals:
+        """Each action as a row of numbers that its effects are taken to be linear in."""
+        return self._codes.take(actions, axis=1).T
+
     def best(self, preferences: Reals, jitter: Reals | None, forbidden: Reals | None) -> Ints:
         """The action that scores highest, once ``jitter`` has been added to each level."""
-        actions, first = np.zeros(len(preferences), np.int64), 0
-        for curve, columns, stride in zip(self.curves, self.columns, self.strides, strict=True):
-            scores, levels = preferences[:, columns] @ curve, slice(first, first + curve.shape[1])
+        actions = np.zeros(len(preferences), np.int64)
+        for j, levels in enumerate(self.spans):
+            scores = preferences[:, self._columns[j]] @ self.curves[j]
             if jitter is not None:
                 scores += jitter[:, levels]
             if forbidden is not None:
                 scores[forbidden[:, levels]] = -np.inf
-            actions += stride * scores.argmax(axis=1)
-            first = levels.stop
+            actions += self.strides[j] * scores.argmax(axis=1)
         return actions
 
     def with_level(self, actions: Ints, dimension: int, level: int) -> Ints:
@@ -69,11 +72,16 @@ class Actions:
         return np.asarray(~(~forbidden @ np.hstack(members)))
 
 
+def _slices(lengths: Iterable[int]) -> list[slice]:
+    return [slice(*pair) for pair in itertools.pairwise(itertools.accumulate(lengths, initial=0))]
+
+
 def _dimension(levels: int, continuous: bool) -> tuple[list[int], Reals, Reals]:
+    """Its probes, the curve through them, and the codes of its levels."""
     if continuous and levels > 3:
         u, probes = np.linspace(-1, 1, levels), [0, levels // 2, levels - 1]
         curve = np.linalg.solve(np.vander(u[probes]).T, np.vander(u, 3).T)
-        return probes, curve, np.column_stack([u, u**2 - 0.5])
+        return probes, curve.astype(SINGLE), np.column_stack([u, u**2 - 0.5])
     # Orthonormal contrasts treat all levels alike, with one column fewer than one-hot.
     contrasts = np.linalg.qr(np.vander(np.linspace(-1, 1, levels), increasing=True))[0][:, 1:]
-    return list(range(levels)), np.eye(levels), contrasts
+    return list(range(levels)), np.eye(levels, dtype=SINGLE), contrasts

@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewstep.agents.batch.regression import Reals
+from fewstep.agents.batch.bulk import SINGLE, Reals, product
 from fewstep.core.arrays import Floats, Ints, State, check_saved
 from fewstep.core.jit import part
 
-SINGLE = np.float32
-_CANDIDATES = 2048
+_CANDIDATES = 2048  # for the centres
+_NARROWEST = 0.02  # added to every gap, where the points have unit variance
 
 
 @part
@@ -91,12 +91,12 @@ class Features:
     def __len__(self) -> int:
         return len(self.prior)
 
-    def __call__(self, points: Reals, out: Reals | None = None) -> Reals:
-        lifted = np.ones((len(points), self._size + 2), SINGLE)
-        lifted[:, :-2] = places = points @ self._metric
-        lifted[:, -2] = np.einsum("ij,ij->i", places, places)
-        features: Reals = np.matmul(lifted, self._terms, out=out)
-        np.reciprocal(features, out=features)
+    def __call__(self, points: Reals) -> Reals:
+        lifted = np.empty((len(points), self._size + 2), SINGLE, order="F")
+        lifted[:, :-2] = places = product(points, self._metric)
+        lifted[:, -2], lifted[:, -1] = np.square(places).sum(axis=1), 1
+        features = product(lifted, self._terms)
+        np.divide(SINGLE(1), features, out=features)
         features[:, 1 : 1 + self._size] = points
         return features
 
@@ -135,12 +135,12 @@ def spread_out(places: Reals, count: int, appeal: Reals) -> tuple[Ints, Floats]:
     lengths, gaps = np.square(places).sum(axis=1), np.full(len(places), 4, SINGLE)
     picked, squared = np.zeros(count, np.int64), np.zeros(count)
     for k in range(count):
-        picked[k] = pick = np.argmax(gaps * appeal)
+        picked[k] = pick = (gaps * appeal).argmax()
         squared[k] = gaps[pick]
         if squared[k] < 1e-5:  # Every distinct place has been picked.
-            return picked[:k], np.sqrt(squared[:k])
+            return picked[:k], np.sqrt(squared[:k]) + _NARROWEST
         np.minimum(gaps, places[pick] @ across + (lengths + lengths[pick]), out=gaps)
-    return picked, np.sqrt(squared)
+    return picked, np.sqrt(squared) + _NARROWEST
 
 
 def place_features(
@@ -151,12 +151,16 @@ def place_features(
     overlap: float,
     rng: np.random.Generator,
     appeal: Reals | None = None,
+    crowding: float = 1.0,
 ) -> Features:
-    """Up to ``count`` centres among ``points``, each ``overlap`` times as wide as its gap."""
+    """Up to ``count`` centres among ``points``, each ``overlap`` times as wide as its gap.
+
+    A ``crowding`` of 1 is k-means++ seeding. More puts more centres where the points are dense.
+    """
     chances = (1.0 if appeal is None else appeal) / rng.exponential(size=len(points))
     candidates = np.argsort(-chances)[:_CANDIDATES]
     metric = metric_for(relevance, points[candidates])
     places = (points[candidates] @ metric).astype(SINGLE)
-    picked, gaps = spread_out(places, count, chances[candidates].astype(SINGLE))
-    sharpness = 1 / (overlap * (gaps + 0.02)) ** 2
+    picked, gaps = spread_out(places, count, chances[candidates] ** crowding)
+    sharpness = 1 / (overlap * gaps) ** 2
     return Features(Basis(frame, metric, places[picked].astype(float), sharpness))

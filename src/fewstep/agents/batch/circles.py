@@ -1,17 +1,18 @@
 """Angles that are observed as a cosine and a sine.
 
-An imagined trajectory would drift off their circle, to states that cannot exist and that the model
-has never seen, and a planner finds and exploits those. So it is put back on at every step.
+The cosine and the sine of a turning body change in a way that is hard to fit, and an imagined
+trajectory would drift off their circle, to states that cannot exist. The angle itself changes
+almost linearly, so the model predicts that.
 """
 
 import itertools
 
 import numpy as np
 
-from fewstep.agents.batch.basis import SINGLE
-from fewstep.agents.batch.regression import Reals
+from fewstep.agents.batch.bulk import SINGLE, Reals
 
-_SAMPLE, _DISTINCT, _TOLERANCE = 128, 12, 3e-3
+_SAMPLE, _TOLERANCE = 128, 3e-3
+_DISTINCT = 12  # A dimension with fewer values could lie on an ellipse by accident.
 
 
 class Circles:
@@ -34,13 +35,30 @@ class Circles:
                 centres.append(centre)
                 radii.append(np.sqrt((squares @ centre**2 - constant) / squares))
         self.pairs = np.array(found, np.int64).reshape(-1, 2)
-        self._centres, self._radii = (np.array(v, SINGLE).reshape(-1, 2) for v in (centres, radii))
+        self._centres, self._radii = (
+            np.array(values, SINGLE).reshape(-1, 2).T[:, :, None] for values in (centres, radii)
+        )
 
-    def project(self, points: Reals) -> None:
-        """Move the points onto the circles, in place."""
-        for (i, j), (a, b), (width, height) in zip(
-            self.pairs, self._centres, self._radii, strict=True
-        ):
-            x, y = points[:, i] - a, points[:, j] - b
-            length = np.sqrt(np.square(x / width) + np.square(y / height) + 1e-12)
-            points[:, i], points[:, j] = a + x / length, b + y / length
+    def changes(self, points: Reals, successors: Reals) -> Reals:
+        """The differences. The first of each pair holds the turn instead, and the second zero."""
+        changes: Reals = successors - points
+        (x, y), (u, v) = self._offsets(points), self._offsets(successors)
+        changes.T[self.pairs[:, 0]] = np.arctan2(x * v - y * u, x * u + y * v)
+        changes.T[self.pairs[:, 1]] = 0
+        return changes
+
+    def moved(self, points: Reals, changes: Reals) -> Reals:
+        """The inverse of :meth:`changes`."""
+        successors: Reals = points + changes
+        if len(self.pairs):
+            (x, y), turns = self._offsets(points), changes.T[self.pairs[:, 0]]
+            cos, sin = np.cos(turns), np.sin(turns)
+            turned = np.array([x * cos - y * sin, x * sin + y * cos]) / np.sqrt(
+                x * x + y * y + 1e-12
+            )
+            successors.T[self.pairs.T] = self._centres + self._radii * turned
+        return successors
+
+    def _offsets(self, points: Reals) -> Reals:
+        """The cosines and the sines, by pair and point."""
+        return np.asarray((points.T[self.pairs.T] - self._centres) / self._radii)

@@ -1,16 +1,28 @@
 """A least-squares fit of something that depends on the state and the action."""
 
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from fewstep.agents.batch.basis import SINGLE, Features
-from fewstep.agents.batch.regression import Reals, ridge_by_validation
+from fewstep.agents.batch.basis import Features
+from fewstep.agents.batch.bulk import SINGLE, Reals, product
+from fewstep.agents.batch.regression import ridge_by_validation
 
 _CROSSED = 112  # products of a feature and an action's code
+# The sizes to expect of weights: a plant is mostly linear, and actions matter less than states.
+_LINEAR_PRIOR, _CURVED_PRIOR, _ACTION_SHARE = 10.0, 3.0, 0.3
 
-Expansion: TypeAlias = tuple[Reals, Reals]
-"""For some points, the part of the outputs that actions share, and the part for each code."""
+
+class Expansion(NamedTuple):
+    """The outputs at some points, for any action."""
+
+    shared: Reals  # point, output
+    by_code: Reals  # point, output, code
+
+    def under(self, codes: Reals) -> Reals:
+        """The outputs under the actions that have these codes."""
+        outputs: Reals = self.shared + (self.by_code * codes[:, None, :]).sum(axis=2)
+        return outputs
 
 
 class Effects:
@@ -19,37 +31,32 @@ class Effects:
     Actions share the costly part, so asking about all of them costs little more than about one.
     """
 
-    def __init__(self, features: Features, points: Reals, codes: Reals, targets: Reals) -> None:
-        self.features, count = features, codes.shape[1]
-        self._coarse = min(len(features), max(1 + points.shape[1], _CROSSED // max(count, 1)))
-        plain, prior = features(points), 3 * features.prior
-        prior[: 1 + points.shape[1]] = 10
-        crossed = codes[:, :, None] * plain[:, None, : self._coarse]
-        self._design = np.hstack([plain, crossed.reshape(len(points), -1)])
-        self._prior = np.concatenate([prior, np.tile(0.3 * prior[: self._coarse], count)])
-        self._targets = targets
+    def __init__(
+        self, features: Features, points: Reals, codes: Reals, targets: Reals, trust: Reals
+    ) -> None:
+        """Fit the ``targets``, with each row weighed by its ``trust``."""
+        self.features, count, linear = features, codes.shape[1], 1 + points.shape[1]
+        self._coarse = min(len(features), max(linear, _CROSSED // max(count, 1)))
+        plain, prior = features(points), _CURVED_PRIOR * features.prior
+        design = np.hstack([plain, *(code[:, None] * plain[:, : self._coarse] for code in codes.T)])
+        prior[:linear] = _LINEAR_PRIOR
+        prior = np.concatenate([prior, np.tile(_ACTION_SHARE * prior[: self._coarse], count)])
 
-    def fit(self, trust: Reals) -> Reals:
-        """Fit with each row weighed by its ``trust``, and return the residuals."""
-        mean, unit = self._targets.mean(axis=0), self._targets.std(axis=0) + 1e-7
-        weights = ridge_by_validation(
-            self._design, (self._targets - mean) / unit, self._prior, trust
-        )
-        self.standardised, size = weights[: len(self.features)], len(self.features)
-        weights = weights * unit
+        mean, unit = targets.mean(axis=0), targets.std(axis=0) + 1e-7
+        weights = ridge_by_validation(design, (targets - mean) / unit, prior, trust)
+        self.standardised = weights[: len(features)]
+        """W for targets of unit variance."""
+        weights = (weights * unit).astype(SINGLE)
         weights[0] += mean
-        weights = weights.astype(SINGLE)
-        by_code = weights[size:].reshape(-1, self._coarse, len(unit)).transpose(1, 0, 2)
-        self._shared, self._by_code = weights[:size], by_code.reshape(self._coarse, -1)
-        return np.asarray(self._targets - self._design @ weights)
+        self.residuals: Reals = targets - design @ weights
+        self._shared, by_code = np.split(weights, [len(features)])
+        by_code = by_code.reshape(count, self._coarse, len(unit)).transpose(1, 0, 2)
+        self._by_code = by_code.reshape(self._coarse, -1)
 
     def expand(self, features: Reals) -> Expansion:
-        shared = features @ self._shared
-        by_code = features[:, : self._coarse] @ self._by_code
-        return shared, by_code.reshape(len(features), -1, shared.shape[1])
+        shared = product(features, self._shared)
+        by_code = product(features[:, : self._coarse], self._by_code)
+        return Expansion(shared, by_code.reshape((*shared.shape, -1), order="F"))
 
-
-def under(expansion: Expansion, codes: Reals) -> Reals:
-    """The outputs under the actions that have these codes."""
-    shared, by_code = expansion
-    return np.asarray(shared + np.einsum("nc,nco->no", codes, by_code))
+    def __call__(self, points: Reals, codes: Reals) -> Reals:
+        return self.expand(self.features(points)).under(codes)

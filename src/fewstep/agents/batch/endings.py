@@ -2,12 +2,23 @@
 
 import numpy as np
 
-from fewstep.agents.batch.basis import SINGLE, place_features
-from fewstep.agents.batch.memory import Experience
-from fewstep.agents.batch.regression import Reals, ridge_by_validation, sigmoid, sparse_logistic
+from fewstep.agents.batch.basis import place_features
+from fewstep.agents.batch.bulk import SINGLE, Reals, product
+from fewstep.agents.batch.experience import Experience
+from fewstep.agents.batch.regression import ridge_by_validation, sigmoid, sparse_logistic
 
-_BUMPS, _EXAMPLES, _PAIRED_UP_TO = 48, 800, 10
-_COST = 0.01
+_BUMPS, _OVERLAP = 48, 1.5
+_EXAMPLES = 800  # about this many rows of each kind are fitted
+_PAIRED_UP_TO = 10  # dimensions; with more, the only products are squares
+_COSTS = {
+    "constant": 1e-4,
+    "line": 0.01,
+    "bump": 0.03,
+    "product": 0.01,
+    "ramp": 0.005,
+    "code": 0.01,
+}
+"""The penalty on each kind of feature's weight."""
 
 
 class Endings:
@@ -33,19 +44,14 @@ class Endings:
         rows = np.flatnonzero(rng.random(len(data)) < chances)
         points, labels = data.successors[rows], ended[rows]
         appeal = np.where(labels, max(1, 0.5 / labels.mean()), 1)
-        self._bumps = place_features(data.frame, points, data.relevance, _BUMPS, 1.5, rng, appeal)
+        self._bumps = place_features(
+            data.frame, points, data.relevance, _BUMPS, _OVERLAP, rng, appeal
+        )
 
         features = self._features(points, codes[rows])
-        counts = [
-            1,
-            size,
-            len(self._bumps) - 1 - size,
-            len(self._pairs[0]),
-            2 * size,
-            codes.shape[1],
-        ]
-        cost = np.repeat([0.01, 1, 3, 1, 0.5, 1], counts)
-        odds = sparse_logistic(features, labels, _COST * cost, 1 / chances[rows])
+        bumps, products = len(self._bumps.basis.centres), len(self._pairs[0])
+        cost = np.repeat([*_COSTS.values()], [1, size, bumps, products, 2 * size, codes.shape[1]])
+        odds = sparse_logistic(features, labels, cost, 1 / chances[rows])
 
         paid = surplus[rows][labels, None]
         prior = np.concatenate([[0], np.ones(len(cost) - 1)])
@@ -56,11 +62,11 @@ class Endings:
         self._least, self._most = paid.min(), paid.max()
 
     def _features(self, points: Reals, codes: Reals) -> Reals:
-        products = points[:, self._pairs[0]] * points[:, self._pairs[1]]
+        products = (points.T[self._pairs[0]] * points.T[self._pairs[1]]).T
         ramps = np.maximum(points - self._high, 0), np.maximum(self._low - points, 0)
         return np.concatenate([self._bumps(points), products, *ramps, codes], axis=1)
 
     def __call__(self, successors: Reals, codes: Reals) -> tuple[Reals, Reals]:
         """The chance that each step has terminated, and the surplus that it pays if so."""
-        odds, pay = (self._features(successors, codes) @ self._weights).T
+        odds, pay = product(self._features(successors, codes), self._weights).T
         return sigmoid(odds), np.minimum(np.maximum(pay, self._least), self._most)

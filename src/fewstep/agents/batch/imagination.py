@@ -1,19 +1,20 @@
 """The refit of ``auto``: fit a model, practise in it, and decide which policy to trust."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fewstep.agents.batch.actions import Actions
-from fewstep.agents.batch.memory import Experience
+from fewstep.agents.batch.experience import Experience
 from fewstep.agents.batch.model import Model
-from fewstep.agents.batch.policy import LinearPolicy, Policies
-from fewstep.agents.batch.rehearsal import Rehearsal
+from fewstep.agents.batch.policy import SCOUT_GAMMA, LinearPolicy, Policies
+from fewstep.agents.batch.rehearsal import PUPIL, SCOUT, Rehearsal
 from fewstep.agents.batch.trial import judge
 from fewstep.core.jit import part
 
-_CENTRES, _ROUNDS = 208, 14
-_SCOUT_CENTRES, _SCOUT_ROUNDS, _SCOUT_GAMMA = 96, 5, 0.98
+_DRAFTS, _ROUNDS = 2, 5  # the policies put up for trial, and the rounds of practice for each
+_SCOUT_ROUNDS = 3
 _TRUSTED_FROM = 1000  # rows; a model of fewer is too poor to be worth a trial or much practice
 
 
@@ -30,18 +31,12 @@ class Imagination(NamedTuple):
     ) -> tuple["Imagination", Policies]:
         """Python only."""
         model = Model(data, Actions(self.shape, self.continuous), rng)
-        rounds = max(1, round(self.effort * _ROUNDS * min(1, 0.3 + len(data) / _TRUSTED_FROM)))
-        pupil, drafts = Rehearsal(model, self.pupil, self.gamma, _CENTRES, rng, curious=False), []
-        for _ in range(rounds):
-            pupil.practise()
-            drafts.append(pupil.policy())
+        rounds = math.ceil(self.effort * _ROUNDS * min(1, 0.2 + len(data) / _TRUSTED_FROM))
+        pupil = Rehearsal(model, PUPIL, self.pupil, self.gamma, rng)
+        drafts = [pupil.practise(rounds) for _ in range(_DRAFTS)]
         champion = challenger = drafts[-1]
         if policies.champion.fitted() and len(data) >= _TRUSTED_FROM:
-            tried = [policies.champion, policies.challenger]
-            untried = [drafts[-1], drafts[rounds * 2 // 3]]
-            champion, challenger = judge(model, tried, untried, self.gamma, rng)
-
-        scout = Rehearsal(model, policies.scout, _SCOUT_GAMMA, _SCOUT_CENTRES, rng, curious=True)
-        for _ in range(_SCOUT_ROUNDS):
-            scout.practise()
-        return self._replace(pupil=drafts[-1]), Policies(champion, challenger, scout.policy())
+            tried = policies.champion, policies.challenger
+            champion, challenger = judge(model, tried, drafts[::-1], self.gamma, rng)
+        scout = Rehearsal(model, SCOUT, policies.scout, SCOUT_GAMMA, rng).practise(_SCOUT_ROUNDS)
+        return self._replace(pupil=drafts[-1]), Policies(champion, challenger, scout)

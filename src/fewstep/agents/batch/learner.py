@@ -5,9 +5,10 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from fewstep.agents.batch.memory import KEPT, Experience, Memory
+from fewstep.agents.batch.bulk import one_blas_thread
+from fewstep.agents.batch.experience import Experience
+from fewstep.agents.batch.memory import KEPT, Memory
 from fewstep.agents.batch.policy import LinearPolicy, Policies
-from fewstep.agents.batch.regression import one_blas_thread
 from fewstep.agents.batch.schedule import next_milestone
 from fewstep.core.admissible import Admissible, restrict
 from fewstep.core.arrays import Floats, Ints, State, check_saved
@@ -19,9 +20,8 @@ from fewstep.core.task import Transition
 
 REFIT_AT, SCOUT_UNTIL, OPENING, HELD, HELD_FOR, ENTROPY = range(6)
 
-_LONGEST_SCOUTING, _LONGEST_HOLD = 1000, 40
-_SCOUT_WHIMS = 0.1
-_SCOUTING = 0.5
+_SCOUTING, _LONGEST_SCOUTING = 0.5, 1000  # the share of the steps between refits, and its cap
+_SCOUT_WHIMS, _LONGEST_HOLD = 0.1, 40  # a scout's chance of a random action, and its longest hold
 _REFITS_OF_A_LOG = 6
 
 
@@ -43,7 +43,7 @@ class BatchLearner(NamedTuple):
     spread: Floats  # from a policy's preferences to a score for each action
     scores_are_values: bool
     epsilon: float
-    clock: Ints
+    clock: Ints  # indexed by the names above
     outputs: Floats
     scores: Floats
 

@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.agents.batch.basis import place_features
-from fewstep.agents.batch.memory import Experience
-from fewstep.agents.batch.policy import LinearPolicy, Policies, linear_policy
-from fewstep.agents.batch.regression import Reals
+from fewstep.agents.batch.bulk import Reals
+from fewstep.agents.batch.experience import Experience
+from fewstep.agents.batch.policy import SCOUT_GAMMA, LinearPolicy, Policies, linear_policy
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.jit import part
 
-_WEIGHTS, _MOST_CENTRES, _OVERLAP = 600, 128, 2.0
-_RIDGE = 1e-2
+_WEIGHTS, _MOST_CENTRES = 600, 128  # centres x actions, and centres
+_OVERLAP, _RIDGE = 2.0, 1e-2
 
 
 class Samples(NamedTuple):
@@ -83,7 +83,7 @@ class PolicyIteration(NamedTuple):
             features(data.points).astype(float), data.actions, next_features, forbidden
         )
         ridge = _RIDGE / features.prior**2
-        ridge[0] *= 1e-4
+        ridge[0] *= 1e-4  # Values are shrunk toward their mean, not toward zero.
 
         def improved(
             earlier: LinearPolicy, rewards: Reals, gamma: float, unit: float
@@ -95,5 +95,5 @@ class PolicyIteration(NamedTuple):
             )
 
         champion = improved(policies.champion, data.rewards, self.gamma, data.reward_unit)
-        scout = improved(policies.scout, data.visits.novelty(data.successors), 0.98, 1.0)
+        scout = improved(policies.scout, data.visits.novelty(data.successors), SCOUT_GAMMA, 1.0)
         return self, Policies(champion, champion, scout)

@@ -8,7 +8,8 @@ from fewstep.agents.batch.basis import Basis, Features, empty_basis
 from fewstep.core.arrays import Floats, State, check_saved
 from fewstep.core.jit import part
 
-MOST_CENTRES = 1024
+SCOUT_GAMMA = 0.98  # The scout's horizon does not depend on the task's.
+_MOST_CENTRES = 1024
 
 
 @part(grows=["weights"], rebuilt=["features", "place"])
@@ -48,7 +49,7 @@ class Policies(NamedTuple):
 
 def linear_policy(basis: Basis, weights: Floats, relevance: Floats) -> LinearPolicy:
     size = len(relevance)
-    scratch = np.zeros(1 + size + MOST_CENTRES), np.zeros(size)
+    scratch = np.zeros(1 + size + _MOST_CENTRES), np.zeros(size)
     return LinearPolicy(
         basis, np.array(weights, float, order="C"), np.array(relevance, float, order="C"), *scratch
     )

@@ -1,20 +1,12 @@
 """Regressions that choose their own amount of smoothing."""
 
-import functools
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
-Reals: TypeAlias = NDArray[Any]
-"""Floats of either width. Bulk work is in single precision, and every solve in double."""
+from fewstep.agents.batch.bulk import Reals
 
 _RIDGES = np.geomspace(1e-5, 1e4, 19)[:, None]
-_BLOCK = 4096
-_NEWTON_STEPS, _RIDGE_STEPS = 22, 6
+_BLOCK = 2048  # rows widened to double precision at a time
+_NEWTON_STEPS, _RIDGE_STEPS = 22, 6  # The first few are under a plain ridge, to get started.
 
 
 def ridge_by_validation(features: Reals, targets: Reals, prior: Reals, trust: Reals) -> Reals:
@@ -73,35 +65,3 @@ def sparse_logistic(features: Reals, labels: Reals, cost: Reals, trust: Reals) -
             move /= 2
         weights += move
     return weights
-
-
-class _Threads:
-    lock = threading.Lock()
-    users = 0
-    limit: Any = None
-
-
-@functools.cache
-def _pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """More threads only slow matrices this small, and would make results depend on the machine.
-
-    The limit is global to the process, so of runs on several threads the last one out lifts it.
-    """
-    with _Threads.lock:
-        if _Threads.users == 0:
-            _Threads.limit = _pools().limit(limits=1, user_api="blas")
-        _Threads.users += 1
-    try:
-        yield
-    finally:
-        with _Threads.lock:
-            _Threads.users -= 1
-            if _Threads.users == 0:
-                _Threads.limit.restore_original_limits()

@@ -1,8 +1,8 @@
 """An actor-critic that practises in the model, where steps are free.
 
-Each round rolls the policy out from many starts at once. The critic moves to the least-squares fit
-of the λ-returns. Then *every* action is tried in each visited state, under the same disturbance,
-and the actor's preferences move along the least-squares fit of the advantages: a natural policy
+Each round rolls the policy out in many lanes at once. The critic moves to the least-squares fit of
+the λ-returns. Then *every* action is tried in the visited states, under the same disturbance, and
+the actor's preferences move along the least-squares fit of the advantages: a natural policy
 gradient. Summing those steps averages out the errors of any one round.
 """
 
@@ -10,174 +10,171 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewstep.agents.batch.basis import SINGLE, Features, place_features, relevance_of
+from fewstep.agents.batch.basis import Features, place_features, relevance_of
+from fewstep.agents.batch.bulk import SINGLE, Reals, draw_rows, product
 from fewstep.agents.batch.model import Model
 from fewstep.agents.batch.policy import LinearPolicy, linear_policy
-from fewstep.agents.batch.regression import Reals, ridged_gram
+from fewstep.agents.batch.regression import ridged_gram
 from fewstep.core.arrays import Ints
 
-_LANES, _LENGTH, _FITTED = 128, 32, 1280
+_LANES, _LENGTH = 256, 16
+_FITTED = slice(0, _LENGTH - 1, 3)  # Neighbouring steps would tell the fits much the same.
 _LAM, _SWEEPS = 0.9, 3
-_OVERLAP = 1.3
-_RIDGE = 5e-6
-_ACTOR_STEP, _SCOUT_STEP = 1.0, 2.0
-_RETAINED, _FADE = 0.9, 0.5
-_SQUASH = 1.0
-_ON_POLICY, _GREEDY, _LIFE, _ROAMING_LIFE = 0.4, 0.3, 128, 64
-_EVEN = 0.35
+_OVERLAP, _RIDGE = 1.6, 2e-5
+_RETAINED = 0.9  # of the preferences in each round, which keeps the actor from growing rigid
+_STARTS, _EVEN = 4096, 0.35  # This share of the starts is spread evenly over the places visited.
+_EPISODE_LIFE, _ROAMING_LIFE = 128, 64  # the mean steps before a lane starts afresh
 
 
-class _Rollout(NamedTuple):
-    """Arrays by step and lane. ``points`` and ``features`` have one step more than the rest."""
+class Role(NamedTuple):
+    curious: bool  # paid for reaching seldom-visited states, instead of by the task
+    centres: int
+    crowding: float  # A scout needs features far out, and a pupil where the steps crowd.
+    step: float  # the actor's
+    inherited: float  # how much of the earlier policy it starts from
+    episodic: float  # the share of lanes that start where episodes do; the rest roam
+
+
+PUPIL = Role(curious=False, centres=208, crowding=2.5, step=0.4, inherited=1.0, episodic=0.4)
+SCOUT = Role(curious=True, centres=96, crowding=1.0, step=2.0, inherited=0.5, episodic=0.0)
+
+
+class _Step(NamedTuple):
+    """Each field has a row for each lane."""
 
     points: Reals
     features: Reals
     actions: Ints
     disturbances: Reals
     rewards: Reals
-    discounts: Reals  # zero where the episode terminated
+    ended: Reals
 
 
 def lambda_returns(rewards: Reals, discounts: Reals, values: Reals, lam: float) -> Reals:
     """G_t = r_t + γ_t ((1 - λ) V_(t+1) + λ G_(t+1)), down the first axis."""
-    returns, future = np.empty_like(rewards), values[-1]
+    returns, carried = rewards + discounts * (1 - lam) * values[1:], discounts * lam
+    future = values[-1]
     for t in reversed(range(len(rewards))):
-        future = returns[t] = rewards[t] + discounts[t] * ((1 - lam) * values[t + 1] + lam * future)
-    return returns
+        returns[t] += carried[t] * future
+        future = returns[t]
+    return np.asarray(returns)
 
 
 class Rehearsal:
-    """A ``curious`` one is paid for reaching seldom-visited states instead of by the task."""
-
     def __init__(
         self,
         model: Model,
+        role: Role,
         earlier: LinearPolicy,
         gamma: float,
-        centres: int,
         rng: np.random.Generator,
-        *,
-        curious: bool,
     ) -> None:
-        self._model, self._gamma, self._rng, self._curious = model, gamma, rng, curious
+        self._model, self._role, self._gamma, self._rng = model, role, gamma, rng
         data = model.data
-        self._unit = 1.0 if curious else data.reward_unit
+        self._unit = 1.0 if role.curious else data.reward_unit
         even = data.visits.rarity / data.visits.rarity.sum()
-        rows = rng.choice(len(data), 4096, p=_EVEN * even + (1 - _EVEN) / len(data))
-        self._starts = np.where(
-            data.terminated[rows, None], data.points[rows], data.successors[rows]
-        )
-        self._starts[::16] = rng.choice(data.openings, len(self._starts[::16]))
-        self._on_policy = 0 if curious else int(_ON_POLICY * _LANES)
-        self._lives = np.where(np.arange(_LANES) < self._on_policy, _LIFE, _ROAMING_LIFE)
-        self._lanes = rng.choice(self._starts, _LANES)
-        self._inherit(earlier, centres)
+        appeal = (_EVEN * even + (1 - _EVEN) / len(data)) * data.concern(data.rewards)
+        rows = rng.choice(len(data), _STARTS, p=appeal / appeal.sum())
+        starts = np.where(data.terminated[rows, None], data.points[rows], data.successors[rows])
+        starts[::16] = rng.choice(data.openings, _STARTS // 16)
+        self._starts, self._episodic = np.asfortranarray(starts), int(role.episodic * _LANES)
+        self._lanes = draw_rows(self._starts, _LANES, rng)
+        self._inherit(earlier)
 
-    def _inherit(self, earlier: LinearPolicy, centres: int) -> None:
+    def _inherit(self, earlier: LinearPolicy) -> None:
         """Place new features along what the earlier value depended on, and copy it onto them."""
-        data, starts = self._model.data, self._starts
-        before = Features(earlier.basis)
+        data, starts, before = self._model.data, self._starts, Features(earlier.basis)
         there = earlier.basis.frame.points(data.frame.states(starts))
+        weights = self._role.inherited * earlier.weights
+        weights[:, 0] /= self._unit
         self._relevance = data.relevance
-        if earlier.fitted() and not self._curious:
-            learned = relevance_of(before.slopes(there[:1024], earlier.weights[:, :1] / self._unit))
+        if earlier.fitted() and not self._role.curious:
+            learned = data.sifted(relevance_of(before.slopes(there[:1024], weights[:, :1])))
             self._relevance = 0.5 * earlier.relevance + 0.495 * learned + 0.005 * data.relevance
         self._features = place_features(
-            data.frame, starts, self._relevance, centres, _OVERLAP, self._rng
+            data.frame,
+            starts,
+            self._relevance,
+            self._role.centres,
+            _OVERLAP,
+            self._rng,
+            crowding=self._role.crowding,
         )
-        weights = earlier.weights.copy()
-        weights[:, 0] /= self._unit
-        features = self._features(starts)
-        gram = ridged_gram(features, self._features.prior, 1e-5)
-        outputs = before(there) @ weights.astype(SINGLE)
-        self._weights = np.linalg.solve(gram, features.T @ outputs).astype(SINGLE)
-        if self._curious:
-            self._weights *= _FADE  # What was new has since been visited.
+        features, outputs = self._features(starts), before(there) @ weights.astype(SINGLE)
+        gram = ridged_gram(features, self._features.prior, _RIDGE / 2)
+        copied = np.linalg.solve(gram, features.T @ outputs).astype(SINGLE)
+        self._critic, self._actor = copied[:, 0].copy(), copied[:, 1:].copy()
 
-    def policy(self) -> LinearPolicy:
-        weights = self._weights.astype(float)
-        weights[:, 0] *= self._unit
+    def practise(self, rounds: int) -> LinearPolicy:
+        for _ in range(rounds):
+            self._improve()
+        weights = np.column_stack([self._critic.astype(float) * self._unit, self._actor])
         return linear_policy(self._features.basis, weights, self._relevance)
 
-    def practise(self) -> None:
-        rollout = self._roll_out()
-        rows = np.unravel_index(
-            self._rng.permutation(_LENGTH * _LANES)[:_FITTED], (_LENGTH, _LANES)
-        )
-        features = rollout.features[rows]
-        inverse = np.linalg.inv(ridged_gram(features, self._features.prior, _RIDGE))
-        critic, actor = self._weights[:, 0].copy(), self._weights[:, 1:]
+    def _improve(self) -> None:
+        steps = self._roll_out()
+        fitted = _Step(*map(np.concatenate, zip(*steps[_FITTED], strict=True)))
+        inverse = np.linalg.inv(ridged_gram(fitted.features, self._features.prior, _RIDGE))
+
+        rewards = np.array([step.rewards for step in steps])
+        if self._role.curious:
+            points = np.concatenate([step.points for step in steps])
+            rewards = self._model.data.visits.novelty(
+                points, self._model.data.concern(rewards.ravel())
+            ).reshape(rewards.shape)
+        discounts = SINGLE(self._gamma) * ~np.array([step.ended for step in steps])
+        along = [step.features for step in steps] + [self._features(self._lanes)]
         for _ in range(_SWEEPS):
-            values = rollout.features @ critic
-            errors = lambda_returns(rollout.rewards, rollout.discounts, values, _LAM) - values[:-1]
-            critic += inverse @ (errors[rows] @ features)
-        taken = rollout.points[rows], rollout.actions[rows], rollout.disturbances[rows]
-        step = inverse @ (features.T @ self._advantages(*taken, critic))
-        actor = _RETAINED * actor + (_SCOUT_STEP if self._curious else _ACTOR_STEP) * step
-        self._weights = np.column_stack([critic, actor]).astype(SINGLE)
+            values = np.array([features @ self._critic for features in along])
+            errors = lambda_returns(rewards, discounts, values, _LAM) - values[:-1]
+            self._critic += inverse @ (errors[_FITTED].ravel() @ fitted.features)
 
-    def _fresh_starts(self, count: int) -> Reals:
-        """Some lanes play whole episodes. The rest start wherever real steps have been."""
-        starts = self._starts[self._rng.integers(len(self._starts), size=(count, _LANES))]
-        starts[:, : self._on_policy] = self._rng.choice(
-            self._model.data.openings, (count, self._on_policy)
-        )
-        return np.asarray(starts)
+        self._actor *= _RETAINED
+        self._actor += self._role.step * (inverse @ (fitted.features.T @ self._advantages(fitted)))
 
-    def _roll_out(self) -> _Rollout:
-        model, rng, shape = self._model, self._rng, (_LENGTH, _LANES)
-        starts, disturbances = (
-            self._fresh_starts(_LENGTH + 1),
-            rng.choice(model.disturbances, shape),
-        )
-        # Gumbel jitter samples the softmax. Lanes without it rehearse the policy as it is used.
-        jitter = -np.log(
-            rng.standard_exponential((*shape, sum(model.actions.shape)), SINGLE) + 1e-20
-        )
-        jitter *= rng.random((_LANES, 1)) >= _GREEDY
-        fates = rng.random(shape, SINGLE)
+    def _restarted(self, points: Reals, lanes: Ints) -> Reals:
+        """Put these lanes where an episode has begun, or wherever a real step has been."""
+        openings, draws = self._model.data.openings, self._rng.integers(_STARTS, size=len(lanes))
+        episodic = (lanes < self._episodic)[:, None]
+        points[lanes] = np.where(episodic, openings[draws % len(openings)], self._starts[draws])
+        return points
 
-        points, actions = np.empty(starts.shape, SINGLE), np.empty(shape, np.int64)
-        rewards, ended = np.empty(shape, SINGLE), np.empty(shape, bool)
-        features = np.empty((_LENGTH + 1, _LANES, len(self._features)), SINGLE)
-        expired = rng.random(_LANES) < _LENGTH / self._lives
-        points[0] = np.where(expired[:, None], starts[-1], self._lanes)
-        actor = self._weights[:, 1:].copy()
-        for t in range(_LENGTH):
-            preferences = self._features(points[t], out=features[t]) @ actor
-            situation = model.situation(points[t])
-            actions[t] = model.actions.best(preferences, jitter[t], situation.forbidden)
-            successors, rewards[t], ending = model.outcome(situation, actions[t], disturbances[t])
-            ended[t] = fates[t] < ending
-            points[t + 1] = np.where(ended[t, :, None], starts[t], successors)
-        self._lanes = points[-1]
-        self._features(self._lanes, out=features[-1])
+    def _roll_out(self) -> list[_Step]:
+        model, rng, steps = self._model, self._rng, []
+        # Gumbel jitter samples the softmax. Each lane moves one row down the table at each step.
+        jitter = rng.gumbel(size=(_LANES + _LENGTH, sum(model.actions.shape))).astype(SINGLE)
+        lives = np.where(np.arange(_LANES) < self._episodic, _EPISODE_LIFE, _ROAMING_LIFE)
+        points = self._restarted(self._lanes, np.flatnonzero(rng.random(_LANES) < _LENGTH / lives))
+        for t, fates in enumerate(rng.random((_LENGTH, _LANES), SINGLE)):
+            features, situation = self._features(points), model.situation(points)
+            preferences, own = product(features, self._actor), jitter[t : t + _LANES]
+            actions = model.actions.best(preferences, own, situation.forbidden)
+            disturbances = draw_rows(model.disturbances, _LANES, rng)
+            successors, rewards, ending = model.outcome(situation, actions, disturbances)
+            steps.append(_Step(points, features, actions, disturbances, rewards, fates < ending))
+            ended = np.flatnonzero(steps[-1].ended)
+            points = self._restarted(successors, ended) if len(ended) else successors
+        self._lanes = points
+        return steps
 
-        if self._curious:
-            rewards = model.data.visits.novelty(np.concatenate(points[:-1])).reshape(shape)
-        discounts = SINGLE(self._gamma) * ~ended
-        return _Rollout(points, features, actions, disturbances, rewards, discounts)
-
-    def _advantages(self, points: Reals, taken: Ints, disturbances: Reals, critic: Reals) -> Reals:
+    def _advantages(self, taken: _Step) -> Reals:
         """For each probe, how much better it is than the others of its action dimension."""
-        model = self._model
-        situation, columns, first = model.situation(points), [], 0
-        for dimension, probes in enumerate(model.actions.probes):
-            worth = np.empty((len(probes), len(points)), SINGLE)
+        model, actions = self._model, self._model.actions
+        situation, columns = model.situation(taken.points), []
+        for dimension, probes in enumerate(actions.probes):
+            worth = np.empty((len(probes), len(taken.points)), SINGLE)
             for row, level in enumerate(probes):
-                actions = model.actions.with_level(taken, dimension, level)
-                successors, rewards, ending = model.outcome(situation, actions, disturbances)
-                worth[row] = self._gamma * (1 - ending) * (self._features(successors) @ critic)
-                worth[row] += 0 if self._curious else rewards
+                instead = actions.with_level(taken.actions, dimension, level)
+                successors, rewards, ending = model.outcome(situation, instead, taken.disturbances)
+                future = self._gamma * (1 - ending) * (self._features(successors) @ self._critic)
+                worth[row] = future if self._role.curious else rewards + future
             if situation.forbidden is not None:
                 # A masked action has no data, so it is given no advantage over the worst other.
-                masked = situation.forbidden[:, first + np.array(probes)].T
-                worth = np.where(
-                    masked, np.where(masked, worth.max(axis=0), worth).min(axis=0), worth
-                )
-            first += model.actions.shape[dimension]
+                masked = situation.forbidden[:, actions.spans[dimension]][:, probes].T
+                worst = np.where(masked, worth.max(axis=0), worth).min(axis=0)
+                worth = np.where(masked, worst, worth)
             worth -= worth.mean(axis=0)
             # Small stakes count nearly as much as large ones, or states near a cliff would rule.
             stakes = np.sqrt(np.square(worth).mean(axis=0))
-            columns.append(worth / (stakes + _SQUASH * stakes.mean() + 1e-12))
+            columns.append(worth / (stakes + stakes.mean() + 1e-12))
         return np.vstack(columns).T

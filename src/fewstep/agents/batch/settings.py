@@ -10,7 +10,7 @@ from fewstep.agents.batch.learner import BatchLearner, Method
 from fewstep.agents.batch.lspi import PolicyIteration
 from fewstep.agents.batch.memory import empty_memory
 from fewstep.agents.batch.policy import Policies, blank_policy
-from fewstep.agents.batch.schedule import FIRST_REFIT
+from fewstep.agents.batch.schedule import next_milestone
 from fewstep.agents.batch.tabular import table_learner
 from fewstep.core import limits
 from fewstep.core.arrays import Floats
@@ -119,7 +119,7 @@ def _batch(agent: Auto | LSPI, task: Task, method: Method, spread: Floats) -> Le
         spread,
         isinstance(agent, LSPI),
         float(agent.epsilon),
-        np.array([FIRST_REFIT, FIRST_REFIT, 0, 0, 0, 0]),
+        np.array([next_milestone(0), next_milestone(0), 0, 0, 0, 0]),
         np.zeros(1 + len(spread)),
         np.zeros(task.actions),
     )

@@ -1,7 +1,7 @@
 """The learner for discrete observations.
 
 With one feature for each state and action, least-squares policy iteration solves the MDP that the
-counts of transitions describe. This keeps those counts and solves that MDP directly, twice over:
+counts of transitions describe. This solves that MDP directly, twice over:
 
     Q(s, a)  = mean of r + γ V(s')                                 which the policy follows
     Q⁺(s, a) = (n (mean of r + γ V⁺(s') + bonus) + κ heaven) / (n + κ)     which explores
@@ -16,84 +16,39 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewstep.agents.batch.counts import (
+    BEST,
+    CURSOR,
+    EDGES,
+    END,
+    KNOWN,
+    LEAST,
+    MOST,
+    NEXT,
+    REWARDS,
+    SOLVE_AT,
+    SQUARES,
+    SUCCESSOR,
+    TIMES,
+    TRIES,
+    Counts,
+    count_rows,
+    empty_counts,
+)
 from fewstep.agents.batch.schedule import next_milestone
 from fewstep.core.admissible import Admissible, restrict
-from fewstep.core.arrays import Flags, Floats, Ints, check_saved
+from fewstep.core.arrays import Floats
 from fewstep.core.choice import any_admissible, any_reaching, highest
 from fewstep.core.jit import kernel, part
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import Rng
-from fewstep.core.rows import read_row
 from fewstep.core.task import Transition
 
-END = -1
-SUCCESSOR, TIMES, NEXT = range(3)
-TRIES, REWARDS, SQUARES = range(3)
-EDGES, KNOWN, CURSOR, SOLVE_AT = range(4)
-LEAST, MOST, SURPRISES, EXPOSURE, BEST = range(5)
-
 _SWEPT = 48  # states backed up after each real step
-_CONFIDENCE = 1.5
+_CONFIDENCE = 1.5  # standard errors in the bonus
+_AMBITION = 3.0  # Heaven is this many times the best value found so far.
 _PIECE = 2**18  # the most transitions taken in between two chances to grow
 _LONGEST_HORIZON, _MOST_SWEEPS, _MOST_BACKUPS = 1000.0, 5000, 30_000_000
-
-
-@part(grows=["edges"])
-class Counts(NamedTuple):
-    """The outcomes seen of each pair, as a linked list, so that memory follows what was seen."""
-
-    sums: Floats  # state, action: tries, and the sums of the reward and of its square
-    heads: Ints  # state, action: its latest edge, or 0 for none
-    edges: Ints  # the successor or END, how many times, and the pair's previous edge
-    known: Ints  # the states acted in, in order of discovery
-    listed: Flags
-    used: Ints
-    totals: Floats
-
-    def add(self, step: Transition) -> None:
-        state, action, totals = step.state, step.action, self.totals
-        successor, sums = END if step.terminated else step.successor, self.sums[state, action]
-        edge = self.heads[state, action]
-        while edge and self.edges[edge, SUCCESSOR] != successor:
-            edge = self.edges[edge, NEXT]
-        if not edge and self.room() == 0:
-            return
-        if sums[TRIES] > 0:
-            totals[SURPRISES] += edge == 0
-            totals[EXPOSURE] += 1 / sums[TRIES]
-        if not edge:
-            edge = self.used[EDGES] = self.used[EDGES] + 1
-            self.edges[edge, SUCCESSOR], self.edges[edge, NEXT] = (
-                successor,
-                self.heads[state, action],
-            )
-            self.heads[state, action] = edge
-        self.edges[edge, TIMES] += 1
-        sums[TRIES] += 1
-        sums[REWARDS] += step.reward
-        sums[SQUARES] += step.reward**2
-        totals[LEAST], totals[MOST] = (
-            min(totals[LEAST], step.reward),
-            max(totals[MOST], step.reward),
-        )
-        if not self.listed[state] and self.used[KNOWN] < len(self.known):
-            self.listed[state], self.known[self.used[KNOWN]] = True, state
-            self.used[KNOWN] += 1
-
-    def room(self) -> int:
-        return int(len(self.edges) - 1 - self.used[EDGES])
-
-    def check(self) -> None:
-        states, used, edges = len(self.known), self.used, self.edges
-        sound = 0 <= used[EDGES] < len(edges) and 0 <= used[CURSOR] <= used[KNOWN] <= states
-        for indices, end in (
-            (self.heads, len(edges)),
-            (self.known, states),
-            (edges[:, SUCCESSOR] + 1, states + 1),
-            (edges[1:, NEXT], np.arange(1, len(edges))),
-        ):
-            sound = sound and np.all((indices >= 0) & (indices < end))
-        check_saved(sound, "table of transitions")
 
 
 @part(rebuilt=["scores"])
@@ -135,8 +90,11 @@ class TableLearner(NamedTuple):
         variance = counts.sums[state, action, SQUARES] / tries - reward**2
         variance += self.gamma**2 * (squares - future**2)
         bonus = _CONFIDENCE * math.sqrt(max(variance, 0.0) / tries)
-        novelty = (totals[SURPRISES] + 0.1) / (totals[EXPOSURE] + 1)
-        heaven, hope = 3 * totals[BEST] + self.reward_span(), reward + self.gamma * hoped + bonus
+        novelty = counts.novelty()
+        heaven, hope = (
+            _AMBITION * totals[BEST] + self.reward_span(),
+            reward + self.gamma * hoped + bonus,
+        )
         hope += novelty / (tries + novelty) * max(heaven - hope, 0.0)
         return reward + self.gamma * future, min(hope, best)
 
@@ -212,21 +170,12 @@ class TableLearner(NamedTuple):
         learner = self
         for first in range(0, len(rows), _PIECE):
             learner = learner._with_room(min(len(rows), _PIECE))
-            _count(learner.counts, np.ascontiguousarray(rows[first : first + _PIECE], float))
+            count_rows(learner.counts, np.ascontiguousarray(rows[first : first + _PIECE], float))
         _solve(learner)
         return learner
 
     def _with_room(self, room: int) -> "TableLearner":
-        if self.counts.room() >= room:
-            return self
-        edges = np.pad(self.counts.edges, ((0, room + len(self.counts.edges)), (0, 0)))
-        return self._replace(counts=self.counts._replace(edges=edges))
-
-
-@kernel
-def _count(counts: Counts, rows: Floats) -> None:
-    for row in range(len(rows)):
-        counts.add(read_row(rows[row], 0))
+        return self._replace(counts=self.counts.with_room(room))
 
 
 @kernel
@@ -244,15 +193,7 @@ def _solve(learner: TableLearner) -> None:
 def table_learner(
     admissible: Admissible, states: int, gamma: float, epsilon: float
 ) -> TableLearner:
-    shape = states, admissible.actions
-    counts = Counts(
-        np.zeros((*shape, 3)),
-        np.zeros(shape, np.int64),
-        np.zeros((1, 3), np.int64),
-        np.zeros(states, np.int64),
-        np.zeros(states, bool),
-        np.array([0, 0, 0, next_milestone(0)]),
-        np.zeros(5),
-    )
+    counts = empty_counts(states, admissible.actions)
+    counts.used[SOLVE_AT] = next_milestone(0)
     values, scores = np.zeros((states, 2)), np.zeros(admissible.actions)
     return TableLearner(admissible, counts, gamma, epsilon, values, scores)

@@ -1,0 +1,1 @@
+"""The tasks on which sample_efficiency.py measures the default agent."""

@@ -1,0 +1,39 @@
+"""What a fit leaves unexplained, be it chance or the fit's own error, and how that varies."""
+
+import numpy as np
+
+from fewstep.agents.batch.bulk import SINGLE, Reals, product
+from fewstep.agents.batch.regression import ridged_gram
+
+_CENTRES = 48
+_WIDEST = 4.0  # in medians; a rare jolt is not replayed all over the state space
+_MOST_TRUST, _EVENING = 10.0, 0.75  # An evening of 1 would weigh rows by inverse variance.
+_OUTLIER = 9.0  # in mean squares
+
+
+class Noise:
+    """The logarithm of each error's size is linear in the coarsest features."""
+
+    def __init__(self, features: Reals, prior: Reals, errors: Reals) -> None:
+        coarse, sizes = features[:, : 1 + errors.shape[1] + _CENTRES], np.abs(errors)
+        logs = np.log(sizes + 0.1 * np.median(sizes, axis=0) + 1e-7)
+        gram = ridged_gram(coarse, prior[: coarse.shape[1]], 0.1 / len(coarse))
+        self._weights = np.linalg.solve(gram, coarse.T @ (logs - logs.mean(axis=0))).astype(SINGLE)
+        self._weights[0] += logs.mean(axis=0)
+        self._most = product(coarse, self._weights).max(axis=0)
+        scaled = errors / self.sizes(features)
+        bound = _WIDEST * np.median(np.abs(scaled), axis=0)
+        self.disturbances: Reals = np.asfortranarray(np.clip(scaled, -bound, bound))
+
+    def sizes(self, features: Reals) -> Reals:
+        logs = product(features[:, : len(self._weights)], self._weights)
+        return np.asarray(np.exp(np.minimum(logs, self._most)))
+
+
+def trust_in(errors: Reals, sizes: Reals) -> Reals:
+    """A weight for each row, so that neither wild regions nor rare jolts spoil the calm ones."""
+    wildness = np.square(sizes / np.median(sizes, axis=0)).mean(axis=1)
+    trust = np.minimum(1 / wildness, _MOST_TRUST) ** _EVENING
+    misses = np.square(errors) * trust[:, None]
+    misses = (misses / (misses.mean(axis=0) + 1e-14)).max(axis=1)
+    return np.asarray(trust / np.maximum(1, misses / _OUTLIER) ** 2)
