@@ -46,11 +46,13 @@ def test_a_budget_of_episodes(study):
 
 
 def test_stopping_at_the_threshold_changes_no_count_of_steps(study):
-    whole = fs.compare(study, threshold=-12, workers=1).runs
-    stopped = fs.compare(study, threshold=-12, stop_at_threshold=True, workers=1).runs
+    curves = fs.compare(study, workers=1).curves
+    study["threshold"] = curves.query("checkpoint == 300")["score"].max()  # Some run stops early.
+    whole = fs.compare(study, workers=1).runs
+    stopped = fs.compare(study, stop_at_threshold=True, workers=1).runs
     assert stopped["steps_to_threshold"].equals(whole["steps_to_threshold"])
     assert (stopped["steps"] == stopped["steps_to_threshold"].clip(upper=600)).all()
-    assert stopped["steps"].min() < 600
+    assert stopped["steps"].min() <= 300
 
 
 def test_tuning_chooses_on_its_own_seeds(study):

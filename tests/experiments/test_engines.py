@@ -54,11 +54,31 @@ def test_every_engine_gives_the_same_bits(study, corridor, assert_same):
     assert_same(fs.compare(study, workers=2, engine="processes"), expected)
 
 
+def test_a_thread_and_a_process_share_a_study_to_the_same_bits(
+    long_study, assert_same, monkeypatch
+):
+    path, expected = long_study
+    opened, sent = engines.ThreadAndProcesses.capacity, []
+
+    def capacity_once_open(engine):
+        wait_for(lambda: opened(engine) > 1)
+        return opened(engine)
+
+    monkeypatch.setattr(engines.ThreadAndProcesses, "capacity", capacity_once_open)
+    monkeypatch.setattr(engines, "packed", lambda b, pack=engines.packed: sent.append(b) or pack(b))
+    assert_same(fs.compare(path, workers=2), expected)
+    assert 0 < len({seed for batch in sent for seed in batch.seeds}) < 160
+
+
 def test_an_environment_that_cannot_travel_stays_on_threads(study, corridor):
     corridor.lock = threading.Lock()
     study["environments"] = corridor
-    assert fs.compare(study, workers=2).computed == 12
-    with pytest.raises(fs.SettingError, match="Use threads"):
+    with pytest.warns(UserWarning, match="never reused"):
+        assert fs.compare(study, workers=2).computed == 12
+    with (
+        pytest.warns(UserWarning, match="never reused"),
+        pytest.raises(fs.SettingError, match="Use threads"),
+    ):
         fs.compare(study, workers=2, engine="processes")
 
 
@@ -95,7 +115,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bits(long_study, tmp_path,
             os.kill(victim, getattr(signal, "SIGKILL", signal.SIGTERM))
             left_to_do.append(batches_in(tmp_path))
 
-        killer = threading.Thread(target=kill)
+        killer = threading.Thread(target=kill, daemon=True)
         killer.start()
         results = fs.compare(path, out=tmp_path, report=False, scheduler=workers.scheduler_address)
         killer.join()

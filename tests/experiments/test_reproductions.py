@@ -10,7 +10,15 @@ from typer.testing import CliRunner
 
 from fewstep.cli.app import app
 from fewstep.experiments.reproductions import actor_critic, opposition, reproducing
-from fewstep.experiments.reproductions.claims import FAILS, HOLDS, OPEN, Claim, majority, ratio
+from fewstep.experiments.reproductions.claims import (
+    FAILS,
+    HOLDS,
+    OPEN,
+    Claim,
+    majority,
+    pooled,
+    ratio,
+)
 from fewstep.experiments.study import Study
 
 
@@ -36,7 +44,8 @@ def as_the_actor_critic_paper_says(cell, seed, power=1):
 def as_the_opposition_paper_says(cell, seed, power=1):
     scheme, place = cell.given["opposition"], cell.place
     gain = {"none": 1, "type-2": 2}.get(scheme, 1.5) * (1.5 if "values" in cell.given else 1)
-    gain **= power * (2 if place.label in ("20x20 grid", "reservoir, 50 years") else 1)
+    favoured = ("20x20 grid", "reservoir, 50 years", "reservoir, 1,000 years")
+    gain **= power * (2 if place.label in favoured else 1)
     if place.protocol.threshold is None:
         return -100 / gain
     return np.where(np.array(place.protocol.marks) >= 500 / gain, 0, -1000)
@@ -91,3 +100,17 @@ def test_a_claim_needs_every_check_on_the_papers_own_tasks():
     carried = Claim("", "", [up, down._replace(task="other")], apart=["other"])
     assert (carried.verdict, carried.by_task["other"]) == (HOLDS, FAILS)
     assert majority("own", "", np.arange(20) < 11).verdict(among=1) == OPEN
+
+
+def test_a_pooled_check_needs_no_single_case_but_is_stopped_by_a_contrary_one():
+    clear, noisy, contrary = (np.array(r * 4) for r in ([8, 9], [0.8, 1.25], [0.5, 0.6]))
+    assert Claim("", "", pooled("own", "", {"a": clear, "b": noisy})).verdict == HOLDS
+    assert Claim("", "", pooled("own", "", {"a": clear, "b": contrary})).verdict == OPEN
+    assert Claim("", "", pooled("own", "", {"a": contrary, "b": noisy})).verdict == FAILS
+
+
+def test_rival_readings_must_agree():
+    up, down = (ratio("one", "", np.array(r * 4)) for r in ([2, 3], [0.2, 0.3]))
+    pairs = [(up, up), (up, down), (down, down)]
+    claims = [Claim("", "", [a, b._replace(task="other")], ambiguous=True) for a, b in pairs]
+    assert verdicts(claims) == [HOLDS, OPEN, FAILS]

@@ -5,6 +5,7 @@ import threading
 from contextlib import closing
 
 import gymnasium
+import numpy as np
 import pytest
 
 import fewstep as fs
@@ -89,6 +90,34 @@ def test_gymnasiums_own_environments_have_a_steady_fingerprint(env_id):
 def test_what_cannot_be_fingerprinted_matches_nothing():
     lock = threading.Lock()
     assert fingerprint(lock) != fingerprint(lock)
+
+
+def test_a_sets_order_is_no_part_of_a_fingerprint():
+    assert [*{0, 8}] != [*{8, 0}]
+    assert fingerprint({0, 8}) == fingerprint({8, 0}) != fingerprint({0, 9})
+
+
+def test_an_environment_that_is_never_made_the_same_gets_a_warning(rerun, corridor):
+    with pytest.warns(UserWarning, match="differs each time"):
+        rerun(environments=lambda: corridor(toll=np.random.default_rng().random()), steps=20)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "curves = substr(curves, 1, length(curves) / 5 * 4)",
+        "curves = 'text'",
+        "runs = '[[0]]'",
+        "runs = '7'",
+        "runs = NULL",
+    ],
+)
+def test_a_damaged_run_is_never_used(rerun, tmp_path, damage):
+    rerun()
+    with closing(sqlite3.connect(tmp_path / "runs.sqlite")) as database, database:
+        database.execute(f"UPDATE batches SET {damage}")
+    with pytest.raises(fs.DataError, match="damaged"):
+        rerun()
 
 
 def test_a_damaged_or_newer_store_gets_a_plain_error(rerun, tmp_path):

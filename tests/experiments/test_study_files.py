@@ -1,6 +1,7 @@
 import contextlib
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -81,7 +82,7 @@ def test_other_spellings_give_the_same_study(read, text, encoding):
         (f'steps = 5\n{GRID}[[agents]]\nname = "sarsa"\nalpha = [0.1, 0.2]', "write sweep.alpha"),
         (f'steps = 5\n{GRID}[[agents]]\nname = "sarsa"\nsweep.gamma = [1, 2]', r"gamma=2\) on"),
         (f'steps = 5\n{GRID}[[agents]]\nname = "sarsa"\nonly = "Taxi"', "Unknown environment"),
-        (f'steps = 5\n{SARSA}environments = "Taxy-v4"', "Taxy"),
+        (f'steps = 5\n{SARSA}environments = "Taxy-v4"', "Taxy.*--import"),
         ("steps = ", "not valid TOML"),
     ],
 )
@@ -143,3 +144,30 @@ def test_any_content_gives_a_study_or_a_plain_error(where, top_key, key, value):
         content[where][key] = value
     with contextlib.suppress(fs.FewstepError):
         assert all(plan(Study.of(content, from_file=True)))
+
+
+def test_numpy_numbers_and_arrays_serve_as_counts_and_lists(study):
+    assert Study.of(study | {"seeds": np.int64(3)}).seeds == range(3)
+    assert Study.of(study | {"seeds": np.array([4, 2])}).seeds == [4, 2]
+
+
+WHOLE_FILE = b"""title = "A study"
+steps = 1000
+seeds = [1, 2]
+[[environments]]
+id = "fewstep/Grid-v0"
+sweep.size = [3, 4]
+[[agents]]
+name = "sarsa"
+tune.alpha = [0.1, 0.5]
+epsilon = { kind = "linear", start = 1, end = 0, steps = 9 }
+"""
+
+
+@settings(max_examples=300)
+@given(st.integers(0, len(WHOLE_FILE)), st.integers(0, 12), st.binary(max_size=3))
+def test_a_damaged_file_gives_a_study_or_a_plain_error(tmp_path_factory, at, lost, inserted):
+    path = tmp_path_factory.getbasetemp() / "damaged.toml"
+    path.write_bytes(WHOLE_FILE[:at] + inserted + WHOLE_FILE[at + lost :])
+    with contextlib.suppress(fs.FewstepError):
+        assert all(plan(Study.read(path)))

@@ -77,6 +77,16 @@ def test_a_users_file_or_another_commands_is_never_claimed(tmp_path):
         claim_folder(tmp_path / "rule.csv", "study", [])
 
 
+def test_nothing_is_written_through_a_link(tmp_path):
+    folder = claim_folder(tmp_path / "out", "study", ["report.html"])
+    try:
+        (folder / "report.html").symlink_to(tmp_path / "thesis.html")
+    except OSError:
+        pytest.skip("this user may not make links")
+    with pytest.raises(DataError, match=r"report\.html"):
+        claim_folder(folder, "study", ["report.html"])
+
+
 def test_checking_writes_nothing(tmp_path):
     check_folder(tmp_path / "new", "study", ["report.html"])
     assert not list(tmp_path.iterdir())

@@ -49,7 +49,6 @@ def print_table(table: "pd.DataFrame", indent: int = 2) -> None:
 
 
 def _import(name: str) -> None:
-    sys.path.append(str(Path.cwd()))
     try:
         importlib.import_module(name)
     except (ImportError, TypeError, ValueError) as error:

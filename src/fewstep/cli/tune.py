@@ -38,6 +38,7 @@ def tune(
     metric: Annotated[str, typer.Option(help="return, survival or training_return.")] = "return",
     threshold: Annotated[float | None, typer.Option(help="The score to reach.")] = None,
     test_episodes: Annotated[int, typer.Option(help="At each checkpoint.")] = 10,
+    test_steps: Annotated[int | None, typer.Option(help="Cut test episodes off here.")] = None,
     seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help="Keep the runs and a report here.")] = None,
     workers: Workers = None,
@@ -71,6 +72,7 @@ def tune(
             metric=metric,
             threshold=threshold,
             test_episodes=test_episodes,
+            test_steps=test_steps,
         )
     gap = tuning.confirmation.differences().iloc[0][["difference", "low", "high"]]
     if as_json:

@@ -3,16 +3,18 @@
 import itertools
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
 from fewstep.experiments.cells import plan
 from fewstep.experiments.output import claim_output
-from fewstep.experiments.results import Results
 from fewstep.experiments.runner import runner_for
 from fewstep.experiments.scores import ranked, scored
 from fewstep.experiments.study import Study
+
+if TYPE_CHECKING:
+    from fewstep.experiments.results import Results
 
 
 def compare(
@@ -26,7 +28,7 @@ def compare(
     fresh: bool = False,
     progress: bool = False,
     **settings: Any,
-) -> Results:
+) -> "Results":
     """Run every agent on every environment from every seed.
 
     ``study`` is a TOML file or a mapping with the same keys, which may also be given, or changed,
@@ -45,6 +47,7 @@ def compare(
     choices = plan(asked)
     with runner_for(
         [*itertools.chain(*choices)],
+        len(choices) * len(asked.seeds),
         None if out is None else claim_output(out),
         engine=engine,
         workers=workers,
@@ -52,6 +55,9 @@ def compare(
         fresh=fresh,
         progress=progress,
     ) as runner:
+        # Its libraries load while the workers' processes are starting.
+        from fewstep.experiments.results import Results
+
         tried = [cell for cells in choices if len(cells) > 1 for cell in cells]
         candidates = []
         if tried:

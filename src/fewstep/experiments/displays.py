@@ -24,14 +24,12 @@ def score_table(results: Results, group: Sequence[Scores]) -> pd.DataFrame:
     if rows["failed"].any():
         table["Failed"] = rows["failed"].to_numpy()
     if not place.protocol.stop_at_threshold or place.protocol.rank_by != "steps_to_threshold":
-        table["Final, IQM"], table["Final, mean"] = (
-            _intervals(rows, "iqm"),
-            _intervals(rows, "mean"),
-        )
+        table["Final, IQM"] = _intervals(rows, "iqm")
+        table["Final, mean"] = _intervals(rows, "mean")
         table["Average"] = _intervals(rows, "average")
     if place.protocol.threshold is not None:
         table["Reached"] = rows["reached"].to_numpy(int)
-        table["Median steps"] = _intervals(rows, "median_steps")
+        table["Median steps"] = _intervals(rows, "median_steps", digits=1)
     return table
 
 
@@ -47,13 +45,13 @@ def paired_table(paired: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def with_interval(value: float, low: float, high: float) -> str:
+def with_interval(value: float, low: float, high: float, digits: int = 3) -> str:
     """
     >>> with_interval(1200, 900, float("inf")), with_interval(0.5, 0.5, 0.5)
     ('1,200 (900 to ∞)', '0.500')
     """
-    value_text, low_text, high_text = (number(n).replace("inf", "∞") for n in (value, low, high))
-    return f"{value_text} ({low_text} to {high_text})" if low < high else value_text
+    middle, first, last = (number(n, digits).replace("inf", "∞") for n in (value, low, high))
+    return f"{middle} ({first} to {last})" if low < high else middle
 
 
 def unbroken(table: pd.DataFrame) -> pd.DataFrame:
@@ -61,6 +59,9 @@ def unbroken(table: pd.DataFrame) -> pd.DataFrame:
     return table.replace(r"(?<=[\d∞]) to (?=[-\d,.e∞]+\)$)", "\xa0to\xa0", regex=True)
 
 
-def _intervals(table: pd.DataFrame, *columns: str) -> list[str]:
+def _intervals(table: pd.DataFrame, *columns: str, digits: int = 3) -> list[str]:
     names = columns if columns[1:] else (columns[0], f"{columns[0]}_low", f"{columns[0]}_high")
-    return [with_interval(*row) for row in table[[*names]].to_numpy(float).tolist()]
+    return [
+        with_interval(value, low, high, digits)
+        for value, low, high in table[[*names]].to_numpy(float).tolist()
+    ]

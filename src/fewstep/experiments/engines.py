@@ -31,6 +31,8 @@ from fewstep.training.interrupts import STOP
 ENGINES = ("auto", "threads", "processes")
 _MOST_WORKERS = 1024
 _WORTH_PROCESSES = 0.3  # seconds: a study that is over sooner never starts any
+_MANY_RUNS = 1_000  # These take longer than that, however short each is.
+_FED_WHILE_WORKING = 4  # With more workers, this process needs its GIL to keep the others busy.
 
 
 class Engine(typing.Protocol):
@@ -45,9 +47,9 @@ class Engine(typing.Protocol):
 
 @contextmanager
 def engine_for(
-    cells: Sequence[Cell], name: str, workers: int | None, scheduler: Any
+    cells: Sequence[Cell], runs: int, name: str, workers: int | None, scheduler: Any
 ) -> Iterator[Engine]:
-    """An engine that can run the likes of ``cells``."""
+    """An engine that can make about that many ``runs`` of the likes of ``cells``."""
     one_of("engine", name, ENGINES)
     count = loky.cpu_count() if workers is None else whole("workers", workers, most=_MOST_WORKERS)
     engine: Engine
@@ -62,7 +64,7 @@ def engine_for(
     elif name == "threads" or count == 1 or (parcel := _parcel(cells)) is None:
         engine = Threads(count)
     else:
-        engine = ThreadThenProcesses(count, parcel)
+        engine = ThreadAndProcesses(count, parcel, 0 if runs >= _MANY_RUNS else _WORTH_PROCESSES)
     # Sums in BLAS depend on how many threads share them, so every engine gives it one.
     with closing(engine), threadpool_limits(1):
         yield engine
@@ -110,33 +112,41 @@ class Processes:
             self.pool.shutdown(kill_workers=True)
 
 
-class ThreadThenProcesses:
-    """Starts at once on a thread, and moves to processes as soon as they are up.
+class ThreadAndProcesses:
+    """Starts at once on a thread, which processes join as soon as they are up.
 
     Threads alone would take turns at Gymnasium's steps, at compiling and at setting up short runs.
     """
 
-    def __init__(self, workers: int, parcel: bytes) -> None:
+    def __init__(self, workers: int, parcel: bytes, delay: float) -> None:
         self._workers, self._parcel, self._threads = workers, parcel, Threads(workers)
-        self._started = time.perf_counter()
+        self._keeps_thread = workers <= _FED_WHILE_WORKING
+        self._due = time.perf_counter() + delay
         self._processes: Processes | None = None
         self._opened: Future[bool] = Future()
+        self._on_thread: Future[list[Record]] | None = None
+        self._start_if_due()
 
     def capacity(self) -> int:
-        if self._processes is None and time.perf_counter() - self._started > _WORTH_PROCESSES:
-            self._processes = Processes(self._workers)
-            self._opened = self._processes.pool.submit(_can_open, self._parcel)
-        return 2 * self._workers if self._opened.done() else 1
+        self._start_if_due()
+        return 2 * self._workers - self._keeps_thread if self._opened.done() else 1
 
     def submit(self, batch: Batch) -> Future[list[Record]]:
-        if self._processes is not None and self._opened.done() and self._opened.result():
+        thread_is_free = self._keeps_thread and (self._on_thread is None or self._on_thread.done())
+        if self._processes and self._opened.done() and self._opened.result() and not thread_is_free:
             return self._processes.submit(batch)
-        return self._threads.submit(batch)
+        self._on_thread = self._threads.submit(batch)
+        return self._on_thread
 
     def close(self) -> None:
         self._threads.close()
         if self._processes is not None:
             self._processes.close()
+
+    def _start_if_due(self) -> None:
+        if self._processes is None and time.perf_counter() >= self._due:
+            self._processes = Processes(self._workers - self._keeps_thread)
+            self._opened = self._processes.pool.submit(_can_open, self._parcel)
 
 
 def packed(batch: Batch) -> bytes:

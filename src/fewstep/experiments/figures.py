@@ -39,7 +39,7 @@ class View(NamedTuple):
 def curves_figure(panels: Mapping[str, Lines], view: View, columns: int = 3) -> Figure:
     columns = min(columns, len(panels))
     rows, first = math.ceil(len(panels) / columns), [*next(iter(panels.values()))]
-    one_legend = all([*lines] == first[: len(lines)] for lines in panels.values())
+    one_legend = all(label in first for lines in panels.values() for label in lines)
     # A count of failures belongs to one panel.
     failures = any(scores.failed.any() for lines in panels.values() for scores in lines.values())
     one_legend &= len(panels) == 1 or not failures
@@ -47,7 +47,7 @@ def curves_figure(panels: Mapping[str, Lines], view: View, columns: int = 3) -> 
         grid = figure.subplots(rows, columns, squeeze=False, sharey=True).ravel()
         for axes, (title, lines) in zip(grid, panels.items(), strict=False):
             for k, (label, scores) in enumerate(lines.items()):
-                _draw_curve(axes, k, label, scores, view)
+                _draw_curve(axes, first.index(label) if one_legend else k, label, scores, view)
             protocol = scores.cell.place.protocol
             axes.set(
                 title=shortened(title, 110 // columns), xlabel=protocol.unit, yscale=view.scale
@@ -88,16 +88,18 @@ def ranking_figure(labels: Sequence[str], estimate: statistics.Estimate, what: s
 def sensitivity_figure(
     panels: Mapping[str, Mapping[str, Points]], setting: str, what: str, scale: str = "linear"
 ) -> Figure:
-    """The mean of a measure against the value of a ``setting``."""
+    """The mean of a measure against the value of a ``setting``; on a log scale, the geometric."""
+    labels = [*{label: None for lines in panels.values() for label in lines}]
     with drawing(9, 3.4) as figure:
         grid = figure.subplots(1, len(panels), squeeze=False, sharey=scale == "log")[0]
         for axes, (title, lines) in zip(grid, panels.items(), strict=True):
             places = _places(axes, [value for points in lines.values() for value, _ in points])
-            for k, (label, points) in enumerate(lines.items()):
+            for label, points in lines.items():
                 ordered = sorted(points, key=lambda point: places[spell(point[0])])
-                estimate = statistics.mean(np.array([samples for _, samples in ordered]))
+                mean = statistics.geometric_mean if scale == "log" else statistics.mean
+                estimate = mean(np.array([samples for _, samples in ordered]))
                 x = [places[spell(value)] for value, _ in ordered]
-                _draw_band(axes, k, label, x, estimate, marker="o")
+                _draw_band(axes, labels.index(label), label, x, estimate, marker="o")
             axes.set(title=shortened(title, 110 // len(panels)), xlabel=setting, yscale=scale)
         grid[0].set_ylabel(textwrap.fill(what, 40))
         _legend_below(figure, grid[0])
@@ -127,10 +129,8 @@ def _draw_band(
     axes: Axes, k: int, label: str, x: Sequence[float], estimate: statistics.Estimate, **style: Any
 ) -> None:
     colour, dashes = COLOURS[k % len(COLOURS)], _STYLES[k % len(_STYLES)]
-    axes.plot(x, estimate.value, color=colour, linestyle=dashes, markersize=4, **style)
-    axes.lines[-1].set_label(
-        f" {shortened(label, 60)}"
-    )  # Matplotlib hides a label that starts with _.
+    shown = f" {shortened(label, 60)}"  # Matplotlib hides a label that starts with _.
+    axes.plot(x, estimate.value, color=colour, linestyle=dashes, markersize=4, label=shown, **style)
     axes.fill_between(x, estimate.low, estimate.high, color=colour, alpha=0.15, linewidth=0)
 
 
@@ -146,7 +146,7 @@ def _places(axes: Axes, values: Sequence[Any]) -> dict[str, float]:
     distinct = {spell(value): value for value in values}
     numeric = all(type(value) in (int, float) and math.isfinite(value) for value in values)
     places: dict[str, Any] = distinct if numeric else {text: k for k, text in enumerate(distinct)}
-    if numeric and 0 < 10 * min(values) <= max(values):
+    if numeric and 0 < 10 * min(values) < max(values):
         axes.set_xscale("log")
     if len(places) <= 12:
         axes.set_xticks([*places.values()], [shortened(t, 100 // len(places)) for t in places])

@@ -84,6 +84,10 @@ def fingerprint(value: Any) -> str:
 class _CodePickler(pickle.Pickler):
     """Writes code out in place of its name. Nothing ever loads what this writes."""
 
+    def persistent_id(self, obj: Any) -> list[str] | None:
+        """A set's order differs from process to process."""
+        return sorted(map(fingerprint, obj)) if type(obj) in (set, frozenset) else None
+
     def reducer_override(self, obj: Any) -> Any:
         contents = _contents(obj)
         # As a list's items they are written after the list is noted, so code may refer to itself.
@@ -107,8 +111,7 @@ def _contents(obj: Any) -> list[Any] | None:
         used = [obj.__globals__[name] for name in names]
         return [obj.__code__, obj.__defaults__, obj.__kwdefaults__, *closure, *used]
     if isinstance(obj, CodeType):
-        constants = [sorted(map(repr, c)) if type(c) is frozenset else c for c in obj.co_consts]
-        return [obj.co_code, obj.co_names, *constants]
+        return [obj.co_code, obj.co_names, *obj.co_consts]
     if isinstance(obj, property):
         return [obj.fget, obj.fset]
     if isinstance(obj, functools.cached_property):

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
     from fewstep.experiments.results import Results
 
-KIND, REPORT = "comparison", "report.html"
+KIND, REPORT, CLAIMS = "comparison", "report.html", "claims.json"
 _TABLES = ("summary", "differences", "runs", "curves", "tuning", "timings")
-_FILES = (STORE_FILE, REPORT, "study.json", *(f"{name}.csv" for name in _TABLES))
+_FILES = (STORE_FILE, REPORT, CLAIMS, "study.json", *(f"{name}.csv" for name in _TABLES))
 _FORMAT = 1
 
 
@@ -27,10 +27,10 @@ def claim_output(path: PathLike, *extra: str) -> Path:
 
 
 def write_tables(results: "Results", path: PathLike) -> None:
-    """Write the tables, and remove any report and figures, which were of an earlier study."""
+    """Write the tables, and remove the report, claims and figures of any earlier study."""
     folder = claim_output(path)
     ours = owned_by(folder, KIND)
-    for file in (folder / REPORT, *folder.glob("figures/*")):
+    for file in (folder / REPORT, folder / CLAIMS, *folder.glob("figures/*")):
         if file.relative_to(folder).as_posix() in ours:
             file.unlink(missing_ok=True)
     for name in _TABLES:

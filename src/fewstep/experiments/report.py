@@ -17,6 +17,7 @@ from fewstep.experiments.scores import Scores, ranked
 from fewstep.experiments.statistics import FEWEST_SEEDS
 from fewstep.reports.figures import inline_svg
 from fewstep.reports.page import render
+from fewstep.training.evaluation import LONGEST_UNLIMITED
 
 _SECTIONS = 50
 
@@ -64,6 +65,7 @@ def _section(results: Results, group: Sequence[Scores], gaps: pd.DataFrame) -> d
         "place": place,
         "agents": len(group),
         "floor": group[0].floor,
+        "cut_off": _cut_off(group),
         "metric": METRICS[place.protocol.metric],
         "measure": MEASURES[place.protocol.rank_by],
         "table": unbroken(score_table(results, group)),
@@ -77,6 +79,12 @@ def _section(results: Results, group: Sequence[Scores], gaps: pd.DataFrame) -> d
         "settings": [(s.cell.label, spell(s.cell.description["agent"])) for s in best],
         "environment": spell(place.source.description),
     }
+
+
+def _cut_off(group: Sequence[Scores]) -> int | None:
+    """The length at which test episodes were stopped, other than by the environment, if any."""
+    limit = group[0].cell.place.protocol.test_steps or LONGEST_UNLIMITED
+    return limit if any((scores.column("length") == limit).any() for scores in group) else None
 
 
 def _spelled_seeds(seeds: Sequence[int]) -> str:

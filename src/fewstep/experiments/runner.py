@@ -29,7 +29,7 @@ class Runner:
     ) -> list[list[Record]]:
         """For each cell, the record of each seed."""
         distinct = {cell.key: cell for cell in cells}
-        found = {key: self._store.find(key) for key in distinct}
+        found = {key: self._store.find(cell) for key, cell in distinct.items()}
         missing = [
             Batch(cell, [seed for seed in seeds if seed not in found[key]])
             for key, cell in distinct.items()
@@ -117,6 +117,7 @@ def _kind(cell: Cell) -> str:
 @contextmanager
 def runner_for(
     cells: Sequence[Cell],
+    runs: int,
     folder: Path | None,
     *,
     workers: int | None,
@@ -127,7 +128,7 @@ def runner_for(
 ) -> Iterator[Runner]:
     with (
         closing(Store(folder)) as store,
-        engine_for(cells, engine, workers, scheduler) as started,
+        engine_for(cells, runs, engine, workers, scheduler) as started,
         tally_shown(progress) as tally,
     ):
         if fresh:

@@ -3,12 +3,15 @@
 import copy
 import dataclasses
 import functools
+import warnings
 from collections.abc import Callable, Mapping
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import load_env_creator
+from gymnasium.error import NameNotFound, NamespaceNotFound
 
 from fewstep.core.errors import SettingError
 from fewstep.core.gymnasium_ids import make_gymnasium
@@ -46,7 +49,7 @@ def source_of(subject: Any, options: Mapping[str, Any], *, may_import: bool) -> 
     if is_settings(env):
         description, make = describe(env), functools.partial(type(env), **fields_of(env))
     elif isinstance(env, gymnasium.Env | Environment):
-        description = {"class": name_of(env), "fingerprint": fingerprint((make, _tried(make)))}
+        description = {"class": name_of(env), "fingerprint": _fingerprint(make, env)}
     else:
         raise SettingError("A study steps its environments, so spaces alone will not do.")
     return Source(digest(description), description, isinstance(env, Environment), make)
@@ -67,7 +70,13 @@ def _registered(env_id: str, options: Mapping[str, Any], may_import: bool) -> So
             f"A study file cannot import a module. Write {name!r}, and import {module!r} yourself: "
             "with --import on the command line, or before calling fs.compare."
         )
-    env = make_gymnasium(env_id, options, may_import=True)
+    try:
+        env = make_gymnasium(env_id, options, may_import=True)
+    except SettingError as error:
+        if not isinstance(error.__cause__, NameNotFound | NamespaceNotFound):
+            raise
+        hint = "If it is your own, import the module that registers it (--import MODULE)."
+        raise SettingError(f"{error} {hint}") from None
     env.close()
     # Other processes have not seen the registration, so they get all of it.
     spec = gymnasium.spec(env.unwrapped.spec.id)  # type: ignore[union-attr]
@@ -75,15 +84,29 @@ def _registered(env_id: str, options: Mapping[str, Any], may_import: bool) -> So
         creator: Any = load_env_creator(spec.entry_point)
         spec = dataclasses.replace(spec, entry_point=creator)
     make = functools.partial(gymnasium.make, spec, **options)
-    description = {"id": spec.id, **describe(options), "fingerprint": fingerprint((make, env))}
+    description = {"id": spec.id, **describe(options), "fingerprint": _fingerprint(make, env)}
     return Source(digest(description), description, False, make)
 
 
-def _tried(make: Callable[[], Any]) -> Any:
+def _fingerprint(make: Callable[[], Any], env: Any) -> str:
+    first, second = (_fingerprint_of_one(make) for _ in range(2))
+    if first != second:
+        warnings.warn(
+            f"{name_of(env)} differs each time it is made, or cannot be pickled, so its runs are "
+            "never reused. To make them repeatable, leave all chance to reset and step, and draw "
+            "it from self.np_random.",
+            stacklevel=1,
+        )
+    return first
+
+
+def _fingerprint_of_one(make: Callable[[], Any]) -> str:
     try:
-        return make()
+        env = make()
     except (TypeError, copy.Error) as error:
         raise SettingError(
             f"Each run needs its own environment, and this one cannot be copied ({error}). "
             "Give a function that makes it."
         ) from error
+    with closing(env) if isinstance(env, gymnasium.Env) else nullcontext():
+        return fingerprint((make, env))

@@ -15,7 +15,7 @@ FEWEST_SEEDS = 5
 
 _RESAMPLES = 2_000
 _FEWEST_RESAMPLES = 200
-_DRAWS = 1_000_000  # Past this many seeds x resamples, the intervals are narrow enough for fewer.
+_MANY_SEEDS = 200  # Past this, the intervals are narrow enough for fewer resamples.
 _IN_MEMORY = 4_000_000
 
 
@@ -37,6 +37,10 @@ def interquartile_mean(samples: Floats, resamples: int = _RESAMPLES) -> Estimate
 
 def mean(samples: Floats, resamples: int = _RESAMPLES) -> Estimate:
     return _bootstrapped(np.mean, samples, resamples)
+
+
+def geometric_mean(samples: Floats) -> Estimate:
+    return Estimate(*map(np.exp, mean(np.log(samples))))
 
 
 def median(samples: Floats) -> Estimate:
@@ -72,7 +76,9 @@ def _bootstrapped(statistic: Callable[..., Any], samples: Floats, resamples: int
         found = stats.bootstrap(
             (samples,),
             statistic,
-            n_resamples=int(np.clip(_DRAWS // count, _FEWEST_RESAMPLES, resamples)),
+            n_resamples=int(
+                np.clip(resamples * _MANY_SEEDS // count, _FEWEST_RESAMPLES, resamples)
+            ),
             batch=max(1, _IN_MEMORY // samples.size),
             vectorized=True,
             axis=-1,

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fewstep.core.errors import DataError
+from fewstep.experiments.cells import Cell
 from fewstep.experiments.protocol import COLUMNS
 from fewstep.experiments.trial import BATCH_SECONDS, Batch, Record
 
@@ -52,16 +53,16 @@ class Store:
                 self._database.executemany("INSERT INTO batches VALUES (?, ?, ?)", self._unwritten)
             self._unwritten, self._due = [], time.monotonic() + BATCH_SECONDS / 2
 
-    def find(self, key: str) -> dict[int, Record]:
+    def find(self, cell: Cell) -> dict[int, Record]:
         """The runs of a cell, by seed."""
-        found = {}
+        found, shape = {}, (len(cell.place.protocol.marks), len(COLUMNS))
         with self._explained():
             query = "SELECT runs, curves FROM batches WHERE cell = ? ORDER BY rowid"
-            for text, numbers in self._database.execute(query, (key,)).fetchall():
+            for text, numbers in self._database.execute(query, (cell.key,)).fetchall():
                 runs = json.loads(text)
-                curves = np.frombuffer(numbers, "<f8").reshape(len(runs), -1, len(COLUMNS))
-                for (seed, *rest), curve in zip(runs, curves, strict=True):
-                    found[seed] = Record(curve, *rest)
+                curves = np.frombuffer(numbers, "<f8").reshape(len(runs), *shape)
+                for (seed, failure, training, testing), curve in zip(runs, curves, strict=True):
+                    found[seed] = Record(curve, str(failure), float(training), float(testing))
         return found
 
     def forget(self) -> None:

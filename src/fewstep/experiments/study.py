@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from fewstep.core import limits
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
@@ -98,7 +96,7 @@ def _text(name: str, value: object) -> str | None:
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple | range) or np.ndim(getattr(value, "shape", 0)) == 1
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
 
 
 def _seeds(name: str, given: Any, first: int) -> Sequence[int]:

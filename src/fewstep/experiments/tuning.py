@@ -82,7 +82,8 @@ def tune(
     budget = {} if protocol.get("steps") or protocol.get("episodes") else {"steps": _DEFAULT_STEPS}
     count, first = whole("trials", trials, most=limits.STUDY_CELLS), whole("seed", seed, least=0)
     searching, confirming = whole("seeds", seeds), whole("fresh_seeds", fresh_seeds)
-    limits.refuse_past(limits.STUDY_RUNS, (count + 1) * searching + 2 * confirming, "runs")
+    runs = (count + 1) * searching + 2 * confirming
+    limits.refuse_past(limits.STUDY_RUNS, runs, "runs")
     start, fixed = first * (searching + confirming), dict(settings or {})
     study = Study.of(
         {"title": f"Tuning {agent}", "agents": agent, "rank_by": "average"}
@@ -93,7 +94,7 @@ def tune(
         | budget
     )
     (place,) = places(study)
-    points = len(place.protocol.marks) * ((count + 1) * searching + 2 * confirming)
+    points = len(place.protocol.marks) * runs
     limits.refuse_past(limits.STUDY_POINTS, points, "scores (runs x checkpoints)")
     default = cell_for(place, agent, "default", fixed)
     searched = default_space(agent, default, fixed) if space is None else parse_space(space, fixed)
@@ -107,7 +108,7 @@ def tune(
     with _optuna() as optuna:
         folder = None if out is None else claim_output(out)
         with runner_for(
-            [default], folder, workers=workers, scheduler=scheduler, progress=progress
+            [default], runs, folder, workers=workers, scheduler=scheduler, progress=progress
         ) as runner:
             search = _Search(optuna, runner, searched, study.tuning_seeds, first)
             tried = search.run(default, candidate, count)

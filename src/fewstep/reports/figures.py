@@ -10,7 +10,7 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike, atomic_writer
@@ -102,4 +102,8 @@ def _plain_log_ticks(figure: Figure) -> None:
             if type(axis.get_major_formatter()).__name__.startswith("LogFormatter"):
                 axis.set_major_formatter(plain)
             low, high = sorted(axis.get_view_interval())
-            axis.set_minor_formatter(plain if high < 10 * low else NullFormatter())
+            if scale == "log" and high < 150 * low and type(axis.get_major_locator()) is LogLocator:
+                # Powers of ten alone would leave such an axis with one or two numbers.
+                steps = (1, 2, 5) if high > 10 * low else (1, 1.5, 2, 3, 4, 6, 8)
+                axis.set_major_locator(LogLocator(subs=steps))
+            axis.set_minor_formatter(NullFormatter())

@@ -19,8 +19,10 @@ def check_folder(path: PathLike, kind: str, names: Iterable[str]) -> Path:
     folder = Path(path)
     if folder.exists() and not folder.is_dir():
         raise DataError(f"{folder} is a file, but the results need a folder.")
-    ours = _read_manifest(folder).get(kind, [])
-    taken = [name for name in names if name not in ours and _occupied(folder / name)]
+    ours = {MANIFEST, *_read_manifest(folder).get(kind, [])}
+    taken = [
+        name for name in (*names, MANIFEST) if _is_foreign(folder / name, claimed=name in ours)
+    ]
     if taken:
         raise DataError(
             f"{folder} already holds {', '.join(taken)}, which no {kind} wrote. "
@@ -45,8 +47,9 @@ def owned_by(path: PathLike, kind: str) -> set[str]:
     return set(_read_manifest(Path(path)).get(kind, []))
 
 
-def _occupied(path: Path) -> bool:
-    return path.exists() or path.is_symlink()
+def _is_foreign(path: Path, claimed: bool) -> bool:
+    """No command makes links, and writing through one would replace a file somewhere else."""
+    return path.is_symlink() or (path.exists() and not claimed)
 
 
 def _read_manifest(folder: Path) -> dict[str, list[str]]:

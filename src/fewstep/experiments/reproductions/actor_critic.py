@@ -10,7 +10,7 @@ from fewstep.core.arrays import Flags, Floats
 from fewstep.experiments import statistics
 from fewstep.experiments.figures import View, curves_figure, sensitivity_figure
 from fewstep.experiments.gallery import Gallery, Plate
-from fewstep.experiments.reproductions.claims import Check, Claim, majority, ratio
+from fewstep.experiments.reproductions.claims import Check, Claim, majority, pooled, ratio
 from fewstep.experiments.results import Results
 from fewstep.experiments.scores import Scores
 
@@ -23,13 +23,15 @@ iLSTD's step is capped, since the printed schedule turns unstable."""
 MEASURE = """An agent's performance is the steps for which its Gibbs policy balances, averaged over
 training. That is the policy that the paper learns, and its ten tests from one start without noise
 differ only if actions are drawn from it. Each verdict is on the paper's own task. The noisy
-pendulum shows whether the claim carries over."""
+pendulum shows whether the claim carries over. The greedy policy says little on the printed
+pendulum, where preferring 0 N at the start, however slightly, balances for ever."""
 ASIDES = "The same claims, judged by the greedy policy"
 
 _PENDULUMS, _CAR = ("printed pendulum", "noisy pendulum"), "mountain car"
 _TD, _RLSTD, _GREEDY, _RANDOM = "AC-TD", "AC-RLSTD", "AC-iLSTD-greedy", "AC-iLSTD-random"
 _CRITICS, _LAMBDAS, _RHOS = (_TD, _RLSTD, _GREEDY, _RANDOM), (0.2, 0.5, 0.8, 1), (0.1, 0.5, 500)
 _ALIKE = (1 / 1.05, 1.05)
+_FOR_LONGER = {task: f"{task}, AC-TD for longer" for task in _PENDULUMS}
 
 
 def claims(results: Results) -> list[Claim]:
@@ -59,35 +61,36 @@ def _with_rho(rho: float) -> str:
 
 
 def _pendulum_claims(results: Results, column: str) -> list[Claim]:
-    def balance(task: str, agent: str) -> Floats:
-        return results.cell(task, agent).filled(column)[:, 1:]
+    def lead(task: str, agent: str, rival: str) -> Floats:
+        ours, theirs = (results.cell(task, a).filled(column)[:, 1:].mean(1) for a in (agent, rival))
+        return np.asarray(ours / theirs)
 
     def beat(pairs: list[tuple[str, str]], **bounds: tuple[float, float]) -> list[Check]:
         return [
-            ratio(
-                task,
-                f"{a} against {b}",
-                balance(task, a).mean(1) / balance(task, b).mean(1),
-                **bounds,
-            )
+            ratio(task, f"{a} against {b}", lead(task, a, b), **bounds)
             for task in _PENDULUMS
             for a, b in pairs
         ]
 
+    def beat_below_one(pairs: list[tuple[str, str]]) -> list[Check]:
+        checks = []
+        for task, (a, b) in itertools.product(_PENDULUMS, pairs):
+            cases = {f"λ = {lam}": lead(task, _at(a, lam), _at(b, lam)) for lam in _LAMBDAS[:3]}
+            checks += pooled(task, f"{a} against {b}", cases)
+        return checks
+
     order = [(_RLSTD, _GREEDY), (_RLSTD, _RANDOM), (_RLSTD, _TD), (_GREEDY, _TD), (_RANDOM, _TD)]
     unstable = [
-        majority(
-            task, f"share of unstable runs of {agent}", _unstable(results.cell(task, agent), column)
-        )
-        for task in _PENDULUMS
-        for agent in (_at(_TD, lam) for lam in _LAMBDAS)
+        majority(task, f"λ = {lam}", _unstable(results.cell(longer, _at(_TD, lam)), column))
+        for task, longer in _FOR_LONGER.items()
+        for lam in _LAMBDAS
     ]
     claim = functools.partial(Claim, apart=_PENDULUMS[1:])
     return [
         claim(
             "AC-RLSTD beats AC-iLSTD, and both beat AC-TD, for 0 < λ < 1.",
-            "Each of those pairs, with either selection in iLSTD, at λ = 0.2, 0.5 and 0.8.",
-            beat([(_at(a, lam), _at(b, lam)) for lam in _LAMBDAS[:3] for a, b in order]),
+            "Each of those pairs, with either selection in iLSTD, over λ = 0.2, 0.5 and 0.8.",
+            beat_below_one(order),
         ),
         claim(
             "The least-squares agents improve as λ grows. At λ = 1, RLSTD and greedy iLSTD dip, "
@@ -102,12 +105,13 @@ def _pendulum_claims(results: Results, column: str) -> list[Claim]:
         ),
         claim(
             "Below λ = 1, greedy selection beats random selection in iLSTD.",
-            "At λ = 0.2, 0.5 and 0.8.",
-            beat([(_at(_GREEDY, lam), _at(_RANDOM, lam)) for lam in _LAMBDAS[:3]]),
+            "Over λ = 0.2, 0.5 and 0.8.",
+            beat_below_one([(_GREEDY, _RANDOM)]),
         ),
         claim(
             "AC-TD is unstable at every λ.",
-            "Most runs diverge, or at some checkpoint fall below half of their best so far.",
+            "Most runs diverge, or at some checkpoint fall below half of their best so far. AC-TD "
+            "gets 500,000 steps for this, since it has little to lose before it has learned.",
             unstable,
         ),
         claim(
@@ -130,6 +134,7 @@ def gallery(results: Results) -> Gallery:
     return {
         "": [_by_lambda(results)],
         **{task: [*_pendulum_plates(results, task)] for task in _PENDULUMS},
+        **{longer: [_td_plate(results, longer)] for longer in _FOR_LONGER.values()},
         _CAR: [Plate("mountain-car", car, "AC-RLSTD at λ = 0.8: the mean of the runs.")],
     }
 
@@ -154,11 +159,17 @@ def _pendulum_plates(results: Results, task: str) -> Iterator[Plate]:
         ("4", drawn, "the steps for which the Gibbs policy balances"),
         ("4-greedy", greedy, "the steps for which the greedy policy balances"),
     ]:
-        text = f"The paper's figure {number[0]}: {caption}. Each line is the mean of the runs."
+        text = f"After the paper's figure {number[0]}: {caption}. A line is the mean of the runs."
         yield Plate(f"{name}-figure-{number}", curves_figure(critics, view, columns=2), text)
     for letter, view in zip("ab", (returns, drawn), strict=True):
-        text = f"The paper's figure 5{letter}: the starting variance ρ, at λ = 0.8."
+        text = f"After the paper's figure 5{letter}, at λ = 0.8. Lines may coincide."
         yield Plate(f"{name}-figure-5{letter}", curves_figure({task: rhos}, view), text)
+
+
+def _td_plate(results: Results, task: str) -> Plate:
+    lines = {f"λ = {lam}": results.cell(task, _at(_TD, lam)) for lam in _LAMBDAS}
+    figure = curves_figure({task: lines}, _view("training_length", "steps balanced, Gibbs"))
+    return Plate(f"{task.split()[0]}-ac-td", figure, "A line is the mean of the runs.")
 
 
 def _by_lambda(results: Results) -> Plate:

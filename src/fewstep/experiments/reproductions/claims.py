@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -27,6 +27,8 @@ class Check(NamedTuple):
     """For a level of confidence."""
     between: tuple[float, float]
     seeds: int
+    needed: bool = True
+    """False for one case of a pooled check, which alone has too few runs to ask much of."""
 
     def verdict(self, among: int) -> str:
         """A claim needs all its checks, so only a contradiction is adjusted for their number."""
@@ -39,19 +41,40 @@ class Check(NamedTuple):
         return FAILS if high <= least or most <= low else OPEN
 
 
+def excess(task: str, text: str, differences: Floats) -> Check:
+    """That the mean of one difference a seed is above zero, with Student's interval."""
+    count, mean = len(differences), float(differences.mean())
+
+    def interval(level: float) -> tuple[float, float]:
+        if count < FEWEST_SEEDS:
+            return math.nan, math.nan
+        reach = stats.t.ppf((1 + level) / 2, count - 1) * differences.std(ddof=1) / count**0.5
+        return mean - reach, mean + reach
+
+    return Check(task, text, mean, interval, (0, math.inf), count)
+
+
 def ratio(
     task: str, text: str, ratios: Floats, between: tuple[float, float] = (1, math.inf)
 ) -> Check:
-    """The geometric mean of one ratio a seed, with Student's interval."""
-    logs = np.log(ratios)
+    """The same on a log scale, so for the geometric mean."""
+    logs = excess(task, text, np.log(ratios))
 
     def interval(level: float) -> tuple[float, float]:
-        if len(logs) < FEWEST_SEEDS:
-            return math.nan, math.nan
-        reach = stats.t.ppf((1 + level) / 2, len(logs) - 1) * logs.std(ddof=1) / len(logs) ** 0.5
-        return math.exp(logs.mean() - reach), math.exp(logs.mean() + reach)
+        low, high = logs.interval(level)
+        return math.exp(low), math.exp(high)
 
-    return Check(task, text, math.exp(logs.mean()), interval, between, len(logs))
+    return Check(task, text, math.exp(logs.value), interval, between, len(ratios))
+
+
+def pooled(task: str, text: str, cases: Mapping[str, Floats]) -> list[Check]:
+    """One check of all the ``cases`` together, and then each alone."""
+    together = ratio(task, text, geometric_mean([*cases.values()]))
+    return [together, *(ratio(task, *case)._replace(needed=False) for case in cases.items())]
+
+
+def geometric_mean(ratios: Sequence[Floats]) -> Floats:
+    return np.asarray(np.exp(np.log(ratios).mean(axis=0)))
 
 
 def majority(task: str, text: str, flags: Flags) -> Check:
@@ -66,7 +89,10 @@ def majority(task: str, text: str, flags: Flags) -> Check:
 
 @dataclass(frozen=True, repr=False)
 class Claim:
-    """It holds if every check does, and does not hold if any check is contradicted."""
+    """It does not hold if a needed check is contradicted.
+
+    It holds if every needed check does, and no single case is contradicted either.
+    """
 
     text: str
     reading: str
@@ -74,6 +100,8 @@ class Claim:
     checks: Sequence[Check]
     apart: Collection[str] = ()
     """Tasks that are not the paper's, whose verdicts leave the claim's alone."""
+    ambiguous: bool = False
+    """Whether its tasks are rival readings of its words, which must agree to give a verdict."""
 
     def __repr__(self) -> str:
         return f"<{self.verdict}: {self.text}>"
@@ -85,32 +113,38 @@ class Claim:
 
     @property
     def verdict(self) -> str:
-        return _overall(self._findings_on(self.by_task.keys() - self.apart))
+        if self.ambiguous and len({*self.by_task.values()}) > 1:
+            return OPEN
+        return self._verdict_on(self.by_task.keys() - self.apart)
 
     @property
     def by_task(self) -> dict[str, str]:
-        return {check.task: _overall(self._findings_on([check.task])) for check in self.checks}
+        return {check.task: self._verdict_on([check.task]) for check in self.checks}
 
     @property
     def tally(self) -> str:
-        count = Counter(self._findings_on(self.by_task.keys() - self.apart))
-        return f"Checks: {count[HOLDS]} for, {count[FAILS]} against, {count[OPEN]} open."
+        count, cases = self._counts(self.by_task.keys() - self.apart)
+        odd = f" Single cases against: {cases[FAILS]}." if cases[FAILS] and not count[FAILS] else ""
+        return f"Checks: {count[HOLDS]} for, {count[FAILS]} against, {count[OPEN]} open.{odd}"
 
     def as_data(self) -> dict[str, Any]:
         checks = [
             {"task": check.task, "check": check.text, "value": check.value}
             | dict(zip(("low", "high"), check.interval(1 - _RISK), strict=True))
-            | {"verdict": finding}
+            | {"needed": check.needed, "verdict": finding}
             for check, finding in zip(self.checks, self.findings, strict=True)
         ]
         verdicts = {"verdict": self.verdict, "by_task": self.by_task}
         return {"claim": self.text, **verdicts, "reading": self.reading, "checks": checks}
 
-    def _findings_on(self, tasks: Collection[str]) -> list[str]:
-        pairs = zip(self.checks, self.findings, strict=True)
-        return [finding for check, finding in pairs if check.task in tasks]
+    def _counts(self, tasks: Collection[str]) -> tuple[Counter[str], Counter[str]]:
+        """The findings of the needed checks, and those of the single cases."""
+        needed, cases = Counter[str](), Counter[str]()
+        for check, finding in zip(self.checks, self.findings, strict=True):
+            if check.task in tasks:
+                (needed if check.needed else cases)[finding] += 1
+        return needed, cases
 
-
-def _overall(findings: Iterable[str]) -> str:
-    found = set(findings)
-    return FAILS if FAILS in found else HOLDS if found == {HOLDS} else OPEN
+    def _verdict_on(self, tasks: Collection[str]) -> str:
+        needed, cases = self._counts(tasks)
+        return FAILS if needed[FAILS] else OPEN if needed[OPEN] or cases[FAILS] else HOLDS

@@ -1,14 +1,23 @@
 """The claims of Mahootchi, Tizhoosh and Ponnambalam (2014), and figures that bear on them."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from fewstep.core.arrays import Floats
 from fewstep.envs import Reservoir
 from fewstep.experiments.figures import View, curves_figure, sensitivity_figure
 from fewstep.experiments.gallery import Gallery, Plate
-from fewstep.experiments.reproductions.claims import Check, Claim, ratio
+from fewstep.experiments.reproductions.claims import (
+    Check,
+    Claim,
+    excess,
+    geometric_mean,
+    pooled,
+    ratio,
+)
 from fewstep.experiments.results import Results
 from fewstep.experiments.scores import Scores, measured
 from fewstep.planning import policy_value, solve
@@ -20,70 +29,93 @@ that reconstruction. The scheme "random" is a control with as many extra updates
 updates every pair that a step tells about, goes beyond the paper."""
 MEASURE = """A gain is a ratio of costs, seed by seed. On a grid the cost is the real steps until
 the greedy path is a shortest one, and the three sizes are pooled. On the reservoir it is what the
-learned rule loses in shortfalls. Every agent's step size was tuned for each task, on other
-seeds."""
+learned rule loses in shortfalls, after 50 years and after 1,000. Every agent's step size was tuned
+for each task, on other seeds."""
 ASIDES = "Beyond the paper: which type helps, and is it just the extra updates?"
 
 _LEARNERS = ("q-learning", "q-lambda", "sarsa", "sarsa-lambda")
+_FITTING = ("q-learning", "sarsa-lambda")  # Fitted values are slow, and these two differ most.
 _PLAIN, _FITTED, _TYPES = "none", "type-2, fitted", ("type-1", "type-2")
-_SCHEMES = {learner: [_PLAIN, *_TYPES, "random", "all"] for learner in _LEARNERS} | {
-    # Fitted values are slow, so only the two learners that differ most get them.
-    learner: [_PLAIN, *_TYPES, "random", "all", _FITTED]
-    for learner in _LEARNERS[::3]
-}
-_GRIDS = {side: f"{side}x{side} grid" for side in (5, 10, 20)}
-_FEW, _MANY = "reservoir, 50 years", "reservoir, 3,000 years"
-_TASKS = {"grids": [*_GRIDS.values()], _FEW: [_FEW], _MANY: [_MANY]}
+_SCHEMES = (_PLAIN, *_TYPES, "random", _FITTED, "all")
+_GRIDS = {side: f"{side}x{side} grid" for side in (6, 10, 20)}
+_FEW, _SOME, _MANY = (f"reservoir, {years:,} years" for years in (50, 1_000, 100_000))
+_PAPERS_TASKS = {"grids": [*_GRIDS.values()], "reservoir": [_FEW, _SOME]}
+_TASKS = {"grids": [*_GRIDS.values()], _FEW: [_FEW], _SOME: [_SOME]}
+_TWO_READINGS = """The paper does not say whether a gain is a ratio of costs or the cost saved, so
+there is a verdict only if the two agree."""
 
 
 def claims(results: Results) -> list[Claim]:
     def gain(tasks: Sequence[str], learner: str) -> Floats:
-        return _pooled([_gain(results, tasks, learner, scheme, _PLAIN) for scheme in _TYPES])
+        return geometric_mean([_gain(results, tasks, learner, kind, _PLAIN) for kind in _TYPES])
 
-    def larger(task: str, there: str, here: str) -> list[Check]:
-        return [ratio(task, one, gain([there], one) / gain([here], one)) for one in _LEARNERS]
+    def saving(task: str, learner: str) -> Floats:
+        costs = np.array([_cost(results, task, learner, scheme) for scheme in (_PLAIN, *_TYPES)])
+        return np.asarray(costs[0] - costs[1:].mean(axis=0))
+
+    def larger(cases: Mapping[str, tuple[str, str]], than: str) -> list[Check]:
+        """Each case is a task and a learner."""
+        ratios = {name: gain([on], one) / gain([than], one) for name, (on, one) in cases.items()}
+        more = np.mean([saving(on, one) - saving(than, one) for on, one in cases.values()], axis=0)
+        return [
+            *pooled("as a ratio", "all cases", ratios),
+            excess("as a saving", "all cases", more),
+        ]
 
     return [
         Claim(
             "Opposition speeds up each of Q-learning, Q(λ), Sarsa and Sarsa(λ).",
             "The gain over the plain learner, with the paper's two types pooled.",
-            [ratio(name, one, gain(on, one)) for name, on in _TASKS.items() for one in _LEARNERS],
+            [
+                ratio(name, one, gain(tasks, one))
+                for name, tasks in _PAPERS_TASKS.items()
+                for one in _LEARNERS
+            ],
         ),
         Claim(
             "The gain is larger when observations are few.",
-            "On the reservoir, that gain after 50 years over the same after 3,000.",
-            larger("reservoir", _FEW, _MANY),
+            "Q-learning's gain on the reservoir after 50 and 1,000 years, against 100,000. "
+            + _TWO_READINGS,
+            larger({task: (task, _LEARNERS[0]) for task in (_FEW, _SOME)}, than=_MANY),
+            ambiguous=True,
         ),
         Claim(
             "The gain is larger when states are many.",
-            "That gain on the 20x20 grid over the same on the 5x5 one.",
-            larger("grids", _GRIDS[20], _GRIDS[5]),
+            f"The gain on the 20x20 grid, against the 6x6 one. {_TWO_READINGS}",
+            larger({one: (_GRIDS[20], one) for one in _LEARNERS}, than=_GRIDS[6]),
+            ambiguous=True,
         ),
         Claim(
             "Type-II opposites suit such problems better than type-I.",
-            "Type-2 gains over type-1.",
-            _beats(results, "type-2", "type-1"),
+            "The gain of type-2 over type-1.",
+            _beats(results, "type-2", "type-1", _PAPERS_TASKS),
         ),
         Claim(
             "Finding opposites by function approximation speeds up learning.",
             "The gain of fitted values over the table's, under type-2, in Q-learning and Sarsa(λ).",
-            _beats(results, _FITTED, "type-2"),
+            _beats(results, _FITTED, "type-2", _PAPERS_TASKS),
         ),
     ]
 
 
 def asides(results: Results) -> list[Claim]:
     return [
-        Claim(text, f"The gain of {scheme} over {rival}.", _beats(results, scheme, rival))
+        Claim(text, f"The gain of {scheme} over {rival}.", _beats(results, scheme, rival, _TASKS))
         for text, scheme, rival in [
-            ("Type-1 alone speeds up each learner.", "type-1", _PLAIN),
-            ("Type-2 alone speeds up each learner.", "type-2", _PLAIN),
-            ("Random extra updates speed up each learner too.", "random", _PLAIN),
+            ("Type-1 alone speeds up learning.", "type-1", _PLAIN),
+            ("Type-2 alone speeds up learning.", "type-2", _PLAIN),
+            ("Random extra updates speed up learning too.", "random", _PLAIN),
             ("Type-1 opposites beat as many random pairs.", "type-1", "random"),
             ("Type-2 opposites beat as many random pairs.", "type-2", "random"),
             ("Updating all pairs beats type-1.", "all", "type-1"),
         ]
     ]
+
+
+def _schemes(task: str, learner: str) -> list[str]:
+    """Those that the study runs."""
+    left_out = {_FITTED: learner not in _FITTING, "all": task == _SOME}
+    return [scheme for scheme in _SCHEMES if not left_out.get(scheme)]
 
 
 def _scores(results: Results, task: str, learner: str, scheme: str) -> Scores:
@@ -93,51 +125,63 @@ def _scores(results: Results, task: str, learner: str, scheme: str) -> Scores:
 
 def _cost(results: Results, task: str, learner: str, scheme: str) -> Floats:
     scores = _scores(results, task, learner, scheme)
-    if task in (_FEW, _MANY):
+    if task not in _GRIDS.values():
         return -scores.final
     return np.maximum(measured([scores], "steps_to_threshold").ravel(), 1.0)
 
 
-def _pooled(gains: Sequence[Floats]) -> Floats:
-    return np.asarray(np.exp(np.log(gains).mean(axis=0)))
-
-
 def _gain(results: Results, tasks: Sequence[str], learner: str, scheme: str, rival: str) -> Floats:
-    return _pooled(
+    return geometric_mean(
         [_cost(results, t, learner, rival) / _cost(results, t, learner, scheme) for t in tasks]
     )
 
 
-def _beats(results: Results, scheme: str, rival: str) -> list[Check]:
-    return [
-        ratio(name, learner, _gain(results, tasks, learner, scheme, rival))
-        for name, tasks in _TASKS.items()
-        for learner in _LEARNERS
-        if scheme in _SCHEMES[learner]
-    ]
+def _beats(
+    results: Results, scheme: str, rival: str, groups: Mapping[str, Sequence[str]]
+) -> list[Check]:
+    checks = []
+    for name, tasks in groups.items():
+        learners = [one for one in _LEARNERS if scheme in _schemes(tasks[0], one)]
+        if cases := {one: _gain(results, tasks, one, scheme, rival) for one in learners}:
+            checks += pooled(name, "all learners", cases)
+    return checks
 
 
 def gallery(results: Results) -> Gallery:
-    sizes = {
-        learner: {
-            scheme: [(side, _cost(results, grid, learner, scheme)) for side, grid in _GRIDS.items()]
-            for scheme in _SCHEMES[learner]
-        }
-        for learner in _LEARNERS
-    }
-    steps = sensitivity_figure(sizes, "side of the grid", "real steps to a shortest path", "log")
-    plates = {"": [Plate("grids", steps, "The mean of the runs, with each step size tuned.")]}
-    view = View("cost over the optimum", _over_optimum(), scale="log", level=1.0)
-    for task, name in ((_FEW, "50"), (_MANY, "3000")):
+    def by_side(measure: Callable[[str, str, str], Floats], what: str, *skipped: str) -> Figure:
         panels = {
             learner: {
-                scheme: _scores(results, task, learner, scheme) for scheme in _SCHEMES[learner]
+                scheme: [(side, measure(grid, learner, scheme)) for side, grid in _GRIDS.items()]
+                for scheme in _schemes(_GRIDS[6], learner)
+                if scheme not in skipped
             }
             for learner in _LEARNERS
         }
-        caption = "The interquartile mean, with step sizes tuned for the end. A step is a month."
+        return sensitivity_figure(panels, "side of the grid", what, "log")
+
+    steps = by_side(functools.partial(_cost, results), "real steps to a shortest path")
+    gains = by_side(
+        lambda grid, *agent: _gain(results, [grid], *agent, _PLAIN),
+        "times fewer steps than with none",
+        "all",
+    )
+    plates = {
+        "": [
+            Plate("grids", steps, "The geometric mean of the runs, with each step size tuned."),
+            Plate("grid-gains", gains, 'The same as gains, without "all".'),
+        ]
+    }
+    view = View("cost over the optimum", _over_optimum(), scale="log", level=1.0)
+    caption = "The interquartile mean, with step sizes tuned for the end. A step is a month."
+    for task, name in ((_FEW, "50"), (_SOME, "1000")):
+        panels = {
+            learner: {s: _scores(results, task, learner, s) for s in _schemes(task, learner)}
+            for learner in _LEARNERS
+        }
         plates[task] = [Plate(f"reservoir-{name}-years", curves_figure(panels, view, 2), caption)]
-    return plates
+    lines = {scheme: _scores(results, _MANY, _LEARNERS[0], scheme) for scheme in (_PLAIN, *_TYPES)}
+    figure = curves_figure({_LEARNERS[0]: lines}, view)
+    return plates | {_MANY: [Plate("reservoir-100000-years", figure, caption)]}
 
 
 def _over_optimum() -> Callable[[Scores], Floats]:

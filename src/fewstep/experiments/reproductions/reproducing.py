@@ -11,14 +11,13 @@ from fewstep.core.files import PathLike, write_text
 from fewstep.core.settings import one_of
 from fewstep.experiments.comparing import compare
 from fewstep.experiments.displays import with_interval
-from fewstep.experiments.output import claim_output
+from fewstep.experiments.output import CLAIMS, claim_output
 from fewstep.experiments.report import write_report
 from fewstep.experiments.reproductions import actor_critic, opposition
 from fewstep.experiments.reproductions.claims import Claim
 from fewstep.experiments.results import Results
 
 PAPERS = {"actor-critic": actor_critic, "opposition": opposition}
-_CLAIMS = "claims.json"
 
 
 class Reproduction(NamedTuple):
@@ -38,8 +37,6 @@ def reproduce(
     """Reproduce ``"actor-critic"`` or ``"opposition"``. The options are :func:`compare`'s."""
     one_of("paper", paper, PAPERS)
     shipped = resources.files("fewstep.experiments.reproductions") / f"{paper}.toml"
-    if out is not None:
-        claim_output(out, _CLAIMS)
     changes: dict[str, Any] = {} if seeds is None else {"seeds": seeds}
     with resources.as_file(shipped) as study:
         results = compare(
@@ -51,11 +48,6 @@ def reproduce(
             progress=progress,
             **changes,
         )
-    return judge(paper, results, shipped.read_text(encoding="utf-8"), out)
-
-
-def judge(paper: str, results: Results, study: str, out: PathLike | None) -> Reproduction:
-    """``study`` is the text of the study file, which the report quotes."""
     module = PAPERS[paper]
     claims = module.claims(results)
     if out is not None:
@@ -65,20 +57,23 @@ def judge(paper: str, results: Results, study: str, out: PathLike | None) -> Rep
             module.gallery(results),
             "reproduction.html",
             paper=module,
-            study=study,
+            study=shipped.read_text(encoding="utf-8"),
             claims=[(claim, _checks_table(claim)) for claim in claims],
             asides=[(claim, _checks_table(claim)) for claim in module.asides(results)],
         )
         data = {"format": 1, "claims": [claim.as_data() for claim in claims]}
-        write_text(
-            claim_output(out, _CLAIMS) / _CLAIMS, json.dumps(data, indent=1).replace("NaN", "null")
-        )
+        write_text(claim_output(out) / CLAIMS, json.dumps(data, indent=1).replace("NaN", "null"))
     return Reproduction(results, claims)
 
 
 def _checks_table(claim: Claim) -> pd.DataFrame:
     rows = [
-        (c["task"], c["check"], with_interval(c["value"], c["low"], c["high"]), c["verdict"])
+        (
+            c["task"] if c["needed"] else "",
+            c["check"] if c["needed"] else f"… {c['check']}",
+            with_interval(c["value"], c["low"], c["high"]),
+            c["verdict"],
+        )
         for c in claim.as_data()["checks"]
     ]
-    return pd.DataFrame(rows, columns=["Task", "Check", "Ratio or share", "Verdict"])
+    return pd.DataFrame(rows, columns=["Task", "Check", "Estimate", "Verdict"])
