@@ -68,7 +68,7 @@ def indices(results: Results) -> pd.DataFrame:
 
 
 def comparisons(results: Results) -> pd.DataFrame:
-    table = readable(results.comparisons, "difference", "low", "high")
+    table = readable(results.comparisons.round(9), "difference", "low", "high")
     words = {
         "better": "Learned is better",
         "worse": "Learned is worse",
