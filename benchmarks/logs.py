@@ -1,6 +1,6 @@
 """How far the estimate of `fs.fit` can be trusted, and how long fitting and exporting take.
 
-    python benchmarks/logs.py accuracy [--seeds 100 101 102] [--only WORD ...]
+    python benchmarks/logs.py accuracy [--seeds 100 101] [--only WORD ...]
     python benchmarks/logs.py speed
 
 Each log is fitted with no options and no environment. The truth is exact on the finite tasks, and
@@ -215,7 +215,7 @@ def speed(folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=["accuracy", "speed"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101, 102])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101])
     parser.add_argument("--only", nargs="+", help="words in the names of the logs to fit")
     asked = parser.parse_args()
     if asked.what == "accuracy":

@@ -144,3 +144,7 @@ def test_a_long_file_reads_like_a_short_one(table, odd_row, lines):
     assert values.sum() == 24_006 + 8 * odd_row.startswith("7")
     assert read.lines[values == 6].tolist() == [6003 + lines]
     assert read.lines[-1] == 12_003 + lines
+
+
+def test_a_degree_sign_alone_is_western(table):
+    assert table("k;T (°C)\n1;2\n3;4".encode("cp1252")).names == ["k", "T (°C)"]

@@ -48,6 +48,8 @@ class Policy:
         """A policy that was fitted to a log also takes its readings by name."""
         space, names = self.about["observation_space"], self.about.get("observation_columns")
         if names and hasattr(observation, "keys") and "keys" not in space:
+            if missing := [name for name in names if name not in observation]:
+                raise ValueError(f"it lacks {missing}")
             return [observation[name] for name in names]
         return flatten(space, observation)
 
