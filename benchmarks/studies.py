@@ -1,12 +1,13 @@
 """What a study of many short runs costs beyond its learning, and what a second core brings.
 
-    python benchmarks/studies.py [--runs 10000] [--steps 20000 200000] [--reproductions]
+    python benchmarks/studies.py [--runs 10000] [--steps 1000 20000 200000] [--reproductions]
 
 Each figure comes from a fresh process, start-up included, with the compile cache warm. The study is
-Q-learning on the 10x10 grid with ten step sizes, tested at the default ten checkpoints. "Outside"
-is the share of the time on one core that goes on neither training nor testing. Memory is the peak
-of the process and its workers together. The reproductions are timed from an empty compile cache.
-Run it on an idle machine.
+Q-learning on the 10x10 grid with ten step sizes, tested at the default ten checkpoints. Two shares
+of the time on one core are given: that outside the runs' training and testing, and that outside the
+compiled training loop, whose speed is taken from one long run. Memory is the peak of the process
+and its workers together. --reproductions times those instead, from an empty compile cache.
+Run it on an idle machine. It takes about two minutes.
 """
 
 import argparse
@@ -20,6 +21,8 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+
+import fewstep as fs
 
 STUDY = """
 steps = {steps}
@@ -72,21 +75,30 @@ def on_command_line(study: Path, workers: int) -> tuple[float, ...]:
         )
 
 
+def seconds_a_step() -> float:
+    run, steps = fs.train("fewstep/Grid-v0", "q-learning", steps=1_000), 20_000_000
+    started = time.perf_counter()
+    run.train(steps)
+    return (time.perf_counter() - started) / steps
+
+
 def short_runs(folder: Path, runs: int, budgets: list[int]) -> None:
     study = folder / "study.toml"
     study.write_text(STUDY.format(steps=100, seeds=1))
     on_command_line(study, 1)
-    print(f"{runs:,} runs")
-    print("  steps  through        training  testing  outside  one core  two cores  ratio  memory")
-    for steps in budgets:
+    step = seconds_a_step()
+    print(
+        "| Steps a run | Through | One core | Outside the runs | Outside the training loop "
+        "| Two cores | Gain | Memory |\n" + "|---" * 8 + "|"
+    )
+    rows = [(steps, "`fs.compare`", in_python) for steps in budgets]
+    middle = sorted(budgets)[len(budgets) // 2]
+    for steps, name, run in [*rows, (middle, "The command, with its report", on_command_line)]:
         study.write_text(STUDY.format(steps=steps, seeds=runs // 10))
-        for name, run in (("fs.compare", in_python), ("CLI, report", on_command_line)):
-            (one, _, training, testing), (two, memory, *_) = run(study, 1), run(study, 2)
-            shares = (
-                f"{training / one:8.0%} {testing / one:8.0%} {1 - (training + testing) / one:8.0%}"
-            )
-            times = f"{one:7.1f} s {two:8.1f} s {one / two:5.2f}x {memory:4.0f} MB"
-            print(f"{steps:7}  {name:14} {shares} {times}", flush=True)
+        (one, _, training, testing), (two, memory, *_) = run(study, 1), run(study, 2)
+        shares = f"{1 - (training + testing) / one:.0%} | {1 - runs * steps * step / one:.0%}"
+        rest = f"{two:.1f} s | {one / two:.2f}x | {memory:.0f} MB"
+        print(f"| {steps:,} | {name} | {one:.1f} s | {shares} | {rest} |", flush=True)
 
 
 def reproductions(folder: Path) -> None:
@@ -99,10 +111,11 @@ def reproductions(folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=10_000)
-    parser.add_argument("--steps", type=int, nargs="*", default=[20_000, 200_000])
+    parser.add_argument("--steps", type=int, nargs="+", default=[1_000, 20_000, 200_000])
     parser.add_argument("--reproductions", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        short_runs(Path(scratch), options.runs, options.steps)
         if options.reproductions:
             reproductions(Path(scratch))
+        else:
+            short_runs(Path(scratch), options.runs, options.steps)

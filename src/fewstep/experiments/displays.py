@@ -40,6 +40,7 @@ def paired_table(paired: pd.DataFrame) -> pd.DataFrame:
             "Difference": _intervals(paired, "difference", "low", "high"),
             "Seeds won": paired["wins"].to_numpy(int),
             "Seeds lost": paired["losses"].to_numpy(int),
+            "Adjusted p": [f"{p:.2g}" if p >= 0 else "–" for p in paired["p_adjusted"]],
             "Verdict": paired["verdict"].to_numpy(),
         }
     )

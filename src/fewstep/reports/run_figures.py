@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from fewstep.core.arrays import Floats
 from fewstep.reports.figures import COLOURS, drawing
 
-_MOST_DOTS, _MOST_ARROWS, _WINDOWS = 2_000, 900, 25
+_MOST_DOTS, _MOST_ARROWS, _WINDOWS = 1_000, 900, 25
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class StateMap:
     moves: Sequence[tuple[int, int]] | None = None
     """On a grid, each action's change of row and column."""
     note: str = ""
+    letters: Sequence[tuple[int, int, str]] = ()
+    """On a grid, the row, column and letter of each place that is more than floor or wall."""
 
 
 def run_figure(curve: tuple[Floats, Floats] | None, states: StateMap | None) -> Figure:
@@ -87,6 +89,8 @@ def _draw_maps(left: Axes, right: Axes, states: StateMap) -> None:
         down, across = np.array(states.moves)[states.actions[row, column].astype(int)].T
         size = {"scale_units": "width", "scale": 1.5 * max(states.actions.shape)}
         right.quiver(column, row, across, -down, pivot="mid", **size)  # Rows count downward.
+        for at_row, at_column, letter in states.letters:
+            left.text(at_column, at_row, letter, color="white", ha="center", va="center_baseline")
         return
     colours = ListedColormap(COLOURS[:count]) if count <= 6 else matplotlib.colormaps["cividis"]
     limits = {"vmin": -0.5, "vmax": count - 0.5}

@@ -13,7 +13,7 @@ from fewstep.core.settings import number, whole
 from fewstep.core.task import Countable
 from fewstep.envs import Adapter, Grid, InvertedPendulum, MountainCar, Reservoir
 from fewstep.envs.grid import MOVES
-from fewstep.envs.grid_map import OPEN, START
+from fewstep.envs.grid_map import OPEN, START, WALL
 from fewstep.reports.run_figures import StateMap, run_figure
 
 if TYPE_CHECKING:
@@ -74,6 +74,10 @@ def state_map(
         ["state"] if len(low) == 1 else [f"observation[{d}]" for d in range(len(low))]
     )
     held = [f"{names[d]} = {middle[d]:g}" for d in range(len(low)) if d not in across]
+    notes = [f"With {', '.join(held[:4])}{', ...' if held[4:] else ''}."] if held else []
+    if not isinstance(space, Countable) and ranges is None:
+        guessed = [names[d] for d in across if max(space.high[d], -space.low[d]) >= _UNBOUNDED]
+        notes += [f"The span of {name} is a guess, since it has no bounds." for name in guessed]
     upright = isinstance(env, Grid) and across == [1, 0] and values.shape == env.shape
     return StateMap(
         lines[0],
@@ -84,8 +88,14 @@ def state_map(
         actions,
         action_names or [_spelled(point) for point in session.actions.points],
         MOVES if upright else None,
-        "" if not held else f"With {', '.join(held[:4])}{', ...' if held[4:] else ''}",
+        " ".join(notes),
+        _letters(env) if upright else (),
     )
+
+
+def _letters(grid: Grid) -> list[tuple[int, int, str]]:
+    places = np.argwhere((grid.cells != OPEN) & (grid.cells != WALL)).tolist()
+    return [(row, column, chr(grid.cells[row, column])) for row, column in places]
 
 
 def _innermost(env: Any) -> Any:
