@@ -91,19 +91,19 @@ def reservoir():
 
     def years_needed(agent, seed, bar):
         most = 12 * min(bar, 2_000 if agent.opposition and agent.opposition.pairs == "all" else 3e5)
-        return steps_until(close, env, agent, seed, most, first=60, growth=1.25) / 12
+        return steps_until(close, env, agent, seed, most, first=120, growth=1.25) / 12
 
     def close(run):
         return over_optimum(run) <= 1.1
 
-    falling = [Harmonic(0.5, 12 * years) for years in (3_000, 300, 10)]
-    choices = {"alpha": (*falling, 0.03, 0.1, 0.3, 1.0), "epsilon": (0.5, 0.1)}
-    for title, cost, digits in (
-        ("Cost over the optimum after 50 years", after_50_years, 2),
-        ("Years of inflow to come within 10% of the optimum", years_needed, 0),
-    ):
-        rows = {name: partial(tuned, cost, name, choices, gamma=0.95) for name in LEARNERS}
-        table(title, rows, digits=digits)
+    # A low initial value keeps a learner off the releases that it has never tried.
+    choices = {"alpha": (0.1, 0.3, 0.6, 1.0), "epsilon": (0.5, 0.1), "initial": (0.0, -1.0)}
+    rows = {name: partial(tuned, after_50_years, name, choices, gamma=0.95) for name in LEARNERS}
+    table("Cost over the optimum after 50 years", rows, digits=2)
+    falling = [Harmonic(0.5, 12 * years) for years in (3_000, 300)]
+    choices = {"alpha": (*falling, 0.1, 0.4), "epsilon": (1.0, 0.3)}
+    rows = {"q-learning": partial(tuned, years_needed, "q-learning", choices, gamma=0.95)}
+    table("Years of inflow to come within 10% of the optimum", rows)
 
 
 def black_box():

@@ -28,7 +28,7 @@ def test_a_map_as_people_save_it_is_the_same_map(text):
         ("S,,#\n#,,G", "Line 1 of the map has an empty cell"),
         ("ooo\nS.#\n..G", "Line 1 of the map has 'O'"),
         (".x..\nS.#\n..G", "Line 1 of the map has 'X'"),
-        ("S.\n..G", "Line 1 of the map has 2 cells, not 3"),
+        ("S.\n..G", "Line 2 of the map has 3 cells, not 2"),
     ],
 )
 def test_a_doubtful_row_is_never_dropped(text, message):

@@ -131,3 +131,15 @@ def test_a_recording_is_what_the_environment_did(interpreted):
 def test_mistakes_are_named(logged, options, message):
     with pytest.raises(fs.FewstepError, match=message):
         fs.fit(logged("FrozenLake-v1", 50), **options)
+
+
+def test_readings_by_name_may_come_in_any_order(interpreted, tmp_path):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(rng.integers(2, size=(400, 3)), columns=["door", "lamp", "action"])
+    log["reward"] = 1.0 * (log["action"] == log["door"])
+    fs.fit(log).save(tmp_path / "run")
+    run = fs.load(tmp_path / "run")
+    assert run.policy(pd.Series({"lamp": 0, "door": 1})) == run.policy([1, 0]) == 1
+    assert run.policy({"lamp": 1, "door": 0, "note": "spare"}) == 0
+    with pytest.raises(fs.TaskError, match=r"lacks \['door'\]"):
+        run.policy({"lamp": 1})

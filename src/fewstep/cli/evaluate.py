@@ -21,11 +21,10 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a saved run's greedy policy on fresh episodes."""
-    from fewstep.core.jit import on_compile
-    from fewstep.training.progress import announce_compiling
+    from fewstep.training.progress import compiling_announced
 
     run = fs.load(file)
-    with on_compile(announce_compiling):
+    with compiling_announced():
         score = run.evaluate(episodes, seed=seed, max_steps=max_steps, env=env)
     if as_json:
         print_json({"agent": run.agent.name, "steps": run.steps, **score_of(score)})

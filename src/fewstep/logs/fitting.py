@@ -79,7 +79,7 @@ def fit(
         _spaces(steps, *spaces) if world is None else world, chosen, seed=seed, record=record
     )
     inferred = env is None and not all(isinstance(space, gymnasium.Space) for space in spaces)
-    run.session.origin = Origin(steps.columns["observation"], steps.columns["action"], inferred)
+    run.session.begin_with(Origin(steps.columns["observation"], steps.columns["action"], inferred))
     measure = yardstick(steps, horizon or how.time_limit)
     with one_blas_thread():
         estimate = Estimator(run, steps, measure).teach()

@@ -27,11 +27,14 @@ class ObservationCodec:
 
     def __init__(self, space: Space, shape: tuple[int, ...] | None = None) -> None:
         self.space, self.bounds = space, bounds_of(space)
+        self.names: list[str] = []
+        """A log's columns, by which the readings may then be given in any order."""
         low, high, whole = self.bounds
         self.encode: Callable[[Any], State]
         self.observations: Countable | Continuous
         if isinstance(space, spaces.Discrete):
             self._first, self._count = int(space.start), int(space.n)
+            self._digits = [(self._first, self._count)]
             self.observations, self.encode = Countable(shape or (self._count,)), self._number
         elif whole.all() and np.log(high - low + 1).sum() <= math.log(_TABULAR_UP_TO + 0.5):
             self._digits = [(int(a), int(b - a + 1)) for a, b in zip(low, high, strict=True)]
@@ -53,13 +56,14 @@ class ObservationCodec:
             if 0 <= (index := operator.index(observation) - self._first) < self._count:
                 return index
         except TypeError:
-            pass
+            if self._is_named(observation):
+                return self._combination(observation)
         raise self._misfit(observation)
 
     def _combination(self, observation: Any) -> int:
         index = 0
         try:
-            numbers = flatten(self.space, observation)
+            numbers = self._numbers(observation)
             for number, (first, levels) in zip(numbers, self._digits, strict=True):
                 if not (0 <= (digit := int(number) - first) < levels and digit + first == number):
                     raise ValueError
@@ -69,11 +73,12 @@ class ObservationCodec:
         return index
 
     def _point(self, observation: Any) -> tuple[float, ...]:
+        plain = type(observation) is np.ndarray and observation.shape == self._shape
         try:
-            if getattr(observation, "shape", None) == self._shape and observation.dtype.kind == "f":
+            if plain and observation.dtype.kind == "f":
                 point = tuple(observation.tolist())
             else:
-                point = tuple(map(float, flatten(self.space, observation)))
+                point = tuple(map(float, self._numbers(observation)))
         except _MISFITS:
             raise self._misfit(observation) from None
         if len(point) != self._shape[0]:
@@ -81,6 +86,17 @@ class ObservationCodec:
         if not math.isfinite(sum(point)):
             raise TaskError(f"The observation {observation!r} is not finite.")
         return point
+
+    def _is_named(self, observation: Any) -> bool:
+        own_keys = isinstance(self.space, spaces.Dict)
+        return bool(self.names) and hasattr(observation, "keys") and not own_keys
+
+    def _numbers(self, observation: Any) -> list[Any]:
+        if not self._is_named(observation):
+            return flatten(self.space, observation)
+        if missing := [name for name in self.names if name not in observation]:
+            raise TaskError(f"The observation lacks {missing}.")
+        return [observation[name] for name in self.names]
 
     def _misfit(self, observation: Any) -> TaskError:
         return TaskError(f"The observation {observation!r} is not in {self.space}.")

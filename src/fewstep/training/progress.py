@@ -1,8 +1,9 @@
 """A progress bar on standard error."""
 
+import functools
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from fewstep.core.jit import on_compile
 from fewstep.training.drivers import NEVER
@@ -10,15 +11,17 @@ from fewstep.training.session import Session
 from fewstep.training.stopping import Stops
 
 
-def announce_compiling() -> None:
-    print("Compiling for this agent and task; later runs start at once.", file=sys.stderr)
+def compiling_announced() -> AbstractContextManager[None]:
+    """Say so, once, if anything has to be compiled."""
+    note = "Compiling for this agent and task; later runs start at once."
+    return on_compile(functools.cache(lambda: print(note, file=sys.stderr)))
 
 
 @contextmanager
 def progress_bar(session: Session, stops: Stops) -> Iterator[Callable[[], None]]:
     """Yield the function that brings the bar up to date."""
     if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
-        with on_compile(announce_compiling):
+        with compiling_announced():
             yield lambda: None
         return
     from rich.console import Console

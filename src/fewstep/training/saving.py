@@ -144,7 +144,8 @@ def _rebuild(
     seed = whole("seed", header["seed"], least=0, most=2**128)
     shape = tuple(whole("shape", side) for side in header["shape"] or ())
     session = Session(env, agent, seed, bool(header["recording"]), shape)
-    session.origin = origin
+    if origin is not None:
+        session.begin_with(origin)
     if shape and math.prod(shape) != ObservationCodec(env.observation_space).observations.size:
         raise DataError("its shape is not sound")
     _restore(session, header, arrays, isinstance(env, Environment))

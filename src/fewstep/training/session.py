@@ -100,6 +100,9 @@ class Session:
         self._episodes.append(rows)
         self._collected += len(rows)
 
+    def begin_with(self, origin: Origin) -> None:
+        self.origin, self.observations.names = origin, list(origin.observation)
+
     def keep_record(self) -> None:
         """Record from here on. This changes the trainee's type, so it must precede any step."""
         if isinstance(self.trainee.recorder, NoRecord):
