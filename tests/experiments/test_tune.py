@@ -38,6 +38,8 @@ def test_the_search_does_not_depend_on_the_workers():
     one, two = (fs.tune(GRID, "q-learning", workers=n, **QUICK | {"trials": 14}) for n in (1, 2))
     assert one.trials.equals(two.trials)
     assert {"alpha", "epsilon", "gamma"} < set(one.trials.columns)
+    dots = one.confirmation.figures()["1-grid-tuning-1-alpha"].axes[0].lines[0]
+    assert dots.get_xydata() == pytest.approx(one.trials[["alpha", "average"]][1:].to_numpy())
 
 
 @pytest.mark.parametrize(

@@ -62,14 +62,15 @@ def compare(
 
 def _print_results(results: "Results") -> None:
     from fewstep.experiments.displays import score_table
+    from fewstep.reports.page import number
 
     gaps = results.differences()
     for label, group in [*results.groups.items()][:_MOST_ENVIRONMENTS]:
         table = score_table(results, group).drop(columns=["Final, mean"], errors="ignore")
         own = gaps[gaps["environment"] == label].set_index("agent")
         if len(own):
-            verdicts = table["Agent"].map(own["verdict"]).fillna("")
-            table[f"Against {own['baseline'].iloc[0]}"] = verdicts
+            verdicts = own["verdict"] + ", mean difference " + own["difference"].map(number)
+            table[f"Against {own['baseline'].iloc[0]}"] = table["Agent"].map(verdicts).fillna("")
         print(label)
         print_table(table)
         print()

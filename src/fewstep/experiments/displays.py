@@ -52,7 +52,7 @@ def with_interval(value: float, low: float, high: float, digits: int = 3) -> str
     ('1,200 (900 to ∞)', '0.500')
     """
     middle, first, last = (number(n, digits).replace("inf", "∞") for n in (value, low, high))
-    return f"{middle} ({first} to {last})" if low < high else middle
+    return f"{middle} ({first} to {last})" if first != last else middle
 
 
 def unbroken(table: pd.DataFrame) -> pd.DataFrame:

@@ -106,6 +106,17 @@ def sensitivity_figure(
     return figure
 
 
+def trials_figure(points: Points, setting: str, what: str) -> Figure:
+    """A dot for each trial of a search. Their other settings differ, so no line joins them."""
+    with drawing(9, 2.6) as figure:
+        axes = figure.subplots()
+        places = _places(axes, [value for value, _ in points])
+        x, y = zip(*((places[spell(value)], row.mean()) for value, row in points), strict=True)
+        axes.plot(x, y, "o", markersize=4, alpha=0.6)
+        axes.set(xlabel=setting, ylabel=textwrap.fill(what, 30))
+    return figure
+
+
 def shortened(text: str, width: int) -> str:
     """Cut in the middle, since labels tend to differ at their ends.
 

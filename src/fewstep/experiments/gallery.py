@@ -16,10 +16,12 @@ from fewstep.experiments.figures import (
     curves_figure,
     ranking_figure,
     sensitivity_figure,
+    trials_figure,
 )
 from fewstep.experiments.protocol import MEASURES, METRICS
 from fewstep.experiments.results import Results
 from fewstep.experiments.scores import Scores, measured, ranked
+from fewstep.experiments.study import Study
 from fewstep.reports.run_figures import run_figure
 from fewstep.training.plotting import state_map
 
@@ -44,7 +46,7 @@ def gallery(results: Results) -> Gallery:
             _curves(group),
             *_ranking(group),
             *_sensitivities(group, lambda scores: scores.cell.swept, "sensitivity"),
-            *_sensitivities(tried, lambda scores: scores.cell.tuned, "tuning"),
+            *_tuning(tried, results.study),
             *_maps(results, group),
         ]
         plates[label] = [p._replace(name=f"{number}-{_slug(label)}-{p.name}") for p in own]
@@ -129,6 +131,20 @@ def _sensitivities(
         figure = sensitivity_figure({group[0].cell.place.label: lines}, setting, MEASURES[measure])
         caption += ", on the tuning seeds." if kind == "tuning" else "."
         yield Plate(f"{kind}-{number}-{_slug(setting)}", figure, caption)
+
+
+def _tuning(tried: Sequence[Scores], study: Study) -> Iterator[Plate]:
+    """A study tunes over a grid, but a search does not."""
+    if not tried or any(entry.tune for entry in study.agents):
+        yield from _sensitivities(tried, lambda scores: scores.cell.tuned, "tuning")
+        return
+    measure = tried[0].cell.place.protocol.rank_by
+    rows = [*zip(tried, measured(tried, measure), strict=True)]
+    for number, setting in enumerate(tried[0].cell.tuned, start=1):
+        points = [(scores.cell.tuned[setting], samples) for scores, samples in rows]
+        figure = trials_figure(points, setting, MEASURES[measure])
+        caption = f"Each trial's mean on the tuning seeds, by its {setting}."
+        yield Plate(f"tuning-{number}-{_slug(setting)}", figure, caption)
 
 
 def _lines(labels: Sequence[str], points: Points) -> dict[str, Points]:

@@ -88,6 +88,6 @@ def _cut_off(group: Sequence[Scores]) -> int | None:
 
 
 def _spelled_seeds(seeds: Sequence[int]) -> str:
-    if isinstance(seeds, range) and len(seeds) > 1:
+    if len(seeds) > 2 and [*seeds] == [*range(seeds[0], seeds[0] + len(seeds))]:
         return f"{seeds[0]:,} to {seeds[-1]:,}"
     return ", ".join(map(str, seeds[:20])) + (" and more" if seeds[20:] else "")

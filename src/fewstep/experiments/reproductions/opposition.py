@@ -161,7 +161,7 @@ def gallery(results: Results) -> Gallery:
 
     steps = by_side(functools.partial(_cost, results), "real steps to a shortest path")
     gains = by_side(
-        lambda grid, *agent: _gain(results, [grid], *agent, _PLAIN),
+        lambda grid, learner, scheme: _gain(results, [grid], learner, scheme, _PLAIN),
         "times fewer steps than with none",
         "all",
     )
