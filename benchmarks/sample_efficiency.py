@@ -19,16 +19,17 @@ import fewstep as fs
 _TEST_SEED = 1_000_000
 
 
-def mean_return(policy, env, episodes, seed):
+def play(row, policy, env, seed):
     total = 0.0
-    for episode in range(episodes):
+    for episode in range(row.episodes):
         observation, info = env.reset(seed=None if episode else _TEST_SEED + seed)
         over = False
         while not over:
             action = policy(observation, info.get("action_mask"))
             observation, reward, terminated, truncated, info = env.step(action)
-            total, over = total + reward, terminated or truncated
-    return total / episodes
+            total += 1 if row.by_length else reward / row.pay
+            over = terminated or truncated
+    return total / row.episodes
 
 
 def score(row, policy, seed):
@@ -37,7 +38,7 @@ def score(row, policy, seed):
         mask_in = getattr(env.unwrapped, "action_mask", lambda state: None)
         actions = [policy(state, mask_in(state)) for state in range(env.observation_space.n)]
         return fs.policy_value(env, actions, 1, steps=env.spec.max_episode_steps).start_value
-    return mean_return(policy, env, row.episodes, seed) / row.pay
+    return play(row, policy, env, seed)
 
 
 def mark_for(row, seed):

@@ -1,7 +1,7 @@
 """The rows of the tables. A mark is the mean return that a seed's final policy must reach."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import gymnasium
@@ -16,6 +16,7 @@ class Row:
     steps: int
     mark: float | None = None  # or else within a tenth of the reference controller or the optimum
     episodes: int = 100
+    by_length: bool = False  # whether the mark is a number of steps survived instead
     pay: float = 1.0  # what the rewards have been multiplied by
     settings: dict = field(default_factory=dict)
 
@@ -31,11 +32,11 @@ def gym(name, *wrappers, **options):
 
 
 def disguised(row, pay):
-    return Row(lambda seed: Disguised(row.make(seed), seed, pay), row.steps, row.mark, pay=pay)
+    return replace(row, make=lambda seed: Disguised(row.make(seed), seed, pay), pay=pay)
 
 
 def opposed(row, **settings):
-    return Row(row.make, row.steps, row.mark, settings={"opposition": "type-1", **settings})
+    return replace(row, settings={"opposition": "type-1", **settings})
 
 
 MAIN = {
@@ -43,7 +44,7 @@ MAIN = {
     "Acrobot-v1": Row(gym("Acrobot-v1"), 5_000, -100),
     "MountainCar-v0": Row(gym("MountainCar-v0"), 10_000, -110),
     "Pendulum-v1": Row(gym("Pendulum-v1"), 10_000, -200),
-    "InvertedPendulum": Row(gym("fewstep/InvertedPendulum-v0"), 1_500, 950),
+    "InvertedPendulum": Row(gym("fewstep/InvertedPendulum-v0"), 1_500, 950, by_length=True),
     "Taxi-v4": Row(gym("Taxi-v4"), 20_000, 7.5, episodes=1_000),
 }
 DISGUISED = {

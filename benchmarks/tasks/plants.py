@@ -1,4 +1,4 @@
-"""Control tasks that Gymnasium lacks. Each has a ``reference`` controller that knows its equation."""
+"""Control tasks that Gymnasium lacks, each with a ``reference`` controller to compare with."""
 
 import gymnasium
 import numpy as np

@@ -46,7 +46,7 @@ class Distracted(gymnasium.ObservationWrapper):
 
 
 class Nested(gymnasium.ObservationWrapper):
-    """A cart-pole's observation as a Dict that holds a Tuple, with a Discrete that means nothing."""
+    """A cart-pole's observation as a Dict that holds a Tuple, with a meaningless Discrete."""
 
     def __init__(self, env):
         super().__init__(env)

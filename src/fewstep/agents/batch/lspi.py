@@ -5,7 +5,7 @@ With x = φ(s, a) and x' = φ(s', π(s')), which is zero after termination, LSTD
     (Σ x (x - γ x')' + ridge) w = Σ x r
 
 and π becomes greedy for w. That can cycle instead of converging, so it stops at the first policy
-that comes round again, or at a cap, and keeps the iterate with the smallest Bellman error.
+that comes round again, or at a cap, and then keeps the iterate with the smallest Bellman error.
 """
 
 from typing import NamedTuple
@@ -59,7 +59,9 @@ def iterate(
         values = (samples.features @ weights)[np.arange(len(rewards)), samples.actions]
         errors = rewards + gamma * next_values.max(axis=1) - values
         iterates.append((np.abs(errors).mean(), weights))
-        chosen = next_values.argmax(axis=1)
+        evaluated, chosen = chosen, next_values.argmax(axis=1)
+        if np.array_equal(evaluated, chosen):
+            return weights
     return min(iterates, key=lambda iterate: iterate[0])[1]
 
 

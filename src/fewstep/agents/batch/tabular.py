@@ -1,7 +1,7 @@
 """The learner for discrete observations.
 
 With one feature for each state and action, least-squares policy iteration solves the MDP that the
-counts of transitions describe. This solves that MDP directly, twice over:
+counts of transitions describe. This does so directly, twice over:
 
     Q(s, a)  = mean of r + γ V(s')                                 which the policy follows
     Q⁺(s, a) = (n (mean of r + γ V⁺(s') + bonus) + κ heaven) / (n + κ)     which explores
@@ -61,10 +61,10 @@ class TableLearner(NamedTuple):
     scores: Floats
 
     def limits(self) -> tuple[float, float]:
-        """The worst value that a state could have, and more than the best."""
+        """The worst value that a state could have, and enough more than the best to reward a trip."""
         totals = self.counts.totals
         horizon = min(1 / (1 - self.gamma + 1e-12), _LONGEST_HORIZON)
-        return totals[LEAST] * horizon, totals[MOST] * horizon + self.reward_span()
+        return totals[LEAST] * horizon, (totals[MOST] + self.reward_span()) * horizon
 
     def reward_span(self) -> float:
         span = float(self.counts.totals[MOST] - self.counts.totals[LEAST])
@@ -91,10 +91,8 @@ class TableLearner(NamedTuple):
         variance += self.gamma**2 * (squares - future**2)
         bonus = _CONFIDENCE * math.sqrt(max(variance, 0.0) / tries)
         novelty = counts.novelty()
-        heaven, hope = (
-            _AMBITION * totals[BEST] + self.reward_span(),
-            reward + self.gamma * hoped + bonus,
-        )
+        heaven = _AMBITION * totals[BEST] + self.reward_span()
+        hope = reward + self.gamma * hoped + bonus
         hope += novelty / (tries + novelty) * max(heaven - hope, 0.0)
         return reward + self.gamma * future, min(hope, best)
 
