@@ -73,8 +73,8 @@ def _follow(run: Run, protocol: Protocol, testbed: Any) -> Record:
         tested = _test(run, protocol, testbed) if protocol.test_episodes and not failure else None
         training, testing = training + trained - started, testing + clock() - trained
         if (new := session.episode_count - finished) and not failure:
-            returns, lengths, *_ = session.episodes(last=new).T.tolist()
-            recent = math.fsum(returns) / new, sum(lengths) / new
+            ended = session.episodes(last=new)
+            recent = ended[:, 0].sum() / new, ended[:, 1].sum() / new
         previous, finished = mark, finished + new
         rows.append((session.steps, finished, *(tested or _UNTESTED), *recent))
         if failure or (goal is not None and rows[-1][metric] >= goal):
