@@ -5,7 +5,7 @@
 Each figure comes from a fresh process, start-up included, with the compile cache warm. The study is
 Q-learning on the 10x10 grid with ten step sizes, tested at the default ten checkpoints. Two shares
 of the time on one core are given: that outside the runs' training and testing, and that outside the
-compiled training loop, taken at its best speed. Memory is the peak of the process
+compiled training loop, timed on unbroken runs. Memory is the peak of the process
 and its workers together. --reproductions times those instead, from an empty compile cache.
 Run it on an idle machine. It takes about two minutes.
 """
@@ -17,7 +17,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 import pandas as pd
@@ -76,19 +75,19 @@ def on_command_line(study: Path, workers: int) -> tuple[float, ...]:
         )
 
 
-def seconds_a_step() -> float:
-    run, steps = fs.train("fewstep/Grid-v0", "q-learning", steps=1_000), 200_000
-    return min(timeit.repeat(lambda: run.train(steps), number=1, repeat=50)) / steps
+def seconds_a_step(study: Path, steps: int = 200_000) -> float:
+    timings = fs.compare(study, steps=steps, seeds=20, checkpoints=1, workers=1).timings
+    return float(timings["training"].median()) / steps
 
 
 def short_runs(folder: Path, runs: int, budgets: list[int]) -> None:
     study = folder / "study.toml"
     study.write_text(STUDY.format(steps=100, seeds=1))
     on_command_line(study, 1)
-    step = seconds_a_step()
+    step = seconds_a_step(study)
     print(
-        "| Steps a run | Through | One core | Outside training and tests | Outside the training loop "
-        "| Two cores | Gain | Memory |\n" + "|---" * 8 + "|"
+        "| Steps a run | Through | One core | Outside training and tests "
+        "| Outside the training loop | Two cores | Gain | Memory |\n" + "|---" * 8 + "|"
     )
     rows = [(steps, "`fs.compare`", in_python) for steps in budgets]
     middle = sorted(budgets)[len(budgets) // 2]
