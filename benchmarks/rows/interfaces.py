@@ -16,11 +16,12 @@ from peers.timing import best_of
 import fewstep as fs
 from rows.table import Row, verdict, within
 
-STEPS = 100_000
+STEPS, PENDULUM = 100_000, "fewstep/InvertedPendulum-v0"
 LEARNERS = (
     ("Q-learning, a table", "fewstep/Grid-v0", "q-learning", 2),
     ("Sarsa(λ), 8 tilings", "MountainCar-v0", "sarsa-lambda", 4),
-    ("AC-RLSTD at its defaults", "fewstep/InvertedPendulum-v0", "ac-rlstd", 4),
+    ("AC-RLSTD, the paper's 10 features", PENDULUM, fs.agent("ac-rlstd", preset="paper"), 4),
+    ("AC-RLSTD, the default 65 features", PENDULUM, "ac-rlstd", 4),
 )
 
 
@@ -53,13 +54,14 @@ def bridge():
             "Step by step": partial(_own_loop, env, agent),
         }
         for way, work in ways.items():
+            work()  # compiles
             added = (best_of(5, work, patience=1)[0] - bare) / STEPS * 1e6
             yield within(target, added, "µs", f"{way}: {title}", "added to a bare loop's step")
 
 
 def startup():
     """Wall time, unlike the other rows: it is what a user waits."""
-    train = ("train", "fewstep/InvertedPendulum-v0", "--agent", "ac-rlstd", "--steps", "100")
+    train = ("train", PENDULUM, "--agent", "ac-rlstd", "--steps", "100")
     with tempfile.TemporaryDirectory() as cache:
         seconds = min(_command(cache, "--help")[0] for _ in range(5))
         yield within(0.3, seconds, "s", "`fewstep --help`")

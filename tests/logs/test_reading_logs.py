@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import fewstep as fs
-from fewstep.core import limits
 from fewstep.logs.reading import Reading, read_log
 
 OBS, NEXT = ([f"{stem}_{at}" for at in range(4)] for stem in ("obs", "next_obs"))
@@ -170,8 +169,8 @@ def test_limits(poles, monkeypatch):
     wide = pd.DataFrame(np.zeros((3, 300))).add_prefix("obs_").assign(action=0, reward=0)
     with pytest.raises(fs.LimitError, match="300 dimensions"):
         read(wide)
-    monkeypatch.setattr(limits, "LOG_ROWS", 100)
-    with pytest.raises(fs.LimitError, match="rows in a log"):
+    monkeypatch.setattr("fewstep.tables.cells.ROWS", 100)
+    with pytest.raises(fs.LimitError, match="The limits are 100 rows"):
         read(poles)
 
 

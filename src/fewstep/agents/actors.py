@@ -76,7 +76,7 @@ class Gibbs:
         bound = float(self.bound or math.inf) if self.normalised else math.inf
         gradient: Gradient = PlainGradient(bool(self.normalised), bound)
         if self.gradient == "natural":
-            gradient = natural_gradient(weights, self.damping, bound)
+            gradient = natural_gradient(int(size), int(task.actions), self.damping, bound)
         return _Gibbs(np.zeros(weights), size, task.actions, beta, float(self.entropy), gradient)
 
 

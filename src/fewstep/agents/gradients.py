@@ -7,7 +7,7 @@ import numpy as np
 from fewstep.core.arrays import Floats
 from fewstep.core.elementary import clip
 from fewstep.core.jit import fixed_if_small, part
-from fewstep.core.vectors import Dense, Vector, add, dot, squared_length
+from fewstep.core.vectors import Dense, Vector, dot, squared_length
 from fewstep.critics.linear_algebra import Inverse, inverse_from
 
 
@@ -21,10 +21,11 @@ class Score(NamedTuple):
     actions: int
     features: int
 
-    def add_to(self, weights: Floats, scale: float) -> None:
-        for b in range(self.actions):
-            surprise = 1.0 * (b == self.action) - self.policy[b]
-            add(weights[np.uintp(b * self.features) :], scale * surprise, self.x)
+    def surprise(self, b: int) -> float:
+        return float(1.0 * (b == self.action) - self.policy[b])
+
+    def block(self, weights: Floats, b: int) -> Dense:
+        return Dense(weights[np.uintp(b * self.features) :], self.features)
 
 
 class Gradient(Protocol):
@@ -42,25 +43,43 @@ class PlainGradient(NamedTuple):
     def climb(self, theta: Floats, score: Score, step: float, share: float) -> None:
         if self.normalised:
             step = clip(step, self.bound) / squared_length(score.x)
-        score.add_to(theta, share * step)
+        for b in range(score.actions):
+            score.block(theta, b).add(share * step * score.surprise(b), score.x)
 
 
-@part
+@part(rebuilt=["contrasts"])
 class NaturalGradient(NamedTuple):
-    """θ += β δ G ψ, where G is the inverse of the summed Fisher information kI + Σψψ'."""
+    """θ += β δ G ψ, where G is the inverse of the summed Fisher information kI + Σψψ'.
+
+    The blocks of ψ sum to zero. So G is kept over orthonormal contrasts between them, of which
+    there is one fewer: the same step, for a quarter of the work with two actions.
+    """
 
     fisher: Inverse
     bound: float
+    contrasts: Floats  # by contrast and action
     psi: Dense
 
     def climb(self, theta: Floats, score: Score, step: float, share: float) -> None:
         self.psi.clear()
-        score.add_to(self.psi.amounts, 1.0)
-        direction, factor = self.fisher.gain, self.fisher.include_square(self.psi, share)
-        change, most = abs(factor * step * dot(direction, self.psi.amounts)), share * self.bound
-        add(theta, factor * step * (most / change if change > most else 1.0), direction)
+        for k in range(len(self.contrasts)):
+            amount = 0.0
+            for b in range(score.actions):
+                amount += self.contrasts[k, b] * score.surprise(b)
+            score.block(self.psi.amounts, k).add(amount, score.x)
+
+        step *= self.fisher.include_square(self.psi, share)
+        direction = self.fisher.gain.amounts
+        change, most = abs(step * dot(self.psi, direction)), share * self.bound
+        step *= most / change if change > most else 1.0
+        for k in range(len(self.contrasts)):
+            for b in range(score.actions):
+                score.block(theta, b).add(step * self.contrasts[k, b], score.block(direction, k))
 
 
-def natural_gradient(weights: int, damping: float, bound: float) -> NaturalGradient:
-    fisher = inverse_from(fixed_if_small(weights), 1.0 / damping, "Use gradient='plain'.")
-    return NaturalGradient(fisher, bound, Dense(np.zeros(weights), fisher.size))
+def natural_gradient(features: int, actions: int, damping: float, bound: float) -> NaturalGradient:
+    count = max(actions - 1, 1)
+    size = fixed_if_small(features * count)
+    fisher = inverse_from(size, 1.0 / damping, "Use gradient='plain'.")
+    contrasts = np.linalg.qr(np.eye(actions, count) - 1 / actions)[0].T.copy()
+    return NaturalGradient(fisher, bound, contrasts, Dense(np.zeros(size), size))

@@ -12,7 +12,8 @@ DENSE_FEATURES = 100_000
 OBSERVATION_DIMENSIONS = 256
 ACTIONS = 10_000
 RECORDED_NUMBERS = 250_000_000
-LOG_ROWS = 10_000_000
+ROWS = 10_000_000
+"""In a log, or in any other table that is read."""
 SAVED_BYTES = 8 * 2**30
 STUDY_CELLS = 10_000
 """Combinations of an environment, an agent and their settings in one study."""

@@ -39,6 +39,10 @@ class Rng(NamedTuple):
         radius = math.sqrt(-2.0 * math.log(1.0 - self.uniform()))
         return radius * math.cos(2.0 * math.pi * self.uniform())
 
+    def draws(self) -> int:
+        """A count that goes up with every draw."""
+        return int(np.int64(self.words[3]))
+
     def check(self) -> None:
         """Any four words are a valid state."""
 

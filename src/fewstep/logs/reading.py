@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fewstep.core import limits
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
@@ -15,6 +14,7 @@ from fewstep.logs.columns import Columns, Layout
 from fewstep.logs.endings import at_time_limit, terminations
 from fewstep.logs.log import Log
 from fewstep.logs.timeline import timeline
+from fewstep.tables.cells import check_size
 from fewstep.tables.dates import ORDERS
 from fewstep.tables.reading import read_table
 from fewstep.tables.table import Table, listing
@@ -39,6 +39,7 @@ class Reading(Columns):
 
 def read_log(source: PathLike | pd.DataFrame, how: Reading) -> Log:
     if isinstance(source, pd.DataFrame):
+        check_size("The log", *source.shape)
         table = Table.from_frame(source, "The log")
     elif isinstance(source, str) or hasattr(source, "__fspath__"):
         table = read_table(source, sheet=how.sheet)
@@ -46,7 +47,6 @@ def read_log(source: PathLike | pd.DataFrame, how: Reading) -> Log:
         raise SettingError(f"A log is a file's path or a DataFrame, not {type(source).__name__}.")
     if not len(table):
         raise DataError(f"{table.source} has no rows.")
-    limits.refuse_past(limits.LOG_ROWS, len(table), "rows in a log", "Use a part of it.")
     return _Reader(table, how).log()
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fewstep.core.errors import LimitError
+from fewstep.core.limits import ROWS
 
 Cells: TypeAlias = Any  # A pyarrow array, which has no type annotations.
 Mask: TypeAlias = NDArray[np.bool_]
@@ -16,7 +17,6 @@ Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 
 MAX_COLUMNS = 10_000
-MAX_ROWS = 20_000_000
 MAX_CELLS = 200_000_000
 
 NUMBER = r"[-+−]?[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][-+]?\d+)?"
@@ -64,8 +64,8 @@ def sample(cells: Cells, size: int = 200) -> Cells:
 
 def check_size(source: str, rows: int, columns: int) -> None:
     """Refuse a table past the limits."""
-    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+    if rows > ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise LimitError(
-            f"{source} has {rows:,} rows and {columns:,} columns. The limits are {MAX_ROWS:,} "
+            f"{source} has {rows:,} rows and {columns:,} columns. The limits are {ROWS:,} "
             f"rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells."
         )

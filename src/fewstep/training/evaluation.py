@@ -2,27 +2,25 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fewstep.core.arrays import Floats, Ints, State
+from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import TaskError
 from fewstep.core.rng import Rng
 from fewstep.core.settings import KNOWN_SETTINGS
 from fewstep.envs import Environment
 from fewstep.training.drivers import Pace, old_interface, reset
 from fewstep.training.interrupts import heed_stop
-from fewstep.training.loop import play_steps
+from fewstep.training.playing import DISCOUNTED, FIRST_SLICE, LENGTH, RETURN, play_steps
 from fewstep.training.session import Session
 from fewstep.training.sources import Env
 
 LONGEST_UNLIMITED = 10_000
 """Where an environment has no time limit, a greedy policy that circles is cut off here."""
-
-_LEAD_IN, _LAP = 128, 12  # A lap finds circles of 1, 2, 3, 4, 6 and 12 steps.
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,46 +68,20 @@ class CompiledTester:
         self._all_chance_seen = type(env) in KNOWN_SETTINGS.values()  # A user's may draw its own.
 
     def evaluate(self, episodes: int, max_steps: int, rng: Rng) -> Evaluation:
-        session, results, draws = self._session, np.zeros((episodes, 4)), rng.words[3]
+        session, results = self._session, np.zeros((episodes, 4))
         gamma, learner = float(session.agent.gamma), session.trainee.learner
-        fixed = self._dynamics, max_steps, gamma, learner, self._scores, rng
-        state, episode, first = session.task.observations.example, 0, results[:1]
-        self._play = self._play or play_steps.entry(*fixed, state, episode, 0, results)
-
-        def by_chance() -> bool:
-            return not self._all_chance_seen or bool(rng.words[3] != draws)
-
-        # Where nothing is left to chance, a policy that circles goes on circling, and every
-        # episode is the same. Skipping both makes tests during training about ten times cheaper.
-        state, episode = self._play(*fixed, state, episode, _LEAD_IN, first)
-        if episode == 0 and not by_chance():
-            before, began_at = first[0].tolist(), state
-            state, episode = self._play(*fixed, state, episode, _LAP, first)
-            if episode == 0 and state == began_at and not by_chance():
-                _add_laps(first[0], before, max_steps, gamma)
-        self._finish(fixed, state, episode, first)
-        if by_chance():
-            self._finish(fixed, state, 1, results)
-        else:
-            results[1:] = first
-        return Evaluation(results[:, 0], results[:, 1].astype(np.int64), results[:, 2])
-
-    def _finish(self, fixed: tuple[Any, ...], state: State, episode: int, results: Floats) -> None:
-        while episode < len(results):
-            started = time.perf_counter()
-            state, episode = self._play(*fixed, state, episode, self._pace.steps, results)
-            if episode < len(results):
-                self._pace.adjust(self._pace.steps, time.perf_counter() - started)
+        first_draw = rng.draws() if self._all_chance_seen else -1
+        fixed = self._dynamics, max_steps, gamma, learner, self._scores, rng, first_draw, results
+        state, episode = session.task.observations.example, 0
+        self._play = self._play or play_steps.entry(*fixed, state, episode, 0)
+        while episode < episodes:
+            steps, started = max(self._pace.steps, FIRST_SLICE), time.perf_counter()
+            state, episode = self._play(*fixed, state, episode, steps)
+            if episode < episodes:
+                self._pace.adjust(steps, time.perf_counter() - started)
                 heed_stop()
-
-
-def _add_laps(row: Floats, before: Sequence[float], max_steps: int, gamma: float) -> None:
-    """Repeat the lap that led from ``before`` to ``row``, as often as leaves the episode going."""
-    total, length, worth, discount = row.tolist()
-    laps, fading = (max_steps - 1 - int(length)) // _LAP, gamma**_LAP
-    faded_laps = laps if fading == 1 else fading * (1 - fading**laps) / (1 - fading)
-    row[0], row[1] = total + laps * (total - before[0]), length + laps * _LAP
-    row[2], row[3] = worth + faded_laps * (worth - before[2]), discount * fading**laps
+        lengths = results[:, LENGTH].astype(np.int64)
+        return Evaluation(results[:, RETURN], lengths, results[:, DISCOUNTED])
 
 
 def evaluate_gymnasium(

@@ -1,16 +1,11 @@
-"""The compiled loops, and the single steps that Python calls when it drives the loop itself."""
+"""The compiled training loop, and its single steps for when Python drives the loop itself."""
 
-from fewstep.core.admissible import Admissible, OneMask, restrict
-from fewstep.core.arrays import Flags, Floats, State
-from fewstep.core.choice import greedy
-from fewstep.core.errors import TaskError
-from fewstep.core.jit import brief_kernel, hot_kernel, jitable, kernel
-from fewstep.core.learner import NO_ACTION, Learner
+from fewstep.core.arrays import State
+from fewstep.core.jit import brief_kernel, hot_kernel
+from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import Rng
 from fewstep.core.task import Dynamics, Transition
 from fewstep.training.trainee import EPISODE_START, FINISHED, STEPS, Trainee
-
-_NEGLIGIBLE = 1e-30  # Far smaller discounts are subnormal, and slow on some processors.
 
 
 @hot_kernel
@@ -61,58 +56,3 @@ def take_step(
     t = int(trainee.tally.counts[STEPS])
     step = Transition(state, action, reward, successor, terminated, truncated)
     return trainee.step(step, 0.0, t, rng), trainee.ready(t + 1)
-
-
-@jitable
-def _greedy(learner: Learner, admissible: Admissible, state: State, scores: Floats) -> int:
-    learner.score(state, scores)
-    restrict(scores, admissible, state)
-    best = greedy(scores, admissible.actions, state)
-    if not admissible.allows(state, best):
-        raise TaskError("No action is admissible.")
-    return best
-
-
-@brief_kernel
-def greedy_action(learner: Learner, state: State, forbidden: Flags, scores: Floats) -> int:
-    return _greedy(learner, OneMask(learner.admissible.actions, forbidden), state, scores)
-
-
-@brief_kernel
-def state_value(learner: Learner, state: State, forbidden: Flags) -> float:
-    return learner.value(state, OneMask(learner.admissible.actions, forbidden))
-
-
-@kernel
-def play_steps(
-    dynamics: Dynamics,
-    max_steps: int,
-    gamma: float,
-    learner: Learner,
-    scores: Floats,
-    world: Rng,
-    state: State,
-    episode: int,
-    steps: int,
-    results: Floats,
-) -> tuple[State, int]:
-    """Follow the greedy policy for some ``steps``.
-
-    An episode's row has its return, its length, its discounted return and the discount so far.
-    """
-    for _ in range(steps):
-        if episode == len(results):
-            break
-        if results[episode, 1] == 0:
-            state, results[episode, 3] = dynamics.start(world), 1.0
-        action = _greedy(learner, learner.admissible, state, scores)
-        disturbance = dynamics.disturbance(state, world)
-        state, reward, terminated = dynamics.outcome(state, action, disturbance)
-        results[episode, 0] += reward
-        results[episode, 1] += 1
-        if results[episode, 3] > _NEGLIGIBLE:
-            results[episode, 2] += results[episode, 3] * reward
-            results[episode, 3] *= gamma
-        if terminated or results[episode, 1] >= max_steps:
-            episode += 1
-    return state, episode

@@ -9,7 +9,7 @@ from fewstep.core.arrays import Floats
 from fewstep.core.choice import tie_rank
 from fewstep.core.jit import kernel
 from fewstep.core.learner import Learner
-from fewstep.training.loop import greedy_action, state_value
+from fewstep.training.playing import greedy_action, state_value
 from fewstep.training.session import Session
 
 
