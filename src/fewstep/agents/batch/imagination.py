@@ -9,7 +9,7 @@ from fewstep.agents.batch.actions import Actions
 from fewstep.agents.batch.experience import Experience
 from fewstep.agents.batch.model import Model
 from fewstep.agents.batch.policy import SCOUT_GAMMA, LinearPolicy, Policies
-from fewstep.agents.batch.rehearsal import PUPIL, SCOUT, Rehearsal
+from fewstep.agents.batch.rehearsal import GRADED_PUPIL, PUPIL, SCOUT, Rehearsal
 from fewstep.agents.batch.trial import judge
 from fewstep.core.jit import part
 
@@ -32,7 +32,9 @@ class Imagination(NamedTuple):
         """Python only."""
         model = Model(data, Actions(self.shape, self.continuous), rng)
         rounds = math.ceil(self.effort * _ROUNDS * min(1, 0.2 + len(data) / _TRUSTED_FROM))
-        pupil = Rehearsal(model, PUPIL, self.pupil, self.gamma, rng)
+        pupil = Rehearsal(
+            model, GRADED_PUPIL if model.graded else PUPIL, self.pupil, self.gamma, rng
+        )
         drafts = [pupil.practise(rounds) for _ in range(_DRAFTS)]
         champion = challenger = drafts[-1]
         if policies.champion.fitted() and len(data) >= _TRUSTED_FROM:

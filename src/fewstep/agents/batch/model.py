@@ -52,7 +52,9 @@ class Model:
 
         usual = np.flatnonzero(~data.terminated | (data.terminated.mean() > _COMMON))
         self._least, self._most = data.rewards[usual].min(), data.rewards[usual].max()
-        self._reward = self._fit_reward(usual) if self._least < self._most else None
+        self.graded = bool(self._least < self._most)
+        """Whether steps that do not terminate differ in what they pay."""
+        self._reward = self._fit_reward(usual) if self.graded else None
         self._endings = self._fit_endings() if data.terminated.any() else None
         self._masks = self._fit_masks() if data.forbidden.any() else None
 

@@ -20,7 +20,8 @@ from fewstep.core.arrays import Ints
 _LANES, _LENGTH = 256, 16
 _FITTED = slice(0, _LENGTH - 1, 3)  # Neighbouring steps would tell the fits much the same.
 _LAM, _SWEEPS = 0.9, 3
-_OVERLAP, _RIDGE = 1.6, 2e-5
+_OVERLAP = 1.6
+_FADED = 0.5  # of its earlier policy is kept by a scout, since what was new has been visited
 _RETAINED = 0.9  # of the preferences in each round, which keeps the actor from growing rigid
 _STARTS, _EVEN = 4096, 0.35  # This share of the starts is spread evenly over the places visited.
 _EPISODE_LIFE, _ROAMING_LIFE = 128, 64  # the mean steps before a lane starts afresh
@@ -29,14 +30,17 @@ _EPISODE_LIFE, _ROAMING_LIFE = 128, 64  # the mean steps before a lane starts af
 class Role(NamedTuple):
     curious: bool  # paid for reaching seldom-visited states, instead of by the task
     centres: int
-    crowding: float  # A scout needs features far out, and a pupil where the steps crowd.
+    crowding: float
+    ridge: float
     step: float  # the actor's
-    inherited: float  # how much of the earlier policy it starts from
     episodic: float  # the share of lanes that start where episodes do; the rest roam
 
 
-PUPIL = Role(curious=False, centres=208, crowding=2.5, step=0.4, inherited=1.0, episodic=0.4)
-SCOUT = Role(curious=True, centres=96, crowding=1.0, step=2.0, inherited=0.5, episodic=0.0)
+# Where every step pays the same, the value counts the steps to an ending. That is rough, and needs
+# a firm ridge and fine features where the steps crowd. Graded rewards make it smooth instead.
+PUPIL = Role(curious=False, centres=208, crowding=2.5, ridge=2e-5, step=0.4, episodic=0.4)
+GRADED_PUPIL = PUPIL._replace(crowding=1.0, ridge=3e-6)
+SCOUT = Role(curious=True, centres=96, crowding=1.0, ridge=2e-5, step=2.0, episodic=0.0)
 
 
 class _Step(NamedTuple):
@@ -85,7 +89,7 @@ class Rehearsal:
         """Place new features along what the earlier value depended on, and copy it onto them."""
         data, starts, before = self._model.data, self._starts, Features(earlier.basis)
         there = earlier.basis.frame.points(data.frame.states(starts))
-        weights = self._role.inherited * earlier.weights
+        weights = earlier.weights * (_FADED if self._role.curious else 1.0)
         weights[:, 0] /= self._unit
         self._relevance = data.relevance
         if earlier.fitted() and not self._role.curious:
@@ -101,7 +105,7 @@ class Rehearsal:
             crowding=self._role.crowding,
         )
         features, outputs = self._features(starts), before(there) @ weights.astype(SINGLE)
-        gram = ridged_gram(features, self._features.prior, _RIDGE / 2)
+        gram = ridged_gram(features, self._features.prior, self._role.ridge / 2)
         copied = np.linalg.solve(gram, features.T @ outputs).astype(SINGLE)
         self._critic, self._actor = copied[:, 0].copy(), copied[:, 1:].copy()
 
@@ -114,7 +118,9 @@ class Rehearsal:
     def _improve(self) -> None:
         steps = self._roll_out()
         fitted = _Step(*map(np.concatenate, zip(*steps[_FITTED], strict=True)))
-        inverse = np.linalg.inv(ridged_gram(fitted.features, self._features.prior, _RIDGE))
+        inverse = np.linalg.inv(
+            ridged_gram(fitted.features, self._features.prior, self._role.ridge)
+        )
 
         rewards = np.array([step.rewards for step in steps])
         if self._role.curious:

@@ -61,7 +61,7 @@ class TableLearner(NamedTuple):
     scores: Floats
 
     def limits(self) -> tuple[float, float]:
-        """The worst value that a state could have, and enough more than the best to reward a trip."""
+        """The worst value that a state could have, and a hope that is worth a long trip."""
         totals = self.counts.totals
         horizon = min(1 / (1 - self.gamma + 1e-12), _LONGEST_HORIZON)
         return totals[LEAST] * horizon, (totals[MOST] + self.reward_span()) * horizon
