@@ -159,3 +159,14 @@ def test_codecs_and_descriptions_round_trip(space, seed):
     assert space.contains(actions.decode(index))
     assert actions.encode(actions.decode(index)) == index
     assert from_described(describe(space)) == space
+
+
+def test_a_newcomers_slips_are_named():
+    with pytest.raises(fs.TaskError, match="not its class"):
+        fs.train(gymnasium.Env)
+    with pytest.raises(fs.TaskError, match="no observation_space"):
+        fs.train(gymnasium.Env())
+    with pytest.raises(fs.SettingError, match="An agent is"):
+        fs.train("Taxi-v4", fs.agents.TDControl)
+    with pytest.raises(fs.SettingError, match="callback"):
+        fs.train("Taxi-v4", callback=5)

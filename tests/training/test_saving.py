@@ -164,3 +164,20 @@ def test_saving_never_replaces_an_unrelated_file(saved, tmp_path):
     with pytest.raises(fs.DataError, match="not a fewstep run"):
         fs.load(saved).save(tmp_path / "thesis.tex")
     assert (tmp_path / "thesis.tex").read_text() == "years of work"
+
+
+@pytest.mark.parametrize("env", ["fewstep/MountainCar-v0", "Pendulum-v1"])
+def test_a_pickled_run_goes_on_from_the_middle_of_an_episode(env):
+    run = fs.train(env, "sarsa", steps=17)
+    run.evaluate(1, max_steps=2)
+    assert same_run(pickle.loads(pickle.dumps(run)).train(23), run.train(23))
+
+
+def test_a_tilde_is_the_home_folder(saved, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "thesis.tex").write_text("years of work")
+    with pytest.raises(fs.DataError, match="not a fewstep run"):
+        fs.load(f"~/{saved.name}").save("~/thesis.tex")
+    fs.load(saved).save("~/again")
+    assert (tmp_path / "again").exists()

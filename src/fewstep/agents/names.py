@@ -74,7 +74,7 @@ def setting_names(name: str) -> list[str]:
 def as_agent(given: Agent | str) -> Agent:
     if isinstance(given, str):
         return agent(given)
-    if not isinstance(given, Agent):
+    if isinstance(given, type) or not isinstance(given, Agent):
         raise SettingError(f"An agent is a name or the result of fs.agent(...), not {given!r}.")
     return given
 

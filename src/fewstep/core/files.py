@@ -12,10 +12,15 @@ from fewstep.core.errors import DataError
 PathLike = str | os.PathLike[str]
 
 
+def as_path(path: PathLike) -> Path:
+    """A user's path, in which a leading ~ is the home folder, as it is in a shell."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on "~draft.csv")
+
+
 @contextmanager
 def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of ``path`` only once it is complete and on disk."""
-    target = Path(path).resolve()
+    target = as_path(path).resolve()
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

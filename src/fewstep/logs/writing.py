@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from fewstep.core.errors import DataError, SettingError
-from fewstep.core.files import PathLike, atomic_writer
+from fewstep.core.files import PathLike, as_path, atomic_writer
 
 _OWN_HEADER = re.compile(
     r"episode,step,(obs(_\d+)?,)+(action(_\d+)?,)+reward,(next_obs(_\d+)?,)+terminated,truncated"
@@ -17,7 +17,7 @@ _OWN_HEADER = re.compile(
 
 def check_replaceable(path: PathLike) -> None:
     """Refuse to write over anything but an earlier recording."""
-    target = Path(path)
+    target = as_path(path)
     if target.suffix.lower() not in (".csv", ".parquet") or target.is_dir():
         raise SettingError(f"A log is written as a .csv or a .parquet file, which {path} is not.")
     if target.exists() and target.stat().st_size and not _OWN_HEADER.fullmatch(_header(target)):
@@ -39,7 +39,7 @@ def write_log(log: pd.DataFrame, path: PathLike) -> None:
     check_replaceable(path)
     table = pa.Table.from_pandas(log, preserve_index=False)
     with atomic_writer(path) as file:
-        if Path(path).suffix.lower() == ".parquet":
+        if as_path(path).suffix.lower() == ".parquet":
             parquet.write_table(table, file)
         else:  # A recording holds only numbers, which Arrow writes far sooner than pandas does.
             file.write(f"{','.join(log.columns)}\n".encode())

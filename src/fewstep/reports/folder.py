@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fewstep.core.errors import DataError
-from fewstep.core.files import PathLike, write_text
+from fewstep.core.files import PathLike, as_path, write_text
 
 MANIFEST = ".fewstep-output.json"
 _FORMAT = 1
@@ -16,7 +16,7 @@ def check_folder(path: PathLike, kind: str, names: Iterable[str]) -> Path:
 
     Nothing is written, so call this before long work. A name may be a file's or a subfolder's.
     """
-    folder = Path(path)
+    folder = as_path(path)
     if folder.exists() and not folder.is_dir():
         raise DataError(f"{folder} is a file, but the results need a folder.")
     ours = {MANIFEST, *_read_manifest(folder).get(kind, [])}
@@ -44,7 +44,7 @@ def claim_folder(path: PathLike, kind: str, names: Iterable[str]) -> Path:
 
 def owned_by(path: PathLike, kind: str) -> set[str]:
     """The names in the folder that ``kind`` has claimed."""
-    return set(_read_manifest(Path(path)).get(kind, []))
+    return set(_read_manifest(as_path(path)).get(kind, []))
 
 
 def _is_foreign(path: Path, claimed: bool) -> bool:

@@ -1,14 +1,13 @@
 """An operating rule's file: versioned JSON, checked as it is read."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewstep.agents.replay.context import ContextGrid
 from fewstep.core.errors import DataError
-from fewstep.core.files import PathLike, write_text
+from fewstep.core.files import PathLike, as_path, write_text
 from fewstep.core.settings import number
 from fewstep.reservoir.units import parse_unit
 from fewstep.tables.text import read_text
@@ -24,7 +23,7 @@ def write_rule(path: PathLike, fields: dict[str, Any]) -> None:
 
 def read_rule(path: PathLike) -> dict[str, Any]:
     """Return the fields of the rule in a file, or in a study's output folder."""
-    file = Path(path) / RULE_FILE if Path(path).is_dir() else Path(path)
+    file = as_path(path) / RULE_FILE if as_path(path).is_dir() else as_path(path)
     if file.suffix == ".csv" or not file.exists():
         raise DataError(
             f"{path} holds no {RULE_FILE}. Give the folder that a reservoir study wrote."

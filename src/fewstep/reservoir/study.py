@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from fewstep.core.errors import SettingError
-from fewstep.core.files import PathLike
+from fewstep.core.files import PathLike, as_path
 from fewstep.core.settings import one_of
 from fewstep.reservoir.amounts import Settings
 from fewstep.reservoir.dam import Dam, Objective
@@ -79,9 +79,9 @@ class Study(Settings):
     def from_file(cls, path: PathLike, **changes: Any) -> Self:
         """Read a study file, whose own file names count from its folder, and apply ``changes``."""
         settings = read_toml(path)
-        _locate(settings, ["inflow"], Path(path).parent)
-        _locate(settings.get("dam"), ["levels"], Path(path).parent)
-        _locate(settings.get("recorded"), Recorded.model_fields, Path(path).parent)
+        _locate(settings, ["inflow"], as_path(path).parent)
+        _locate(settings.get("dam"), ["levels"], as_path(path).parent)
+        _locate(settings.get("recorded"), Recorded.model_fields, as_path(path).parent)
         try:
             return cls(**_merged(settings, changes))
         except SettingError as error:

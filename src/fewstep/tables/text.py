@@ -1,9 +1,8 @@
 """Turning a user's file into bytes or text."""
 
-from pathlib import Path
 
 from fewstep.core.errors import DataError, LimitError
-from fewstep.core.files import PathLike
+from fewstep.core.files import PathLike, as_path
 
 MAX_FILE_BYTES = 1_000_000_000
 # A table holds too few words to tell many code pages apart, so Unicode and then Western lead.
@@ -12,7 +11,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932", "gb18030", "cp1251
 
 def read_bytes(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> bytes:
     """Return the content of a file, refusing one past ``max_bytes`` before reading it."""
-    file = Path(path).expanduser()
+    file = as_path(path)
     try:
         if file.is_dir():
             raise DataError(f"{path} is a folder, not a file.")

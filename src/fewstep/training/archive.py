@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fewstep.core import limits
 from fewstep.core.errors import DataError
-from fewstep.core.files import PathLike, atomic_writer
+from fewstep.core.files import PathLike, as_path, atomic_writer
 
 FORMAT, VERSION = "fewstep run", 1
 _HEADER = "fewstep.json"
@@ -21,7 +21,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, M
 
 def check_replaceable(path: PathLike) -> None:
     """Refuse to write over anything but an earlier run."""
-    target = Path(path)
+    target = as_path(path)
     if target.is_dir():
         raise DataError(f"{path} is a folder; name a file to save the run in.")
     if target.exists() and target.stat().st_size > 0 and not _starts_like_a_run(target):
@@ -42,9 +42,9 @@ def write_archive(path: PathLike, header: Mapping[str, Any], arrays: Mapping[str
 
 def read_archive(path: PathLike) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     try:
-        if not _starts_like_a_run(Path(path)) and not _has_header(path):
+        if not _starts_like_a_run(as_path(path)) and not _has_header(path):
             raise DataError(f"{path} is not a fewstep run.")
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(as_path(path)) as archive:
             size = sum(member.file_size for member in archive.infolist())
             limits.refuse_past(limits.SAVED_BYTES, size, "bytes to load a run")
             header = json.loads(archive.read(_HEADER))
@@ -88,7 +88,7 @@ def _starts_like_a_run(path: Path) -> bool:
 
 
 def _has_header(path: PathLike) -> bool:
-    if not zipfile.is_zipfile(path):
+    if not zipfile.is_zipfile(as_path(path)):
         return False
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(as_path(path)) as archive:
         return _HEADER in archive.namelist()

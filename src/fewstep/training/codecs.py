@@ -127,8 +127,7 @@ class ActionCodec:
             self.decode = list(range(int(space.start), int(space.start + space.n))).__getitem__
         elif space.shape:
             table = np.where(whole, self.points.round(), self.points).astype(space.dtype)
-            table = table.reshape(-1, *space.shape)
-            self.decode = lambda index: table[index].copy()
+            self._table, self.decode = table.reshape(-1, *space.shape), self._array
 
     @property
     def points(self) -> Floats:
@@ -148,6 +147,9 @@ class ActionCodec:
         except _MISFITS:
             raise TaskError(f"The action {action!r} is not in {self.space}.") from None
         return index
+
+    def _array(self, index: int) -> Any:
+        return self._table[index].copy()
 
     def _composite(self, index: int) -> Any:
         digits = np.unravel_index(index, self.shape)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from fewstep.core.errors import TaskError
 from fewstep.core.learner import NO_ACTION
 from fewstep.envs import Environment
+from fewstep.training.entries import HoldsEntries
 from fewstep.training.interrupts import interrupts_deferred
 from fewstep.training.loop import train_steps
 from fewstep.training.session import Session
@@ -33,7 +34,9 @@ class Pace:
             self.steps = max(1, min(fitting, 64 * max(steps, self.steps // 64)))
 
 
-class CompiledDriver:
+class CompiledDriver(HoldsEntries):
+    _entries = ("_train",)
+
     def __init__(self, session: Session, environment: Environment) -> None:
         self._session, self._pace = session, Pace()
         self._world = environment.dynamics, int(environment.max_steps or NEVER)

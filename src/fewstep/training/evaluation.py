@@ -14,6 +14,7 @@ from fewstep.core.rng import Rng
 from fewstep.core.settings import KNOWN_SETTINGS
 from fewstep.envs import Environment
 from fewstep.training.drivers import Pace, old_interface, reset
+from fewstep.training.entries import HoldsEntries
 from fewstep.training.interrupts import heed_stop
 from fewstep.training.playing import DISCOUNTED, FIRST_SLICE, LENGTH, RETURN, play_steps
 from fewstep.training.session import Session
@@ -58,8 +59,10 @@ class Evaluation:
         )
 
 
-class CompiledTester:
+class CompiledTester(HoldsEntries):
     """Plays a run's greedy policy in its compiled environment."""
+
+    _entries = ("_play",)
 
     def __init__(self, session: Session, env: Environment) -> None:
         self._session, self._dynamics = session, env.dynamics

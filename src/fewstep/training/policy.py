@@ -9,11 +9,14 @@ from fewstep.core.arrays import Floats
 from fewstep.core.choice import tie_rank
 from fewstep.core.jit import kernel
 from fewstep.core.learner import Learner
+from fewstep.training.entries import HoldsEntries
 from fewstep.training.playing import greedy_action, state_value
 from fewstep.training.session import Session
 
 
-class Policy:
+class Policy(HoldsEntries):
+    _entries = "_greedy", "_value"
+
     def __init__(self, session: Session) -> None:
         self._session, self._scores = session, np.zeros(session.task.actions)
         self._greedy: Callable[..., int] | None = None

@@ -144,6 +144,8 @@ class Run:
         """
         if steps is None and episodes is None and callback is None and tolerance is None:
             steps = DEFAULT_STEPS
+        if not (callback is None or callable(callback)):
+            raise SettingError(f"callback must be a function of the run, not {callback!r}.")
         stops = Stops(
             NEVER if steps is None else whole("steps", steps, least=0),
             NEVER if episodes is None else whole("episodes", episodes, least=0),

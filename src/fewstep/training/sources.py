@@ -41,11 +41,16 @@ def make_env(env: EnvLike, options: Mapping[str, Any] | None = None) -> Env | En
     env = from_id(env, options)
     if isinstance(env, gymnasium.vector.VectorEnv):
         raise TaskError("Vector environments are not supported; give a single environment.")
+    if isinstance(env, type):
+        raise TaskError(f"Give an environment, as in {env.__name__}(), and not its class.")
     if not isinstance(env, gymnasium.Env | Environment | Spaces):
         raise TaskError(
             f"{env!r} is not an id, a gymnasium.Env or an fs.envs object. For an environment of "
             "the old gym package, see Gymnasium's migration guide."
         )
+    for space in ("observation_space", "action_space"):
+        if not hasattr(env, space):
+            raise TaskError(f"The environment has no {space}. Set one from gymnasium.spaces.")
     return env
 
 

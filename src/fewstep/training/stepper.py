@@ -1,21 +1,23 @@
 """Training one step at a time, from Python."""
 
-from collections.abc import Callable
 from typing import Any
 
 from fewstep.core.errors import SettingError, TaskError
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.task import Continuous
+from fewstep.training.entries import HoldsEntries
 from fewstep.training.loop import begin_episode, take_step
 from fewstep.training.session import Session
 
 
-class Stepper:
+class Stepper(HoldsEntries):
+    _entries = "_begin", "_take"
+
     def __init__(self, session: Session) -> None:
         self._session, self._masks, self._link = session, session.masks, session.task.link
         self._encode, self._decode = session.observations.encode, session.actions.decode
-        self._begin: Callable[..., int] | None = None
-        self._take: Callable[..., tuple[int, bool]]
+        self._begin: Any = None
+        self._take: Any = None
         self._unmaskable = bool(session.opposition) and isinstance(
             session.task.observations, Continuous
         )
@@ -27,10 +29,7 @@ class Stepper:
         if mask is not None or self._masks.in_use:
             self._note(state, mask)
         if self._begin is None:
-            session.service()
-            trainee, rng = session.trainee, session.agent_rng
-            self._take = take_step.entry(trainee, rng, state, 0, 0.0, state, False, False)
-            self._begin = begin_episode.entry(trainee, rng, state)
+            self._enter(state)
         session.state, session.action = (
             state,
             self._begin(session.trainee, session.agent_rng, state),
@@ -64,6 +63,8 @@ class Stepper:
             ) from None
         if (mask is not None or self._masks.in_use) and not terminated:
             self._note(successor, mask)
+        if self._take is None:
+            self._enter(successor)
         self._link.disturbance = disturbance
         try:
             action, ready = self._take(
@@ -82,6 +83,12 @@ class Stepper:
         if not ready:
             session.service()
         return None if action == NO_ACTION else self._decode(action)
+
+    def _enter(self, state: Any) -> None:
+        self._session.service()
+        trainee, rng = self._session.trainee, self._session.agent_rng
+        self._take = take_step.entry(trainee, rng, state, 0, 0.0, state, False, False)
+        self._begin = begin_episode.entry(trainee, rng, state)
 
     def _note(self, state: Any, mask: Any) -> None:
         if self._unmaskable and mask is not None and self._masks.parse(mask).any():

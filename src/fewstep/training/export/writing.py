@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fewstep.core.errors import DataError, SettingError
-from fewstep.core.files import PathLike, write_text
+from fewstep.core.files import PathLike, as_path, write_text
 from fewstep.core.task import Continuous
 from fewstep.training.export import runtime
 from fewstep.training.export.contents import USER_CODE, contents_of
@@ -41,7 +41,7 @@ def policy(observation: Any, mask: Any = None) -> Any:
 
 
 def export_policy(session: Session, path: PathLike) -> None:
-    _check_replaceable(Path(path))
+    _check_replaceable(as_path(path))
     session.check_sound()
     about, arrays = contents_of(session)
     buffer = io.BytesIO()
