@@ -1,6 +1,5 @@
 """Turning a user's file into bytes or text."""
 
-
 from fewstep.core.errors import DataError, LimitError
 from fewstep.core.files import PathLike, as_path
 
