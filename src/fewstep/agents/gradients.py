@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fewstep.core.arrays import Floats
+from fewstep.core.arrays import Floats, aligned_zeros
 from fewstep.core.elementary import clip
 from fewstep.core.jit import fixed_if_small, part
 from fewstep.core.vectors import Dense, Vector, dot, squared_length
@@ -82,4 +82,4 @@ def natural_gradient(features: int, actions: int, damping: float, bound: float) 
     size = fixed_if_small(features * count)
     fisher = inverse_from(size, 1.0 / damping, "Use gradient='plain'.")
     contrasts = np.linalg.qr(np.eye(actions, count) - 1 / actions)[0].T.copy()
-    return NaturalGradient(fisher, bound, contrasts, Dense(np.zeros(size), size))
+    return NaturalGradient(fisher, bound, contrasts, Dense(aligned_zeros(size), size))

@@ -17,6 +17,12 @@ State: TypeAlias = Any
 """An observation in compiled code: an ``int`` if it is discrete, or else a tuple of floats."""
 
 
+def aligned_zeros(size: int) -> Floats:
+    """Zeros that start a cache line. NumPy's do not, which splits every other vector store."""
+    spare = np.zeros(size + 7)
+    return spare[-spare.ctypes.data % 64 // 8 :][:size]
+
+
 def check_saved(sound: object, what: str) -> None:
     """Compiled code trusts its indices, so a part's ``check`` vets any that came from a file."""
     if not sound:

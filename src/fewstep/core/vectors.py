@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fewstep.core.arrays import Floats, Ints, Places, check_saved
+from fewstep.core.arrays import Floats, Ints, Places, aligned_zeros, check_saved
 from fewstep.core.jit import dot_product, jitable, part, scaled_sum
 
 
@@ -168,7 +168,7 @@ class Sparse(NamedTuple):
 
 def zeros_like_features(size: int, active: int) -> Accumulator:
     """Room for sums of feature vectors that list ``active`` of their ``size`` entries."""
-    return Dense(np.zeros(size), size) if active == size else sparse_zeros(int(size))
+    return Dense(aligned_zeros(size), size) if active == size else sparse_zeros(int(size))
 
 
 def sparse_zeros(size: int) -> Sparse:

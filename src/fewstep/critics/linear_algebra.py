@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.core import limits
-from fewstep.core.arrays import Floats
+from fewstep.core.arrays import Floats, aligned_zeros
 from fewstep.core.jit import jitable, part
 from fewstep.core.vectors import Dense, Vector, add, dot
 
@@ -13,9 +13,16 @@ _SINGULAR = 1e-12
 _SHORT = 16  # A column this short is quicker to add than to test for being needed.
 
 
+@jitable
+def _padded(size: int) -> int:
+    """The length of a row that leaves the next one aligned too."""
+    return size + 3 & -4
+
+
 def scaled_identity(size: int, scale: float, remedy: str) -> Floats:
+    """scale I, with some unused columns on its right."""
     limits.refuse_past(limits.MATRIX_SIDE, size, "features in a dense square matrix", remedy)
-    matrix = np.zeros((size, size))
+    matrix = aligned_zeros(size * _padded(size)).reshape(size, -1)
     np.fill_diagonal(matrix, scale)
     return matrix
 
@@ -29,7 +36,7 @@ class Inverse(NamedTuple):
     gain: Dense  # F z, for the latest z and the F before it
 
     def column(self, j: int) -> Dense:
-        return Dense(self.matrix[np.uintp(j * self.size) :], self.size)
+        return Dense(self.matrix[np.uintp(j * _padded(self.size)) :], self.size)
 
     def include(self, z: Vector, d: Vector, share: float, memory: float) -> float:
         """F⁻¹ ← memory F⁻¹ + share z d'. Return the factor by which ``gain`` gives K."""
@@ -38,7 +45,7 @@ class Inverse(NamedTuple):
             j, amount = z.entry(k)
             self.gain.add(amount, self.column(j))
         factor = self.factor(d, share, memory)
-        for j in range(self.size):
+        for j in range(self.size - 1, -1, -1):  # backwards, to start with what is still cached
             self.subtract(j, factor * dot(d, self.column(j).amounts))
         if memory != 1.0:
             for k in range(len(self.matrix)):
@@ -50,7 +57,7 @@ class Inverse(NamedTuple):
         for j in range(self.size):
             self.gain.amounts[j] = dot(z, self.column(j).amounts)
         factor = self.factor(z, share, 1.0)
-        for j in range(self.size):
+        for j in range(self.size - 1, -1, -1):
             self.subtract(j, factor * self.gain.amounts[j])
         return factor
 
@@ -68,7 +75,7 @@ class Inverse(NamedTuple):
 def inverse_from(size: int, scale: float, remedy: str) -> Inverse:
     """F = scale I"""
     matrix = scaled_identity(size, scale, remedy).ravel()
-    return Inverse(size, matrix, Dense(np.zeros(size), size))
+    return Inverse(size, matrix, Dense(aligned_zeros(size), size))
 
 
 @jitable

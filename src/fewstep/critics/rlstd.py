@@ -2,9 +2,7 @@
 
 from typing import ClassVar, NamedTuple
 
-import numpy as np
-
-from fewstep.core.arrays import Floats
+from fewstep.core.arrays import Floats, aligned_zeros
 from fewstep.core.jit import part
 from fewstep.core.rng import Rng
 from fewstep.core.settings import number, settings
@@ -35,7 +33,7 @@ class RLSTD:
     def build(self, size: int, active: int) -> Estimator:
         inverse = inverse_from(size, self.rho, "Use the iLSTD critic or fewer features.")
         d = zeros_like_features(size, active)
-        return _RLSTD(np.zeros(size), float(self.mu), _WIND_UP * self.rho, inverse, d)
+        return _RLSTD(aligned_zeros(size), float(self.mu), _WIND_UP * self.rho, inverse, d)
 
 
 @part

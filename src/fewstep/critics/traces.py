@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fewstep.core.arrays import Floats, Ints
+from fewstep.core.arrays import Floats, Ints, aligned_zeros
 from fewstep.core.jit import jitable, part
 from fewstep.core.settings import one_of
 from fewstep.core.vectors import Dense, Sparse, Vector, sparse_zeros
@@ -28,7 +28,7 @@ def trace_for(kind: str, size: int, dense: bool) -> Trace:
     """A trace over ``size`` weights. ``dense`` says that every visit touches them all."""
     replacing = one_of("trace", kind, TRACE_KINDS) == "replacing"
     if dense and not replacing:
-        return _DenseTrace(Dense(np.zeros(size), size))
+        return _DenseTrace(Dense(aligned_zeros(size), size))
     return _LiveTrace(sparse_zeros(int(size)), replacing, np.zeros(1, np.int64))
 
 
