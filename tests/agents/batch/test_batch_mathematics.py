@@ -17,6 +17,7 @@ from fewstep.agents.batch.regression import ridge_by_validation
 from fewstep.agents.batch.rehearsal import PUPIL, Rehearsal, lambda_returns
 from fewstep.agents.batch.schedule import next_milestone
 from fewstep.agents.batch.trial import judge
+from fewstep.agents.batch.wraps import Wraps
 
 THREE = Actions((3,), (False,))
 
@@ -145,6 +146,19 @@ def test_an_angle_is_found_in_any_units_and_turns_on_its_circle(rng):
     np.testing.assert_allclose(changes, np.tile([3, 0, 0], (200, 1)), atol=1e-4)
     np.testing.assert_allclose(circles.moved(before, changes), after, atol=1e-4)
     assert Circles(rng.uniform(-1, 1, (200, 3))).pairs.size == 0
+
+
+def test_a_wrapped_angle_is_told_from_a_clock_and_from_noise(rng):
+    def wrapped(turns):
+        return (turns + 1) % 2 - 1
+
+    before, strides = rng.uniform(-1, 1, (500, 3)), rng.uniform(-0.2, 0.2, 500)
+    after = wrapped(before + np.column_stack([strides, np.full(500, 0.1), rng.uniform(0, 2, 500)]))
+    wraps = Wraps(after - before)
+    assert wraps.dimensions.tolist() == [0]
+    changes = wraps.wrap(after - before)
+    np.testing.assert_allclose(changes[:, 0], strides)
+    np.testing.assert_allclose(wraps.wrap(before + changes), after)
 
 
 class TestModel:

@@ -13,6 +13,7 @@ from fewstep.agents.batch.endings import Endings
 from fewstep.agents.batch.experience import Experience
 from fewstep.agents.batch.noise import Noise, trust_in
 from fewstep.agents.batch.regression import ridge_by_validation
+from fewstep.agents.batch.wraps import Wraps
 from fewstep.core.arrays import Ints
 
 # Motion is smooth, so its features overlap widely. Rewards can be sharper.
@@ -43,7 +44,7 @@ class Model:
     def __init__(self, data: Experience, actions: Actions, rng: np.random.Generator) -> None:
         self.data, self.actions, self._rng = data, actions, rng
         self._codes = actions.codes_of(data.actions)
-        self._circles = Circles(data.successors)
+        self._circles, self._wraps = Circles(data.successors), Wraps(data.successors - data.points)
         self._motion = self._fit_motion()
         features = self._motion.features
         self._noise = Noise(features(data.points), features.prior, self._motion.residuals)
@@ -72,7 +73,7 @@ class Model:
         """``disturbances`` are rows of :attr:`disturbances`, one for each point."""
         codes = self.actions.codes_of(actions)
         changes = situation.motion.under(codes) + situation.noise * disturbances
-        after = self._circles.moved(situation.points, changes)
+        after = self._wraps.wrap(self._circles.moved(situation.points, changes))
         np.minimum(np.maximum(after, -_REACH, out=after), _REACH, out=after)
         rewards = self._usual_rewards(situation.reward, codes)
         if self._endings is None:
@@ -108,7 +109,7 @@ class Model:
         return np.asarray(curved + 0.02 * self.data.relevance)
 
     def _fit_motion(self) -> Effects:
-        changes = self._circles.changes(self.data.points, self.data.successors)
+        changes = self._wraps.wrap(self._circles.changes(self.data.points, self.data.successors))
         pilot = self._pilot(self.data.evenly(_PILOT_ROWS, self._rng), changes)
         rough = pilot.features(self.data.points)
         errors = changes - pilot.expand(rough).under(self._codes)
