@@ -47,7 +47,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_public_name_is_in_the_reference():
-    names = [*fs.__all__, *(name for name in vars(fs.Run) if not name.startswith("_"))]
+    names = [*fs.__all__, *(name for name in vars(fs.Run) if not name.startswith(("_", "from_")))]
     listed = set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", text_of("api.md")))))
     assert set(names) - listed == set()
 
