@@ -1,5 +1,6 @@
 """The ``fewstep`` program. Commands import the library only when run, to keep --help quick."""
 
+import atexit
 import gc
 import io
 import sys
@@ -39,7 +40,9 @@ app.add_typer(reservoir, name="reservoir")
 
 def main() -> None:
     """Run the command line, showing a user's mistake as one plain message."""
-    gc.set_threshold(50_000)  # Importing and compiling make many objects and little garbage.
+    # Importing and compiling make many objects and little garbage, so look for it seldom.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A console may lack λ.
     warnings.formatwarning = lambda message, *where, **line: f"Note: {message}\n"
