@@ -50,6 +50,8 @@ def test_an_environment_in_the_current_folder_trains(fewstep, tmp_path, interpre
     (tmp_path / "my_envs.py").write_text(
         "import gymnasium, toys; gymnasium.register('Mine-v0', toys.Corridor)"
     )
+    fewstep("train FrozenLake-v1 --agent sarsa --steps 1 --test-episodes 0")
+    assert str(tmp_path) not in sys.path
     assert "Greedy" in fewstep("train my_envs:Mine-v0 --agent sarsa --steps 300 --out a.fewstep")
     del gymnasium.registry["Mine-v0"], sys.modules["my_envs"]
     assert "--env MODULE:ID" in fewstep("evaluate a.fewstep")

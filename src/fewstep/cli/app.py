@@ -5,7 +5,6 @@ import gc
 import io
 import sys
 import warnings
-from pathlib import Path
 
 import typer
 
@@ -46,7 +45,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A console may lack λ.
     warnings.formatwarning = lambda message, *where, **line: f"Note: {message}\n"
-    sys.path.append(str(Path.cwd()))  # for an id such as "my_envs:Tank-v0", and for --import
     try:
         app()
     except MemoryError as error:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import fewstep as fs
+from fewstep.cli.options import importable
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 
 if TYPE_CHECKING:
@@ -16,7 +17,9 @@ def evaluate(
     file: Annotated[Path, typer.Argument(help="A saved run.")],
     episodes: Annotated[int, typer.Option(help="How many fresh episodes.")] = 100,
     seed: Annotated[int | None, typer.Option(help="By default, the run's own.")] = None,
-    env: Annotated[str | None, typer.Option(help="Another id with the same spaces.")] = None,
+    env: Annotated[
+        str | None, typer.Option(help="Another id with the same spaces.", callback=importable)
+    ] = None,
     max_steps: Annotated[int | None, typer.Option(help="Cut episodes off here.")] = None,
     as_json: JsonFlag = False,
 ) -> None:

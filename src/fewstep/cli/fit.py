@@ -6,7 +6,14 @@ from typing import Annotated, Any
 import typer
 
 import fewstep as fs
-from fewstep.cli.options import AgentName, AgentSettings, EnvSettings, Seed, parse_settings
+from fewstep.cli.options import (
+    AgentName,
+    AgentSettings,
+    EnvSettings,
+    Seed,
+    importable,
+    parse_settings,
+)
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 
 
@@ -47,7 +54,9 @@ def fit(
     date_order: Annotated[str | None, typer.Option(help="dmy, mdy or ymd, if in doubt.")] = None,
     observation_space: Annotated[str | None, _kind()] = None,
     action_space: Annotated[str | None, _kind()] = None,
-    env: Annotated[str | None, typer.Option(help="Take the spaces from this id.")] = None,
+    env: Annotated[
+        str | None, typer.Option(help="Take the spaces from this id.", callback=importable)
+    ] = None,
     env_settings: EnvSettings = None,
     horizon: Annotated[int | None, typer.Option(help="Sum returns over this many steps.")] = None,
     agent: AgentName = "auto",

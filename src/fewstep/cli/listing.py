@@ -12,7 +12,7 @@ def list_choices(as_json: JsonFlag = False) -> None:
     from fewstep.agents.names import AGENTS, setting_names
 
     environments = {
-        env_id: str(inspect.getdoc(getattr(fs.envs, kind))).splitlines()[0]
+        env_id: str(inspect.getdoc(getattr(fs.envs, kind))).splitlines()[0].replace("``", "")
         for env_id, kind in ENVIRONMENTS.items()
     }
     if as_json:

@@ -1,6 +1,9 @@
 """Options that several commands share."""
 
+import re
+import sys
 import tomllib
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +20,18 @@ EnvSettings = Annotated[
     typer.Option("--env-set", metavar="KEY=VALUE", help="An option of the environment."),
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+
+
+def look_here_for_modules() -> None:
+    """Only for a module that the user named: otherwise a stray file could pass for a library."""
+    sys.path.append(str(Path.cwd()))
+
+
+def importable(env_id: str | None) -> str | None:
+    """The callback of an option that takes an id, which may be ``module:Name-v0``."""
+    if env_id and re.fullmatch(r"[\w.]+:[\w/.-]+", env_id):
+        look_here_for_modules()
+    return env_id
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:

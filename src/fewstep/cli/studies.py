@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fewstep.cli.options import look_here_for_modules
 from fewstep.core.errors import SettingError
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ def print_table(table: "pd.DataFrame", indent: int = 2) -> None:
 
 
 def _import(name: str) -> None:
+    look_here_for_modules()
     try:
         importlib.import_module(name)
     except (ImportError, TypeError, ValueError) as error:

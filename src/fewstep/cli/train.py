@@ -9,7 +9,14 @@ import typer
 
 import fewstep as fs
 from fewstep.cli.evaluate import score_of
-from fewstep.cli.options import AgentName, AgentSettings, EnvSettings, Seed, parse_settings
+from fewstep.cli.options import (
+    AgentName,
+    AgentSettings,
+    EnvSettings,
+    Seed,
+    importable,
+    parse_settings,
+)
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 
 if TYPE_CHECKING:
@@ -19,7 +26,10 @@ _INTERRUPTED = 130
 
 
 def train(
-    env: Annotated[str, typer.Argument(help="A Gymnasium id, or a saved run with --resume.")],
+    env: Annotated[
+        str,
+        typer.Argument(help="A Gymnasium id, or a saved run with --resume.", callback=importable),
+    ],
     agent: AgentName = "auto",
     settings: AgentSettings = None,
     steps: Annotated[int | None, typer.Option(help="10,000 if no other stop is given.")] = None,
@@ -38,7 +48,8 @@ def train(
         Path | None, typer.Option(help="Record every step in this .csv or .parquet file.")
     ] = None,
     resume_on: Annotated[
-        str | None, typer.Option("--env", help="With --resume, the id to go on in.")
+        str | None,
+        typer.Option("--env", help="With --resume, the id to go on in.", callback=importable),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

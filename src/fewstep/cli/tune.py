@@ -6,7 +6,14 @@ from typing import Annotated, Any
 import typer
 
 import fewstep as fs
-from fewstep.cli.options import AgentName, AgentSettings, EnvSettings, Seed, parse_settings
+from fewstep.cli.options import (
+    AgentName,
+    AgentSettings,
+    EnvSettings,
+    Seed,
+    importable,
+    parse_settings,
+)
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.cli.studies import Imports, Scheduler, Workers, running_study
 
@@ -18,7 +25,7 @@ _ADVICE = {
 
 
 def tune(
-    env: Annotated[str, typer.Argument(help="A Gymnasium id.")],
+    env: Annotated[str, typer.Argument(help="A Gymnasium id.", callback=importable)],
     agent: AgentName = "auto",
     search: Annotated[
         list[str] | None,
