@@ -12,7 +12,7 @@ from fewstep.reservoir.records.layouts import UndatedError, find_layout
 from fewstep.reservoir.records.options import Options, check_options, parse_month
 from fewstep.reservoir.records.series import Readings
 from fewstep.reservoir.records.stated_units import settle_unit
-from fewstep.reservoir.records.steps import fill_gaps, is_monthly, spans, step_dates
+from fewstep.reservoir.records.steps import fill_gaps, following, is_monthly, spans, step_dates
 from fewstep.reservoir.records.values import (
     INFLOW_NAMES,
     STORAGE_NAMES,
@@ -84,7 +84,7 @@ def read_inflow(
     chosen = _chosen_months(readings, months, whole)
     values = _mended(readings, dates, values, np.repeat(chosen, lengths), options)
     sums = np.add.reduceat(values, opens)[chosen]
-    days = ((months + 1).astype("M8[D]") - months.astype("M8[D]")).astype(int)[chosen]
+    days = (following(months).astype("M8[D]") - months.astype("M8[D]")).astype(int)[chosen]
     volumes = monthly(sums / lengths[chosen] if unit.per else sums, unit, to, days)
     if not is_monthly(dates) and (volumes < 0).any():
         readings.notes.append(f"The total is negative for {spans(months[chosen][volumes < 0])}.")
@@ -105,10 +105,10 @@ def read_storage(
     if is_monthly(dates):
         days = readings.dated.dates.days
         at_end = np.nanmedian((days - readings.steps) / np.timedelta64(1, "D")) >= 27
-        months = dates + int(at_end)
+        months = following(dates) if at_end else dates
     else:
         months, opens = np.unique(
-            np.append(dates, dates[-1] + 1).astype("M8[M]"), return_index=True
+            np.append(dates, following(dates[-1:])).astype("M8[M]"), return_index=True
         )
         padded = np.pad(values, 1, constant_values=np.nan)
         values = np.where(np.isnan(padded[opens + 1]), padded[opens], padded[opens + 1])

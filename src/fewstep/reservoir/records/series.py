@@ -7,7 +7,7 @@ import pandas as pd
 
 from fewstep.core.errors import DataError
 from fewstep.reservoir.records.calendar import Dated
-from fewstep.reservoir.records.steps import by_day, is_monthly, spans
+from fewstep.reservoir.records.steps import by_day, following, is_monthly, spans
 from fewstep.tables.cells import Floats, Ints, Mask
 from fewstep.tables.dates import Days
 from fewstep.tables.table import listing
@@ -77,7 +77,7 @@ class Readings:
             steps, values, notes = by_day(steps, values, per_day, add_up)
             self.notes += notes
         months = self.steps[~np.isnat(self.steps)].astype("M8[M]")
-        dates = np.arange(months.min().astype(steps.dtype), (months.max() + 1).astype(steps.dtype))
+        dates = np.arange(*np.array([months.min(), following(months).max()], steps.dtype))
         series = np.full(len(dates), np.nan)
         series[(steps - dates[0]).view(int)] = values
         return dates, series

@@ -33,6 +33,11 @@ def is_monthly(dates: Days) -> bool:
     return bool(dates.dtype == np.dtype("M8[M]"))
 
 
+def following(dates: Days) -> Days:
+    """Return the next month after each month, or the next day after each day."""
+    return dates + np.timedelta64(1, "M" if is_monthly(dates) else "D")
+
+
 def step_dates(days: Days, source: str) -> Days:
     """Return the days of a daily record, and the months of a monthly one."""
     dates = distinct(days)
