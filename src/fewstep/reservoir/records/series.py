@@ -77,7 +77,8 @@ class Readings:
             steps, values, notes = by_day(steps, values, per_day, add_up)
             self.notes += notes
         months = self.steps[~np.isnat(self.steps)].astype("M8[M]")
-        dates = np.arange(*np.array([months.min(), following(months).max()], steps.dtype))
+        first, beyond = np.array([months.min(), following(months).max()], steps.dtype)
+        dates: Days = np.arange(first, beyond)
         series = np.full(len(dates), np.nan)
         series[(steps - dates[0]).view(int)] = values
         return dates, series
