@@ -58,6 +58,18 @@ def test_an_environment_in_the_current_folder_trains(fewstep, tmp_path, interpre
     assert "Greedy" in fewstep("evaluate a.fewstep --env my_envs:Mine-v0")
 
 
+def test_an_interrupted_run_replaces_no_finished_one(fewstep, tmp_path, monkeypatch, interpreted):
+    def pressed(*arguments):
+        raise KeyboardInterrupt
+
+    command = "train FrozenLake-v1 --agent sarsa --steps 9 --test-episodes 0 --out a --log a.csv"
+    fewstep(command)
+    monkeypatch.setattr("fewstep.training.run.train_until", pressed)
+    assert fewstep(command) == 130
+    assert (fs.load("a").steps, fs.load("interrupted-1.fewstep").steps) == (9, 0)
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 10
+
+
 def test_list_names_every_agent_and_environment(fewstep):
     listed = json.loads(fewstep("list --json"))
     assert "rho" in listed["agents"]["ac-rlstd"]["settings"]

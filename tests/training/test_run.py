@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import gymnasium
@@ -170,3 +171,19 @@ def test_a_newcomers_slips_are_named():
         fs.train("Taxi-v4", fs.agents.TDControl)
     with pytest.raises(fs.SettingError, match="callback"):
         fs.train("Taxi-v4", callback=5)
+
+
+def test_ctrl_c_cuts_a_refit_short_and_the_run_goes_on_as_if_it_had_not(monkeypatch):
+    env, finished = fs.envs.InvertedPendulum(), []
+
+    def pressed(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        finished.append(True)
+
+    run, before = fs.Run(env), signal.signal(signal.SIGINT, signal.default_int_handler)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr("fewstep.agents.batch.imagination.Model", pressed)
+        run.train(80)
+    signal.signal(signal.SIGINT, before)
+    assert (run.steps, finished) == (50, [])
+    assert same_run(run.train(30), fs.train(env, steps=80))

@@ -79,7 +79,12 @@ def train(
     try:
         run.train(steps, episodes, tolerance=tolerance, window=window, progress=True)
     except KeyboardInterrupt:
-        out, test_episodes = out or _unused_name(), 0
+        # Whoever stops a run has not asked for it to replace an earlier, finished one.
+        if out is None or (out.exists() and not (resume and out.samefile(env))):
+            out = _unused_name(".fewstep")
+        if log is not None and log.exists():
+            log = _unused_name(log.suffix)
+        test_episodes = 0
     result = _summary(run, env, time.perf_counter() - started)
     if out is not None:
         run.save(out)
@@ -106,8 +111,8 @@ def _check_log(log: Path, out: Path | None) -> None:
         raise fs.SettingError("--out and --log need different files.")
 
 
-def _unused_name() -> Path:
-    names = (Path(f"interrupted-{number}.fewstep") for number in range(1, sys.maxsize))
+def _unused_name(suffix: str) -> Path:
+    names = (Path(f"interrupted-{number}{suffix}") for number in range(1, sys.maxsize))
     return next(name for name in names if not name.exists())
 
 

@@ -55,4 +55,7 @@ class Serviceable(Protocol):
     """A part whose ``ready`` can be false."""
 
     def serviced(self, t: int) -> Self:
-        """Python only: do what compiled code cannot, such as growing an array or calling BLAS."""
+        """Python only: do what compiled code cannot, such as growing an array or calling BLAS.
+
+        Ctrl-C may cut this short, so the part must stay unready until the work is done.
+        """

@@ -118,8 +118,9 @@ class Session:
 
     def service(self) -> None:
         """Do for each part whatever it has paused the loop for."""
-        with interrupts_deferred(), self.faults_explained():
+        with interrupts_deferred():
             self.collect()
+        with self.faults_explained():
             for name in ("learner", "opposer", "recorder"):
                 paused: Any = getattr(self.trainee, name)
                 if not paused.ready(self.steps):

@@ -140,9 +140,10 @@ class BatchLearner(NamedTuple):
         # Until some step has paid or ended differently from the rest, there is nothing to exploit.
         clueless = np.ptp(data.rewards) == 0 and not data.terminated.any()
         scouting = period if clueless else min(math.ceil(_SCOUTING * period), _LONGEST_SCOUTING)
-        self.clock[REFIT_AT], self.clock[SCOUT_UNTIL] = t + period, t + scouting
         method, policies = self.method.refit(data, self.policies, rng)
-        return self._replace(method=method, policies=policies)
+        clock = self.clock.copy()
+        clock[REFIT_AT], clock[SCOUT_UNTIL] = t + period, t + scouting
+        return self._replace(method=method, policies=policies, clock=clock)
 
     def check(self) -> None:
         check_saved(0 <= self.clock[HELD] < self.admissible.actions, "held action")
