@@ -138,7 +138,7 @@ def _print_summary(run: "Run", result: dict[str, Any], score: object) -> None:
         "Trained": f"{result['agent']} on {result['env']}, {loop}, seed {run.seed}",
         "Took": f"{run.steps:,} steps, {result['episodes']:,} episodes, "
         f"{result['seconds']:.1f} s{early}",
-        "Training returns": _learning_curve(run),
+        "While exploring": _learning_curve(run),
         "Greedy policy": score,
         "Saved": result.get("saved"),
         "Log": result.get("log"),
@@ -151,4 +151,5 @@ def _learning_curve(run: "Run") -> str:
     import numpy as np
 
     returns = run.session.episodes()[:, 0]
-    return " > ".join(f"{part.mean():,.4g}" for part in np.array_split(returns, 5) if len(part))
+    means = ", ".join(f"{part.mean():,.4g}" for part in np.array_split(returns, 5) if len(part))
+    return means and f"mean returns {means}, early to late, risky trials included"
