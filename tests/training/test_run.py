@@ -186,4 +186,7 @@ def test_ctrl_c_cuts_a_refit_short_and_the_run_goes_on_as_if_it_had_not(monkeypa
         run.train(80)
     signal.signal(signal.SIGINT, before)
     assert (run.steps, finished) == (50, [])
-    assert same_run(run.train(30), fs.train(env, steps=80))
+    seen = []
+    run.train(30, callback=lambda run: seen.append(run.steps), every=10)
+    assert seen == [60, 70, 80]
+    assert same_run(run, fs.train(env, steps=80))

@@ -44,12 +44,9 @@ class CompiledDriver(HoldsEntries):
 
     def advance(self, steps: int, episodes: int) -> None:
         session = self._session
-        before = session.steps
-        if self._train is None or before == 0:
-            session.service()
-            self._train = self._train or train_steps.entry(*self._arguments(0, 0))
+        self._train = self._train or train_steps.entry(*self._arguments(0, 0))
         session.collect()
-        started = time.perf_counter()
+        before, started = session.steps, time.perf_counter()
         arguments = self._arguments(before + min(steps, self._pace.steps), episodes)
         with interrupts_deferred():
             try:

@@ -23,6 +23,8 @@ class Stops(NamedTuple):
 def train_until(session: Session, driver: Driver, stops: Stops, report: Callable[[], None]) -> str:
     """Return which of the stops came first."""
     first_step, first_episode = session.steps, session.episode_count
+    if not session.trainee.ready(first_step):  # It is new, or Ctrl-C cut its service short.
+        session.service()
     watch = None if stops.tolerance is None else _Convergence(session, stops.tolerance)
     every = stops.every or NEVER
     window = NEVER if watch is None else stops.window
