@@ -70,6 +70,22 @@ def test_an_interrupted_run_replaces_no_finished_one(fewstep, tmp_path, monkeypa
     assert len((tmp_path / "a.csv").read_text().splitlines()) == 10
 
 
+def test_a_tilde_that_the_shell_left_is_the_home_folder(
+    fewstep, tmp_path, monkeypatch, interpreted
+):
+    def pressed(*arguments):
+        raise KeyboardInterrupt
+
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    command = "train FrozenLake-v1 --agent sarsa --steps 9 --test-episodes 0 --out=~/a"
+    fewstep(command)
+    assert json.loads(fewstep("export a --out=~/policy.py --json"))["bytes"] > 0
+    monkeypatch.setattr("fewstep.training.run.train_until", pressed)
+    assert fewstep(command) == 130
+    assert fs.load("a").steps == 9
+
+
 def test_list_names_every_agent_and_environment(fewstep):
     listed = json.loads(fewstep("list --json"))
     assert "rho" in listed["agents"]["ac-rlstd"]["settings"]

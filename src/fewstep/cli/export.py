@@ -7,6 +7,7 @@ import typer
 
 import fewstep as fs
 from fewstep.cli.output import JsonFlag, print_json, print_rows
+from fewstep.core.files import as_path
 
 
 def export(
@@ -17,7 +18,7 @@ def export(
     """Write a run's policy as one Python module that needs only NumPy."""
     run = fs.load(file)
     run.export(out)
-    size = out.stat().st_size
+    size = as_path(out).stat().st_size
     if as_json:
         print_json({"agent": run.agent.name, "saved": str(out), "bytes": size})
     else:

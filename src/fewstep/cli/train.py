@@ -18,6 +18,7 @@ from fewstep.cli.options import (
     parse_settings,
 )
 from fewstep.cli.output import JsonFlag, print_json, print_rows
+from fewstep.core.files import as_path
 
 if TYPE_CHECKING:
     from fewstep.training.run import Run
@@ -58,6 +59,7 @@ def train(
     from fewstep.training.archive import check_replaceable
     from fewstep.training.sources import make_env
 
+    out, log = (path and as_path(path) for path in (out, log))
     if out is not None:
         check_replaceable(out)
     if log is not None:
@@ -80,7 +82,7 @@ def train(
         run.train(steps, episodes, tolerance=tolerance, window=window, progress=True)
     except KeyboardInterrupt:
         # Whoever stops a run has not asked for it to replace an earlier, finished one.
-        if out is None or (out.exists() and not (resume and out.samefile(env))):
+        if out is None or (out.exists() and not (resume and out.samefile(as_path(env)))):
             out = _unused_name(".fewstep")
         if log is not None and log.exists():
             log = _unused_name(log.suffix)
