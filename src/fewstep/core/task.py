@@ -114,10 +114,10 @@ class Task:
     """The levels of each action dimension. Actions are numbered row by row through them."""
     observation_codec: Codec
     action_codec: Codec
+    continuous_actions: tuple[bool, ...]
+    """Which action dimensions are a continuum that has been cut into levels."""
     structure: Structure = Structure()
     link: Link = field(default_factory=Link)
-    continuous_actions: tuple[bool, ...] = ()
-    """Which action dimensions are a continuum that has been cut into levels."""
 
     @property
     def actions(self) -> int:

@@ -15,7 +15,7 @@ from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.rows import columns_of
 from fewstep.core.task import Task
 from fewstep.logs.trials import Candidate, Lesson
-from fewstep.training.policy import score_table
+from fewstep.training.policy import action_ranks
 from fewstep.training.session import Session
 
 _FEWEST_TRIES = (np.inf, 20, 5, 1)
@@ -57,7 +57,7 @@ class Counting:
         learner.counts.totals[LEAST] = min(rewards.min(), 0) - 1e-6 * (np.abs(rewards).max() or 1)
         learner = learner.taught(rows, t=0, seed=0)
         session.trainee = session.trainee._replace(learner=learner)
-        greedy = np.where(session.masks.remembered, -np.inf, score_table(session)).argmax(axis=1)
+        greedy = np.where(session.masks.remembered, -np.inf, action_ranks(session)).argmax(axis=1)
         return Candidate(
             learner,
             lambda states: greedy[states[:, 0].astype(np.int64)],

@@ -11,6 +11,7 @@ import pandas as pd
 from fewstep.agents import Agent
 from fewstep.agents.batch import LSPI, Auto
 from fewstep.agents.batch.bulk import one_blas_thread
+from fewstep.agents.batch.experience import is_monotonous
 from fewstep.agents.names import as_agent
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
@@ -21,7 +22,6 @@ from fewstep.logs.assessment import Assessment
 from fewstep.logs.estimation import Estimator
 from fewstep.logs.hidden import depending_on_the_past
 from fewstep.logs.log import Log
-from fewstep.logs.modelled import is_monotonous
 from fewstep.logs.reading import Reading, read_log
 from fewstep.logs.spaces import action_space_of, observation_space_of
 from fewstep.logs.yardstick import LONGEST_HORIZON, yardstick
@@ -140,7 +140,7 @@ def _rounding(log: Log, session: Session) -> list[str]:
 
 
 def _sameness(log: Log) -> list[str]:
-    if not is_monotonous(log):
+    if not is_monotonous(log.rewards, log.terminated):
         return []
     return [
         "Every step earns the same and none terminates, so the log shows neither what is better "

@@ -12,15 +12,14 @@ import numpy as np
 
 from fewstep.agents.batch.actions import Actions
 from fewstep.agents.batch.basis import frame_around, place_features
-from fewstep.agents.batch.experience import Experience
+from fewstep.agents.batch.experience import Experience, is_monotonous
 from fewstep.agents.batch.memory import empty_memory
-from fewstep.agents.batch.model import Model
+from fewstep.agents.batch.model import REACH, Model
 from fewstep.agents.batch.policy import linear_policy
 from fewstep.core.arrays import Flags, Floats, Ints
-from fewstep.core.rows import Columns, columns_of
+from fewstep.core.rows import columns_of
 from fewstep.core.task import Task
 from fewstep.envs import Environment
-from fewstep.logs.log import Log
 from fewstep.logs.neighbours import thinned
 from fewstep.logs.support import Support
 from fewstep.logs.trials import Candidate, Lesson
@@ -38,7 +37,8 @@ class Modelling:
     def __init__(self, run: Run, whole: Lesson, rng: np.random.Generator) -> None:
         self._run, self._task, self._rng = run, run.session.task, rng
         self._learner: Any = run.session.trainee.learner
-        self._is_monotonous = is_monotonous(columns_of(whole.rows))
+        steps = columns_of(whole.rows)
+        self._is_monotonous = is_monotonous(steps.rewards, steps.terminated)
         self._fenced = np.zeros(self._task.observations.size, bool)
 
     def world(self, lesson: Lesson, spare: Lesson) -> "Regressed":
@@ -133,11 +133,6 @@ class Modelling:
                 return
 
 
-def is_monotonous(steps: Columns | Log) -> bool:
-    """Whether no step pays or ends differently from the rest."""
-    return bool(np.ptp(steps.rewards) == 0 and not steps.terminated.any())
-
-
 def _with_fences(rows: Floats, fenced: Flags) -> Floats:
     """The rows with a cost that rises to the size of the rewards at the edges of these readings."""
     if not fenced.any():
@@ -161,12 +156,11 @@ class Regressed:
         memory = empty_memory(task.observations.example, task.actions).with_log(rows, rng)
         memory = memory.keeping(np.sort(Experience(memory, rng).evenly(_MODELLED, rng)))
         self._data, self._rng = Experience(memory, rng), rng
-        smooth = task.continuous_actions or (False,) * len(task.action_shape)
-        self._model = Model(self._data, Actions(task.action_shape, smooth), rng)
+        self._model = Model(self._data, Actions(task.action_shape, task.continuous_actions), rng)
 
     def step(self, states: Floats, actions: Ints) -> tuple[Floats, Floats, Flags]:
         frame, model, rng = self._data.frame, self._model, self._rng
-        points = np.clip((states - frame.middle) * frame.stretch, -1.1, 1.1).astype(np.float32)
+        points = frame.points(states, REACH)
         chance = rng.choice(model.disturbances, len(states))
         successors, rewards, ending = model.outcome(model.situation(points), actions, chance)
         ended = rng.random(len(states)) < ending

@@ -3,8 +3,6 @@
 A model is only a guess about anything else, and a planner seeks out the guesses that flatter it.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import special
 
@@ -26,17 +24,13 @@ def never_tried(actions: Ints, task: Task) -> Flags:
     """The actions with a level that the whole log lacks, in some dimension."""
     shape, tried = task.action_shape, []
     for levels, count, smooth in zip(
-        np.unravel_index(actions, shape), shape, _smooth(task), strict=True
+        np.unravel_index(actions, shape), shape, task.continuous_actions, strict=True
     ):
         seen = np.bincount(levels, minlength=count) > 0
         if smooth and not seen.sum() <= min(_SETTINGS, len(actions) / 20):
             seen[levels.min() : levels.max()] = True
         tried.append(seen[None])
     return ~_jointly(tried, shape).ravel()
-
-
-def _smooth(task: Task) -> Sequence[bool]:
-    return task.continuous_actions or (False,) * len(task.action_shape)
 
 
 def _jointly(allowed: list[Flags], shape: tuple[int, ...]) -> Flags:
@@ -119,6 +113,6 @@ class Support:
             if smooth
             else imitation.log_odds(features, levels, count, 1 + self.states.shape[1])
             for levels, count, smooth in zip(
-                self._levels(actions), task.action_shape, _smooth(task), strict=True
+                self._levels(actions), task.action_shape, task.continuous_actions, strict=True
             )
         ]

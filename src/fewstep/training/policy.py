@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fewstep.core.arrays import Floats
+from fewstep.core.arrays import Floats, Ints
 from fewstep.core.choice import tie_rank
 from fewstep.core.jit import kernel
 from fewstep.core.learner import Learner
@@ -39,12 +39,12 @@ class Policy(HoldsEntries):
         return session.trainee.learner, state, session.masks.forbidden(state, mask)
 
 
-def score_table(session: Session) -> Floats:
+def action_ranks(session: Session) -> Ints:
     """Each action's place in each discrete state's order of preference, from 0 for the worst."""
     scores = np.zeros((session.task.observations.size, session.task.actions))
     _score_states(session.trainee.learner, scores)
     states, actions = np.indices(scores.shape)
-    return np.lexsort((-actions, tie_rank(states, actions), scores)).argsort().astype(float)
+    return np.lexsort((-actions, tie_rank(states, actions), scores)).argsort()
 
 
 @kernel

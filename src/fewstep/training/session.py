@@ -49,8 +49,8 @@ class Session:
             self.masks.admissible,
             self.actions.shape,
             *codecs,
+            self.actions.continuous,
             structure_of(env),
-            continuous_actions=self.actions.continuous,
         )
 
         self.agent = agent.settled(self.task)

@@ -26,8 +26,8 @@ class Frame(NamedTuple):
     middle: Floats
     stretch: Floats  # zero in a dimension that has never varied
 
-    def points(self, states: Reals) -> Reals:
-        return np.asarray(np.clip((states - self.middle) * self.stretch, -1, 1), SINGLE)
+    def points(self, states: Reals, reach: float = 1.0) -> Reals:
+        return np.asarray(np.clip((states - self.middle) * self.stretch, -reach, reach), SINGLE)
 
     def states(self, points: Reals) -> Reals:
         return np.asarray(self.middle + points / np.where(self.stretch > 0, self.stretch, np.inf))

@@ -76,6 +76,11 @@ class Experience:
         return _scaled(relevance, np.maximum(self._standing, earned))
 
 
+def is_monotonous(rewards: Reals, terminated: Flags) -> bool:
+    """Whether no step pays or ends differently from the rest."""
+    return bool(np.ptp(rewards) == 0 and not terminated.any())
+
+
 def _scaled(relevance: Reals, factors: Reals) -> Reals:
     scaled = relevance * np.outer(factors, factors)
     return np.asarray(scaled / np.trace(scaled))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from fewstep.agents.batch.bulk import one_blas_thread
-from fewstep.agents.batch.experience import Experience
+from fewstep.agents.batch.experience import Experience, is_monotonous
 from fewstep.agents.batch.memory import KEPT, Memory
 from fewstep.agents.batch.policy import LinearPolicy, Policies
 from fewstep.agents.batch.schedule import next_milestone
@@ -138,7 +138,7 @@ class BatchLearner(NamedTuple):
         """Learn from everything in memory, and plan the steps until the next refit."""
         data, period = Experience(self.memory, rng), next_milestone(t) - t
         # Until some step has paid or ended differently from the rest, there is nothing to exploit.
-        clueless = np.ptp(data.rewards) == 0 and not data.terminated.any()
+        clueless = is_monotonous(data.rewards, data.terminated)
         scouting = period if clueless else min(math.ceil(_SCOUTING * period), _LONGEST_SCOUTING)
         method, policies = self.method.refit(data, self.policies, rng)
         clock = self.clock.copy()

@@ -20,7 +20,7 @@ from fewstep.core.arrays import Ints
 _CENTRES_PER_DIMENSION, _MOTION_CENTRES, _MOTION_OVERLAP = 70, (180, 420), 3.0
 _REWARD_CENTRES, _REWARD_OVERLAP = 128, 2.0
 _PILOT_CENTRES, _PILOT_ROWS = 80, 1500
-_REACH = 1.1  # Imagined states stay within this many times the range of the real ones.
+REACH = 1.1  # Imagined states stay within this many times the range of the real ones.
 _COMMON = 0.3  # Past this share of the steps, those that terminate are fitted with the rest.
 
 
@@ -74,7 +74,7 @@ class Model:
         codes = self.actions.codes_of(actions)
         changes = situation.motion.under(codes) + situation.noise * disturbances
         after = self._wraps.wrap(self._circles.moved(situation.points, changes))
-        np.minimum(np.maximum(after, -_REACH, out=after), _REACH, out=after)
+        np.minimum(np.maximum(after, -REACH, out=after), REACH, out=after)
         rewards = self._usual_rewards(situation.reward, codes)
         if self._endings is None:
             return Outcome(after, rewards, np.zeros(len(after), SINGLE))

@@ -51,10 +51,7 @@ class Auto:
     def build(self, task: Task) -> Learner:
         if isinstance(task.observations, Countable):
             return _tabular(self, task)
-        shape, continuous = (
-            task.action_shape,
-            task.continuous_actions or (False,) * len(task.action_shape),
-        )
+        shape, continuous = task.action_shape, task.continuous_actions
         probes = probe_count(shape, continuous)
         limits.refuse_past(_MOST_PROBES, probes, "action levels", "Use a Box for a fine scale.")
         pupil = blank_policy(task.observations.size, probes)

@@ -9,7 +9,7 @@ from fewstep.core.admissible import Ruled
 from fewstep.core.errors import SettingError
 from fewstep.core.task import Countable
 from fewstep.features import Fourier, RadialBasis, Tiles
-from fewstep.training.policy import score_table
+from fewstep.training.policy import action_ranks
 from fewstep.training.session import Session
 from fewstep.training.spaces import describe
 
@@ -48,7 +48,7 @@ def contents_of(session: Session) -> tuple[dict[str, Any], Arrays]:
 def _table(session: Session) -> tuple[str, Arrays]:
     """Only the order of a state's actions matters, and ranks take far less room than scores."""
     low, high, _ = session.observations.bounds
-    ranks = score_table(session).astype(np.min_scalar_type(session.task.actions))
+    ranks = action_ranks(session).astype(np.min_scalar_type(session.task.actions))
     arrays: Arrays = {"weights": ranks, "first": low, "counts": (high - low + 1).astype(np.int64)}
     if isinstance(session.masks.admissible, Ruled):
         arrays["forbidden"] = [session.masks.forbidden(state, None) for state in range(len(ranks))]
