@@ -1,37 +1,34 @@
 """Files that a release saved must open whole in every later one.
 
-Each folder here was written once, by running this file as a script, and is never written again.
-When the format's version goes up, add a migration and a new folder.
+Each file here was written once, by ``write_released_files.py`` under the release that its folder
+names, and is never written again. When a format's version goes up, add a migration and a folder.
 """
 
 import json
+import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from released.write_released_files import STUDY, Mixer, advice, answers, history
 
 import fewstep as fs
-from fewstep.agents.names import AGENTS
-from fewstep.features import Fourier, RadialBasis, Tiles
-from fewstep.reservoir import Dam, OperatingRule, Study, synthetic_record
+from fewstep.reservoir import OperatingRule
 from fewstep.training.archive import VERSION
 
 HERE = Path(__file__).parent
 RUNS, RULES = sorted(HERE.glob("*/*.fewstep")), sorted(HERE.glob("*/rule.json"))
+RECORDINGS, STUDIES = sorted(HERE.glob("*/recording.csv")), sorted(HERE.glob("*/study"))
 
 
-def answers(run):
-    space = run.session.observations.space
-    states = range(9) if space.shape == () else [[x] * space.shape[0] for x in (-0.1, 0.05)]
-    chosen = [int(run.policy(state)) for state in states]
-    return [run.steps, len(run.episodes), *chosen, *map(run.value, states)]
+def named(path):
+    return f"{path.parent.name}/{path.stem}"
 
 
-def advice(rule):
-    return [rule.release(month, storage=100, last_inflow=30).release for month in (2, 8)]
-
-
-def as_saved(path):
-    return pytest.approx(json.loads((path.parent / "answers.json").read_text())[path.name])
+def as_saved(path, file="answers.json"):
+    return pytest.approx(json.loads((path.parent / file).read_text())[path.name])
 
 
 def test_the_current_version_has_its_folder():
@@ -39,42 +36,36 @@ def test_the_current_version_has_its_folder():
 
 
 @pytest.mark.filterwarnings("ignore:A Gymnasium environment's state")
-@pytest.mark.parametrize("path", RUNS, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_run_answers_as_it_did_and_trains_on(path, interpreted):
-    run = fs.load(path)
-    assert answers(run) == as_saved(path)
-    assert run.steps + 5 == run.train(5).steps
+@pytest.mark.parametrize("path", RUNS, ids=named)
+def test_a_run_answers_as_it_did_and_trains_on(path, interpreted, tmp_path):
+    env = Mixer.of(path.stem)
+    run = fs.load(path, env=env)
+    run.save(tmp_path / "again.fewstep")
+    for opened in (run, fs.load(tmp_path / "again.fewstep", env=env)):
+        assert answers(opened) == as_saved(path)
+        assert history(opened) == as_saved(path, "histories.json")
+    assert run.steps + 45 == run.train(45).steps
 
 
-@pytest.mark.parametrize("path", RULES, ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("path", RULES, ids=named)
 def test_a_release_rule_answers_as_it_did(path):
     assert advice(OperatingRule.load(path)) == as_saved(path)
 
 
-def write_folder(folder):
-    folder.mkdir()
-    grid, pole, few = fs.envs.Grid(size=3, slip=0.2), fs.envs.InvertedPendulum(), RadialBasis(2)
-    cases = {name: (grid, name, {}) for name in AGENTS} | {
-        "auto-continuous": (pole, "auto", {}),
-        "lspi-continuous": (pole, "lspi", {}),
-        "gymnasium": ("FrozenLake-v1", "sarsa", {"opposition": "all", "temperature": 1.0}),
-        "sparse-ilstd": (pole, "ac-ilstd", {"features": Tiles(4, 12)}),
-        "mirror": (pole, "ac-rlstd", {"features": few, "opposition": "mirror"}),
-        "unbounded": ("CartPole-v1", "sarsa", {"features": Fourier(1), "opposition": "random"}),
-        "fitted": (grid, "q-lambda", {"opposition": "type-2", "values": "approximator"}),
-    }
-    said = {}
-    for name, (env, agent, settings) in cases.items():
-        run = fs.train(env, fs.agent(agent, **settings), steps=60, record=name == "gymnasium")
-        run.save(folder / f"{name}.fewstep")
-        said[f"{name}.fewstep"] = answers(run)
-    learner = {"name": "replay", "levels": 3, "averages": 1}
-    dam = Dam(capacity=300, demand=58)
-    rule = Study(inflow=synthetic_record(20), unit="Mm3", dam=dam, learner=learner).run().rule
-    rule.save(folder / "rule.json")
-    (folder / "answers.json").write_text(json.dumps(said | {"rule.json": advice(rule)}) + "\n")
+@pytest.mark.parametrize("path", RECORDINGS, ids=named)
+def test_every_step_of_a_recording_is_read(path):
+    assert fs.fit(path).assessment.transitions == len(pd.read_csv(path)) == 120
 
 
-if __name__ == "__main__":
-    with fs.interpreted():
-        write_folder(HERE / f"version-{VERSION}")
+@pytest.mark.parametrize("path", STUDIES, ids=named)
+def test_a_study_goes_on_in_its_folder_and_loses_no_kept_run(path, interpreted, tmp_path):
+    def kept():
+        with closing(sqlite3.connect(folder / "runs.sqlite")) as database:
+            return set(database.execute("SELECT cell, runs, curves FROM batches"))
+
+    folder = shutil.copytree(path, tmp_path / "study")
+    before, runs = kept(), pd.read_csv(folder / "runs.csv")
+    fs.compare(STUDY, out=folder, report=False, engine="threads", workers=1)
+    assert before
+    assert before <= kept()
+    pd.testing.assert_frame_equal(pd.read_csv(folder / "runs.csv")[runs.columns], runs)
