@@ -29,21 +29,21 @@ if TYPE_CHECKING:
     from fewstep.opposition import Equation, Opposition, Symmetry
     from fewstep.planning import PolicyValue, Solution, average_reward, policy_value, solve
     from fewstep.training.api import load, online, train
-    from fewstep.training.evaluation import Evaluation
+    from fewstep.training.bridge.spaces import Spaces
+    from fewstep.training.evaluation.scoring import Evaluation
     from fewstep.training.run import Run
-    from fewstep.training.spaces import Spaces
 
 __version__ = "0.1.0"
 
 _SUBPACKAGES = ("agents", "critics", "envs", "features", "reservoir", "schedules")
 _HOMES = {
     "Equation": "opposition",
-    "Evaluation": "training.evaluation",
+    "Evaluation": "training.evaluation.scoring",
     "Opposition": "opposition",
     "PolicyValue": "planning",
     "Run": "training.run",
     "Solution": "planning",
-    "Spaces": "training.spaces",
+    "Spaces": "training.bridge.spaces",
     "Symmetry": "opposition",
     "agent": "agents",
     "average_reward": "planning",

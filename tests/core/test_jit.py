@@ -74,10 +74,10 @@ def test_short_vectors_touch_exactly_their_own_entries(size):
 
 
 def test_the_cache_is_keyed_on_what_a_kernel_imports():
-    import fewstep.training.loop  # noqa: F401
+    import fewstep.training.loop.compiled  # noqa: F401
 
-    assert {"fewstep.core.rng", "fewstep.training.trainee"} <= _read_module(
-        "fewstep.training.loop"
+    assert {"fewstep.core.rng", "fewstep.training.loop.trainee"} <= _read_module(
+        "fewstep.training.loop.compiled"
     )[1]
 
 

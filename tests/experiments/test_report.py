@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import fewstep as fs
 from fewstep.cli.app import app
 from fewstep.experiments.study import Study
-from fewstep.training.plotting import state_map
+from fewstep.training.evaluation.plotting import state_map
 
 HOSTILE = "=1+1 <script>alert(1)</script> [bold] $x$ ../.."
 STUDY = f"""

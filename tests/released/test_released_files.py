@@ -16,7 +16,7 @@ from released.write_released_files import STUDY, Mixer, advice, answers, history
 
 import fewstep as fs
 from fewstep.reservoir import OperatingRule
-from fewstep.training.archive import VERSION
+from fewstep.training.saving.archive import VERSION
 
 HERE = Path(__file__).parent
 RUNS, RULES = sorted(HERE.glob("*/*.fewstep")), sorted(HERE.glob("*/rule.json"))

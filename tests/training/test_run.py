@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from toys import Scripted, same_run
 
 import fewstep as fs
-from fewstep.training.codecs import ActionCodec, ObservationCodec
-from fewstep.training.spaces import describe, from_described
+from fewstep.training.bridge.codecs import ActionCodec, ObservationCodec
+from fewstep.training.bridge.spaces import describe, from_described
 
 
 class Counting(gymnasium.Wrapper):

@@ -11,7 +11,7 @@ import pytest
 from toys import Corridor, drift, same_run
 
 import fewstep as fs
-from fewstep.training.archive import read_archive, write_archive
+from fewstep.training.saving.archive import read_archive, write_archive
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 

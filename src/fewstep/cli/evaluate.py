@@ -10,7 +10,7 @@ from fewstep.cli.options import importable
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 
 if TYPE_CHECKING:
-    from fewstep.training.evaluation import Evaluation
+    from fewstep.training.evaluation.scoring import Evaluation
 
 
 def evaluate(

@@ -65,8 +65,8 @@ def fit(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a policy from a log of transitions, and estimate how good it is."""
-    from fewstep.training.archive import check_replaceable
     from fewstep.training.progress import compiling_announced
+    from fewstep.training.saving.archive import check_replaceable
 
     if out is not None:
         check_replaceable(out)

@@ -56,8 +56,8 @@ def train(
 ) -> None:
     """Train an agent, then score its greedy policy on fresh episodes."""
     from fewstep.tables.text import read_text
-    from fewstep.training.archive import check_replaceable
-    from fewstep.training.sources import make_env
+    from fewstep.training.bridge.sources import make_env
+    from fewstep.training.saving.archive import check_replaceable
 
     out, log = (path and as_path(path) for path in (out, log))
     if out is not None:

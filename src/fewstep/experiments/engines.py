@@ -26,7 +26,7 @@ from fewstep.core.settings import one_of, whole
 from fewstep.experiments.cells import Cell
 from fewstep.experiments.fingerprints import USER_CODE
 from fewstep.experiments.trial import Batch, Record, run_batch
-from fewstep.training.interrupts import STOP
+from fewstep.training.loop.interrupts import STOP
 
 ENGINES = ("auto", "threads", "processes")
 _MOST_WORKERS = 1024

@@ -23,7 +23,7 @@ from fewstep.experiments.results import Results
 from fewstep.experiments.scores import Scores, measured, ranked
 from fewstep.experiments.study import Study
 from fewstep.reports.run_figures import run_figure
-from fewstep.training.plotting import state_map
+from fewstep.training.evaluation.plotting import state_map
 
 _ENVIRONMENTS, _PANELS, _LINES, _ROWS, _SETTINGS = 8, 6, 8, 30, 4
 

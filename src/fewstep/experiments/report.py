@@ -17,7 +17,7 @@ from fewstep.experiments.scores import Scores, ranked
 from fewstep.experiments.statistics import FEWEST_SEEDS
 from fewstep.reports.figures import inline_svg
 from fewstep.reports.page import render
-from fewstep.training.evaluation import LONGEST_UNLIMITED
+from fewstep.training.evaluation.scoring import LONGEST_UNLIMITED
 
 _SECTIONS = 50
 

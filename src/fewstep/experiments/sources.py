@@ -17,7 +17,7 @@ from fewstep.core.errors import SettingError
 from fewstep.core.gymnasium_ids import make_gymnasium
 from fewstep.envs import Environment
 from fewstep.experiments.fingerprints import describe, digest, fields_of, fingerprint, is_settings
-from fewstep.training.sources import Env, make_env
+from fewstep.training.bridge.sources import Env, make_env
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.rows import columns_of
 from fewstep.core.task import Task
 from fewstep.logs.trials import Candidate, Lesson
-from fewstep.training.policy import action_ranks
-from fewstep.training.session import Session
+from fewstep.training.evaluation.policy import action_ranks
+from fewstep.training.loop.session import Session
 
 _FEWEST_TRIES = (np.inf, 20, 5, 1)
 _COVERING_TRIES = 3

@@ -25,11 +25,11 @@ from fewstep.logs.log import Log
 from fewstep.logs.reading import Reading, read_log
 from fewstep.logs.spaces import action_space_of, observation_space_of
 from fewstep.logs.yardstick import LONGEST_HORIZON, yardstick
-from fewstep.training.origin import Origin
+from fewstep.training.bridge.origin import Origin
+from fewstep.training.bridge.sources import EnvLike, make_env
+from fewstep.training.bridge.spaces import Space, Spaces, bounds_of
+from fewstep.training.loop.session import Session
 from fewstep.training.run import Run
-from fewstep.training.session import Session
-from fewstep.training.sources import EnvLike, make_env
-from fewstep.training.spaces import Space, Spaces, bounds_of
 
 
 class FittedRun(Run):

@@ -10,8 +10,8 @@ from fewstep.core.errors import DataError
 from fewstep.core.settings import one_of
 from fewstep.core.task import Countable
 from fewstep.logs.log import Log
-from fewstep.training.session import Session
-from fewstep.training.spaces import Bounds, Space, bounds_of
+from fewstep.training.bridge.spaces import Bounds, Space, bounds_of
+from fewstep.training.loop.session import Session
 
 KINDS = ("discrete", "continuous")
 _LABELS = ("obs", "observation", "state", "s")

@@ -6,10 +6,10 @@ from typing import Any
 
 from fewstep.agents import Agent
 from fewstep.core.files import PathLike
+from fewstep.training.bridge.sources import EnvLike
+from fewstep.training.bridge.spaces import Space, Spaces
 from fewstep.training.run import Run
-from fewstep.training.saving import load_run
-from fewstep.training.sources import EnvLike
-from fewstep.training.spaces import Space, Spaces
+from fewstep.training.saving.runs import load_run
 
 
 def train(

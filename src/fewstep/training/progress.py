@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from fewstep.core.jit import on_compile
-from fewstep.training.drivers import NEVER
-from fewstep.training.session import Session
-from fewstep.training.stopping import Stops
+from fewstep.training.loop.drivers import NEVER
+from fewstep.training.loop.session import Session
+from fewstep.training.loop.stopping import Stops
 
 
 def compiling_announced() -> AbstractContextManager[None]:

@@ -16,19 +16,20 @@ from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import seeded
 from fewstep.core.settings import number, whole
 from fewstep.envs import Adapter, Environment
-from fewstep.training import evaluation, sources
-from fewstep.training.drivers import NEVER, CompiledDriver, Driver, GymnasiumDriver
-from fewstep.training.origin import Narrowed, admitted
-from fewstep.training.policy import Policy
+from fewstep.training.bridge import sources
+from fewstep.training.bridge.origin import Narrowed, admitted
+from fewstep.training.bridge.sources import EnvLike, Recipe
+from fewstep.training.bridge.spaces import Spaces
+from fewstep.training.evaluation import scoring
+from fewstep.training.evaluation.policy import Policy
+from fewstep.training.loop.drivers import NEVER, CompiledDriver, Driver, GymnasiumDriver
+from fewstep.training.loop.recorder import Record
+from fewstep.training.loop.session import EVALUATION_STREAM, Session
+from fewstep.training.loop.stepper import Stepper
+from fewstep.training.loop.stopping import Stops, train_until
+from fewstep.training.loop.trainee import EPISODE_COLUMNS
 from fewstep.training.progress import progress_bar
-from fewstep.training.recorder import Record
-from fewstep.training.saving import Saved, save_run
-from fewstep.training.session import EVALUATION_STREAM, Session
-from fewstep.training.sources import EnvLike, Recipe
-from fewstep.training.spaces import Spaces
-from fewstep.training.stepper import Stepper
-from fewstep.training.stopping import Stops, train_until
-from fewstep.training.trainee import EPISODE_COLUMNS
+from fewstep.training.saving.runs import Saved, save_run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,7 +61,7 @@ class Run:
         self.stopped_by: str | None = None
         """What ended the last training: steps, episodes, callback, convergence or interrupt."""
         self._driver: Driver | None = None
-        self._tester: evaluation.CompiledTester | None = None
+        self._tester: scoring.CompiledTester | None = None
         self._saved: Saved | None = None
 
     @classmethod
@@ -107,7 +108,7 @@ class Run:
     @property
     def log(self) -> "pd.DataFrame":
         """Each step taken with ``record=True``, as a row that :func:`fit` can read."""
-        from fewstep.training.logbook import log_of
+        from fewstep.training.loop.logbook import log_of
 
         return log_of(self.session)
 
@@ -203,7 +204,7 @@ class Run:
         seed: int | None = None,
         max_steps: int | None = None,
         env: EnvLike | None = None,
-    ) -> evaluation.Evaluation:
+    ) -> scoring.Evaluation:
         """Score the greedy policy on fresh episodes, leaving training exactly as it is.
 
         ``env`` is by default a second copy of the run's own. If it has no time limit, episodes
@@ -215,15 +216,13 @@ class Run:
         limit = None if max_steps is None else whole("max_steps", max_steps)
         if env is None and isinstance(self.env, Environment):
             limit = min(limit or NEVER, int(self.env.max_steps or NEVER))
-            limit = evaluation.LONGEST_UNLIMITED if limit == NEVER else limit
-            self._tester = self._tester or evaluation.CompiledTester(self.session, self.env)
+            limit = scoring.LONGEST_UNLIMITED if limit == NEVER else limit
+            self._tester = self._tester or scoring.CompiledTester(self.session, self.env)
             return self._tester.evaluate(count, limit, rng)
         testbed = self._testbed(env)
-        limit = limit or (
-            NEVER if sources.is_time_limited(testbed) else evaluation.LONGEST_UNLIMITED
-        )
+        limit = limit or (NEVER if sources.is_time_limited(testbed) else scoring.LONGEST_UNLIMITED)
         policy, gamma = self._policy.action, self.agent.gamma
-        return evaluation.evaluate_gymnasium(policy, testbed, count, limit, gamma, rng)
+        return scoring.evaluate_gymnasium(policy, testbed, count, limit, gamma, rng)
 
     def plot(
         self,
@@ -235,7 +234,7 @@ class Run:
         The maps span two ``dimensions`` of the observation, the first two by default, each over
         its bounds or over its (low, high) in ``ranges``. The others are held at their middle.
         """
-        from fewstep.training.plotting import plot_run
+        from fewstep.training.evaluation.plotting import plot_run
 
         return plot_run(self, dimensions, ranges)
 

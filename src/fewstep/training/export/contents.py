@@ -9,9 +9,9 @@ from fewstep.core.admissible import Ruled
 from fewstep.core.errors import SettingError
 from fewstep.core.task import Countable
 from fewstep.features import Fourier, RadialBasis, Tiles
-from fewstep.training.policy import action_ranks
-from fewstep.training.session import Session
-from fewstep.training.spaces import describe
+from fewstep.training.bridge.spaces import describe
+from fewstep.training.evaluation.policy import action_ranks
+from fewstep.training.loop.session import Session
 
 Arrays = dict[str, Any]
 

@@ -13,7 +13,7 @@ from fewstep.core.files import PathLike, as_path, write_text
 from fewstep.core.task import Continuous
 from fewstep.training.export import runtime
 from fewstep.training.export.contents import USER_CODE, contents_of
-from fewstep.training.session import Session
+from fewstep.training.loop.session import Session
 
 _MARK, _VERSION = "# Exported by fewstep, format ", 1
 _PROBES, _WIDTH = 8, 96

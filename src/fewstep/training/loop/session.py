@@ -16,14 +16,14 @@ from fewstep.core.rng import seeded
 from fewstep.core.task import Continuous, Task
 from fewstep.envs import Adapter, Environment
 from fewstep.opposition import Unopposed, as_opposition
-from fewstep.training.codecs import ActionCodec, ObservationCodec
-from fewstep.training.interrupts import interrupts_deferred
-from fewstep.training.masks import Masks
-from fewstep.training.origin import Origin
-from fewstep.training.recorder import NoRecord, new_record
-from fewstep.training.sources import Env, structure_of
-from fewstep.training.spaces import Spaces
-from fewstep.training.trainee import EPISODE_COLUMNS, FINISHED, STEPS, Trainee, new_tally
+from fewstep.training.bridge.codecs import ActionCodec, ObservationCodec
+from fewstep.training.bridge.masks import Masks
+from fewstep.training.bridge.origin import Origin
+from fewstep.training.bridge.sources import Env, structure_of
+from fewstep.training.bridge.spaces import Spaces
+from fewstep.training.loop.interrupts import interrupts_deferred
+from fewstep.training.loop.recorder import NoRecord, new_record
+from fewstep.training.loop.trainee import EPISODE_COLUMNS, FINISHED, STEPS, Trainee, new_tally
 
 WORLD_STREAM, AGENT_STREAM, EVALUATION_STREAM = range(3)
 

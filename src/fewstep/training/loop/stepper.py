@@ -5,9 +5,9 @@ from typing import Any
 from fewstep.core.errors import SettingError, TaskError
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.task import Continuous
-from fewstep.training.entries import HoldsEntries
-from fewstep.training.loop import begin_episode, take_step
-from fewstep.training.session import Session
+from fewstep.training.loop.compiled import begin_episode, take_step
+from fewstep.training.loop.entries import HoldsEntries
+from fewstep.training.loop.session import Session
 
 
 class Stepper(HoldsEntries):

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 from fewstep.core.errors import TaskError
 from fewstep.core.learner import NO_ACTION
 from fewstep.envs import Environment
-from fewstep.training.entries import HoldsEntries
-from fewstep.training.interrupts import interrupts_deferred
-from fewstep.training.loop import train_steps
-from fewstep.training.session import Session
-from fewstep.training.sources import Env
-from fewstep.training.stepper import Stepper
+from fewstep.training.bridge.sources import Env
+from fewstep.training.loop.compiled import train_steps
+from fewstep.training.loop.entries import HoldsEntries
+from fewstep.training.loop.interrupts import interrupts_deferred
+from fewstep.training.loop.session import Session
+from fewstep.training.loop.stepper import Stepper
 
 NEVER = 2**62
 _SLICE = 0.05  # seconds between chances to show progress and to take Ctrl-C

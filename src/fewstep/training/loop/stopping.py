@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Floats
-from fewstep.training.drivers import NEVER, Driver
-from fewstep.training.interrupts import heed_stop
-from fewstep.training.session import Session
+from fewstep.training.loop.drivers import NEVER, Driver
+from fewstep.training.loop.interrupts import heed_stop
+from fewstep.training.loop.session import Session
 
 
 class Stops(NamedTuple):

@@ -5,7 +5,7 @@ from fewstep.core.jit import brief_kernel, hot_kernel
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import Rng
 from fewstep.core.task import Dynamics, Transition
-from fewstep.training.trainee import EPISODE_START, FINISHED, STEPS, Trainee
+from fewstep.training.loop.trainee import EPISODE_START, FINISHED, STEPS, Trainee
 
 
 @hot_kernel

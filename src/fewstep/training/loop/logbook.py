@@ -10,9 +10,9 @@ from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 from fewstep.core.rows import columns_of
 from fewstep.core.task import Countable
-from fewstep.training.recorder import Record
-from fewstep.training.session import Session
-from fewstep.training.spaces import Space, bounds_of, flatten
+from fewstep.training.bridge.spaces import Space, bounds_of, flatten
+from fewstep.training.loop.recorder import Record
+from fewstep.training.loop.session import Session
 
 
 def log_of(session: Session) -> pd.DataFrame:

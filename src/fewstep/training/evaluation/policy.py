@@ -9,9 +9,9 @@ from fewstep.core.arrays import Floats, Ints
 from fewstep.core.choice import tie_rank
 from fewstep.core.jit import kernel
 from fewstep.core.learner import Learner
-from fewstep.training.entries import HoldsEntries
-from fewstep.training.playing import greedy_action, state_value
-from fewstep.training.session import Session
+from fewstep.training.evaluation.playing import greedy_action, state_value
+from fewstep.training.loop.entries import HoldsEntries
+from fewstep.training.loop.session import Session
 
 
 class Policy(HoldsEntries):

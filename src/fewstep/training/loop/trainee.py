@@ -11,7 +11,7 @@ from fewstep.core.learner import NO_ACTION, Learner
 from fewstep.core.rng import Rng
 from fewstep.core.task import Transition
 from fewstep.opposition import Opposer
-from fewstep.training.recorder import Recorder
+from fewstep.training.loop.recorder import Recorder
 
 STEPS, EPISODE_START, FINISHED = range(3)
 RETURN, LARGEST_REWARD = range(2)

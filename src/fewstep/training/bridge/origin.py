@@ -8,7 +8,7 @@ import numpy as np
 
 from fewstep.core.errors import TaskError
 from fewstep.envs import Adapter, Environment
-from fewstep.training.spaces import Spaces, bounds_of, check_same_spaces, flatten, unflatten
+from fewstep.training.bridge.spaces import Spaces, bounds_of, check_same_spaces, flatten, unflatten
 
 
 @dataclass(frozen=True)

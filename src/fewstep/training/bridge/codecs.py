@@ -15,7 +15,7 @@ from fewstep.core import limits
 from fewstep.core.arrays import Floats, State
 from fewstep.core.errors import TaskError
 from fewstep.core.task import Continuous, Countable
-from fewstep.training.spaces import Space, bounds_of, flatten, unflatten
+from fewstep.training.bridge.spaces import Space, bounds_of, flatten, unflatten
 
 _TABULAR_UP_TO = 1_000_000  # A composite with more combinations is treated as a point instead.
 _FINE_UP_TO = 3200  # actions in all

@@ -22,16 +22,16 @@ from fewstep.core.registry import ENVIRONMENTS
 from fewstep.core.settings import whole
 from fewstep.core.task import Countable
 from fewstep.envs import Environment
-from fewstep.training.archive import read_archive, write_archive
-from fewstep.training.codecs import ObservationCodec
+from fewstep.training.bridge.codecs import ObservationCodec
+from fewstep.training.bridge.origin import Origin, admitted
+from fewstep.training.bridge.sources import Env, EnvLike, Recipe, make_env
+from fewstep.training.bridge.spaces import Spaces, describe, from_described
 from fewstep.training.descriptions import UserCodeError, from_data, to_data
-from fewstep.training.origin import Origin, admitted
-from fewstep.training.recorder import Record
-from fewstep.training.session import Session
-from fewstep.training.snapshot import arrays_of, restored
-from fewstep.training.sources import Env, EnvLike, Recipe, make_env
-from fewstep.training.spaces import Spaces, describe, from_described
-from fewstep.training.trainee import EPISODE_COLUMNS
+from fewstep.training.loop.recorder import Record
+from fewstep.training.loop.session import Session
+from fewstep.training.loop.trainee import EPISODE_COLUMNS
+from fewstep.training.saving.archive import read_archive, write_archive
+from fewstep.training.saving.snapshot import arrays_of, restored
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from fewstep.core.gymnasium_ids import make_gymnasium
 from fewstep.core.task import Structure
 from fewstep.envs import Adapter, Environment
 from fewstep.envs.making import from_id, is_bare, layers
-from fewstep.training.spaces import Spaces
+from fewstep.training.bridge.spaces import Spaces
 
 Env = gymnasium.Env[Any, Any]
 EnvLike = str | Env | Environment | Spaces

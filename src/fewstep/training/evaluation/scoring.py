@@ -13,12 +13,12 @@ from fewstep.core.errors import TaskError
 from fewstep.core.rng import Rng
 from fewstep.core.settings import KNOWN_SETTINGS
 from fewstep.envs import Environment
-from fewstep.training.drivers import Pace, old_interface, reset
-from fewstep.training.entries import HoldsEntries
-from fewstep.training.interrupts import heed_stop
-from fewstep.training.playing import DISCOUNTED, FIRST_SLICE, LENGTH, RETURN, play_steps
-from fewstep.training.session import Session
-from fewstep.training.sources import Env
+from fewstep.training.bridge.sources import Env
+from fewstep.training.evaluation.playing import DISCOUNTED, FIRST_SLICE, LENGTH, RETURN, play_steps
+from fewstep.training.loop.drivers import Pace, old_interface, reset
+from fewstep.training.loop.entries import HoldsEntries
+from fewstep.training.loop.interrupts import heed_stop
+from fewstep.training.loop.session import Session
 
 LONGEST_UNLIMITED = 10_000
 """Where an environment has no time limit, a greedy policy that circles is cut off here."""

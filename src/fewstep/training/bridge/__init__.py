@@ -1,0 +1,1 @@
+"""Between an environment and compiled code: making one, and its spaces, codecs and masks."""

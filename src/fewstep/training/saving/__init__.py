@@ -1,0 +1,1 @@
+"""The run file: writing it, and rebuilding a run from it."""
