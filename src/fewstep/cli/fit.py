@@ -65,11 +65,12 @@ def fit(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a policy from a log of transitions, and estimate how good it is."""
+    from fewstep.core.files import check_writable
     from fewstep.training.progress import compiling_announced
-    from fewstep.training.saving.archive import check_replaceable
+    from fewstep.training.saving.archive import RUN_FILE
 
     if out is not None:
-        check_replaceable(out)
+        check_writable(out, RUN_FILE)
     with compiling_announced():
         run = fs.fit(
             log,

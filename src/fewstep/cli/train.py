@@ -18,7 +18,7 @@ from fewstep.cli.options import (
     parse_settings,
 )
 from fewstep.cli.output import JsonFlag, print_json, print_rows
-from fewstep.core.files import as_path
+from fewstep.core.files import as_path, check_writable
 
 if TYPE_CHECKING:
     from fewstep.training.run import Run
@@ -57,11 +57,11 @@ def train(
     """Train an agent, then score its greedy policy on fresh episodes."""
     from fewstep.tables.text import read_text
     from fewstep.training.bridge.sources import make_env
-    from fewstep.training.saving.archive import check_replaceable
+    from fewstep.training.saving.archive import RUN_FILE
 
     out, log = (path and as_path(path) for path in (out, log))
     if out is not None:
-        check_replaceable(out)
+        check_writable(out, RUN_FILE)
     if log is not None:
         _check_log(log, out)
     options = parse_settings(env_settings) | ({"map": read_text(grid_map)} if grid_map else {})

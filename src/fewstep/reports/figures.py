@@ -13,7 +13,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from fewstep.core.errors import SettingError
-from fewstep.core.files import PathLike, atomic_writer
+from fewstep.core.files import FileKind, PathLike, atomic_writer
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444", "#999999")
@@ -81,7 +81,7 @@ def save_figure(figure: Figure, path: PathLike) -> None:
     if kind not in _METADATA:
         raise SettingError(f"A figure's name must end in .svg, .pdf or .png, unlike {path}.")
     content = _encode(figure, kind)
-    with atomic_writer(path) as file:
+    with atomic_writer(path, FileKind("a file", Path.is_file)) as file:
         file.write(content)
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fewstep.core.errors import DataError
-from fewstep.core.files import PathLike, write_text
+from fewstep.core.files import FileKind, PathLike, check_writable, write_text
 from fewstep.tables.writing import csv_text
 
 _MEDIANS = np.array([62, 74, 96, 128, 142, 88, 38, 22, 18, 22, 33, 48])
@@ -37,9 +36,9 @@ def write_example(folder: PathLike) -> Path:
         Path(folder, "synthetic-inflow.csv"): csv_text(table),
     }
     # These files are there to be edited, so only an untouched copy may be written again.
+    kind = FileKind("the untouched example", lambda path: path.read_text("utf-8") in texts.values())
+    for path in texts:
+        check_writable(path, kind)
     for path, text in texts.items():
-        if path.exists() and not (path.is_file() and path.read_bytes() == text.encode()):
-            raise DataError(f"{path} exists and differs from the example. Choose another folder.")
-    for path, text in texts.items():
-        write_text(path, text)
+        write_text(path, text, kind)
     return Path(folder, "study.toml")

@@ -1,13 +1,14 @@
 """An operating rule's file: versioned JSON, checked as it is read."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewstep.agents.replay.context import ContextGrid
 from fewstep.core.errors import DataError
-from fewstep.core.files import PathLike, as_path, write_text
+from fewstep.core.files import FileKind, PathLike, as_path, write_text
 from fewstep.core.settings import number
 from fewstep.reservoir.units import parse_unit
 from fewstep.tables.text import read_text
@@ -17,8 +18,16 @@ _FORMAT = 1
 _MAX_BYTES = 200_000_000
 
 
+def _is_rule(path: Path) -> bool:
+    saved = path.stat().st_size <= _MAX_BYTES and json.loads(path.read_bytes())
+    return isinstance(saved, dict) and {"format", "method", "recommended"} <= saved.keys()
+
+
+_KIND = FileKind("an operating rule", _is_rule)
+
+
 def write_rule(path: PathLike, fields: dict[str, Any]) -> None:
-    write_text(path, json.dumps({"format": _FORMAT, **fields}, default=np.ndarray.tolist))
+    write_text(path, json.dumps({"format": _FORMAT, **fields}, default=np.ndarray.tolist), _KIND)
 
 
 def read_rule(path: PathLike) -> dict[str, Any]:

@@ -4,18 +4,18 @@ import base64
 import inspect
 import io
 import json
-from pathlib import Path
 
 import numpy as np
 
-from fewstep.core.errors import DataError, SettingError
-from fewstep.core.files import PathLike, as_path, write_text
+from fewstep.core.errors import SettingError
+from fewstep.core.files import FileKind, PathLike, as_path, starts_with, write_text
 from fewstep.core.task import Continuous
 from fewstep.training.export import runtime
 from fewstep.training.export.contents import USER_CODE, contents_of
 from fewstep.training.loop.session import Session
 
 _MARK, _VERSION = "# Exported by fewstep, format ", 1
+_EXPORT = FileKind("an exported policy", lambda path: starts_with(path, _MARK.encode()))
 _PROBES, _WIDTH = 8, 96
 _MODULE = '''{mark}{version}
 """A trained policy that needs only NumPy. Call policy(observation, mask=None).
@@ -41,7 +41,10 @@ def policy(observation: Any, mask: Any = None) -> Any:
 
 
 def export_policy(session: Session, path: PathLike) -> None:
-    _check_replaceable(as_path(path))
+    if as_path(path).suffix != ".py":
+        raise SettingError(
+            f"A policy is exported as a Python module, so {path} must be a .py file."
+        )
     session.check_sound()
     about, arrays = contents_of(session)
     buffer = io.BytesIO()
@@ -50,21 +53,7 @@ def export_policy(session: Session, path: PathLike) -> None:
     _verify(runtime.Policy(description, packed), session)
     code = inspect.getsource(runtime).partition("\n")[2]
     literals = {"description": _literal(description), "packed": _literal(packed)}
-    write_text(path, _MODULE.format(mark=_MARK, version=_VERSION, code=code, **literals))
-
-
-def _check_replaceable(path: Path) -> None:
-    if path.suffix != ".py" or path.is_dir():
-        raise SettingError(
-            f"A policy is exported as a Python module, so {path} must be a .py file."
-        )
-    try:
-        with path.open("rb") as file:
-            start = file.read(len(_MARK))
-    except OSError:
-        return  # There is nothing to lose, or else writing will name the trouble.
-    if start not in (b"", _MARK.encode()):
-        raise DataError(f"{path} exists and is not an exported policy, so it was left alone.")
+    write_text(path, _MODULE.format(mark=_MARK, version=_VERSION, code=code, **literals), _EXPORT)
 
 
 def _literal(text: str) -> str:

@@ -12,25 +12,18 @@ from numpy.typing import NDArray
 
 from fewstep.core import limits
 from fewstep.core.errors import DataError
-from fewstep.core.files import PathLike, as_path, atomic_writer
+from fewstep.core.files import FileKind, PathLike, as_path, atomic_writer
 
 FORMAT, VERSION = "fewstep run", 1
 _HEADER = "fewstep.json"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, MemoryError)
 
 
-def check_replaceable(path: PathLike) -> None:
-    """Refuse to write over anything but an earlier run."""
-    target = as_path(path)
-    if target.is_dir():
-        raise DataError(f"{path} is a folder; name a file to save the run in.")
-    if target.exists() and target.stat().st_size > 0 and not _starts_like_a_run(target):
-        raise DataError(f"{path} exists and is not a fewstep run, so it was left alone.")
-
-
 def write_archive(path: PathLike, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    check_replaceable(path)
-    with atomic_writer(path) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
+    with (
+        atomic_writer(path, RUN_FILE) as file,
+        zipfile.ZipFile(file, "w", compresslevel=1) as archive,
+    ):
         archive.writestr(_HEADER, json.dumps({"format": FORMAT, "version": VERSION, **header}))
         for name, array in arrays.items():
             # Learned floats hardly compress, and trying is slow. Zeros and small numbers do.
@@ -85,6 +78,9 @@ def _starts_like_a_run(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(30 + len(_HEADER))
     return start.startswith(b"PK") and start.endswith(_HEADER.encode())
+
+
+RUN_FILE = FileKind("a fewstep run", _starts_like_a_run)
 
 
 def _has_header(path: PathLike) -> bool:
