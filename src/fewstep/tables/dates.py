@@ -17,18 +17,26 @@ from fewstep.tables.table import Table
 Days: TypeAlias = NDArray[np.datetime64]
 
 ORDERS = {"ymd": "year, month, day", "dmy": "day, month, year", "mdy": "month, day, year"}
-TIME = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)? ?(?P<half>[ap]m)?"
-_ZONE = r" ?(?:z|[a-z]{3,4})?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?"
+TIME = (
+    r"(?P<hour>\d\d?)[:h](?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+)|:(?P<milli>\d{3}))?)? ?(?P<half>[ap]\.?m\b\.?)?"
+)
+_ZONE_NAME = r"(?: ?[(\[]?[a-z][a-z/_ ]*[)\]]?)?"
+_ZONE = rf"{_ZONE_NAME} ?(?:(?P<zone>[-+]\d\d??)(?::?(?P<zone_minute>\d\d))?)?{_ZONE_NAME}"
 _PART = r"\d{1,4}|[\pL\pM]+"
 _STAMP = (
     rf"^(?P<a>{_PART})[-/.,' ]*(?P<b>{_PART})(?:[-/.,' ]+(?P<c>\d{{1,4}}))?\.?"
-    rf"(?:[ t,_]+{TIME}{_ZONE})?$"
+    rf"(?:[- t,_/:]+{TIME}{_ZONE})?$"
 )
+_DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
 # Each rewrites one family of spellings as parts with separators between them.
 _REWRITES = (
     (r"^\d\d?[.,]\d\d?$", ""),  # 12.5 is a number.
-    (r"^(\d{4})(\d\d)(\d\d)[ t]?(\d\d):?(\d\d)(?::?\d\d)?$", r"\1-\2-\3 \4:\5"),
-    (r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1-\2-\3"),
+    (r"^(\d{4})(\d\d)(\d\d)(?:\.0$|$|([- t_/:]?\d\d))", r"\1-\2-\3 \4"),
+    (r"^(\d{4}-\d\d-\d\d)(?:z|[-+]\d\d:00)$", r"\1"),
+    (rf"^({_DAY})[- t_/:]+(\d\d)[-.]?(\d\d)[-.]?(\d\d)", r"\1 \2:\3:\4"),
+    (rf"^({_DAY})[- t_/:]+(\d\d)(?:\.?(\d\d)| ?h?)(z?)$", r"\1 \2:\3\4"),
+    (r" (\d\d):(z?)$", r" \1:00"),
     (r"^(\d{4})m?(\d\d)(?:\.0)?$", r"\1-\2"),
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(\d)(?:st|nd|rd|th|er)\b| del?\b", r"\1"),
     (r"(\d) ?[年月日년월일]", r"\1 "),
@@ -81,7 +89,7 @@ def looks_like_dates(cells: Cells) -> bool:
     text = text.filter(pc.not_equal(text, ""))
     # A plain number is a date only if it starts or ends with a likely year.
     likely = (
-        r"(1[89]|20)\d\d((\.?\d\d){1,2}(\.0?| ?\d{4,6})?|\. ?\d\d?\. ?\d\d?\.?)"
+        r"(1[89]|20)\d\d((\.?\d\d){1,2}(\.0?| ?\d{4,6}([.,]\d+)?)?|\. ?\d\d?\. ?\d\d?\.?)"
         r"|\d\d?\.(\d\d?\.\d\d|(1[89]|20)\d\d).*"
     )
     shaped = np.where(
@@ -95,12 +103,28 @@ def looks_like_dates(cells: Cells) -> bool:
 
 def read_dates(table: Table, column: int, order: str | None = None) -> Dates:
     """Read a column of dates. ``order`` is needed only if the dates themselves leave it open."""
+    dates, offsets = _local_times(table, column, order)
+    universal = dates.seconds - offsets
+    if (universal[~np.isnat(dates.days)] % 86_400 == 0).all():  # Days in UTC, in local time.
+        return dates._replace(days=dates.days + np.nan_to_num(universal // 86_400).astype("m8[D]"))
+    return dates
+
+
+def read_instants(table: Table, column: int, order: str | None = None) -> Floats:
+    """Return the seconds since 1970, which run on evenly where an offset from UTC changes."""
+    (days, seconds, _), offsets = _local_times(table, column, order)
+    midnights = (days - np.datetime64(0, "D")) / np.timedelta64(1, "s")
+    return np.asarray(midnights + seconds - np.nan_to_num(offsets))
+
+
+def _local_times(table: Table, column: int, order: str | None) -> tuple[Dates, Floats]:
+    """Return the dates as written, and their offsets from UTC in seconds, or NaN."""
     cells = table.columns[column]
     with suppress(pa.ArrowInvalid):  # Plain ISO dates, the common case, need no study.
         typed = cells if pa.types.is_timestamp(cells.type) else table.text(column)
         stamps = np.asarray(typed.cast(pa.timestamp("us"), safe=False))
         days = stamps.astype("M8[D]")
-        return Dates(days, (stamps - days) / np.timedelta64(1, "s"))
+        return Dates(days, (stamps - days) / np.timedelta64(1, "s")), np.full(len(days), np.nan)
     parts = _parts(table.text(column))
     readings = _readings(parts)
     valid = {it: np.count_nonzero(~np.isnat(days)) for it, (days, _) in readings.items()}
@@ -111,12 +135,9 @@ def read_dates(table: Table, column: int, order: str | None = None) -> Dates:
     _refuse_stray_dates(table, column, days, spelled & (_integers(parts["c"]) >= 0))
     if order is None and any((readings[it][0] != days)[~np.isnat(days)].any() for it in fitting):
         notes += (f"Dates were read as {ORDERS[chosen]}: no other order gives a regular record.",)
-    seconds = _seconds(parts)
-    zone = np.array(pc.if_else(pc.equal(parts["zone"], ""), None, parts["zone"]).cast("float64"))
-    universal = seconds - zone * 3600 - np.sign(zone) * _integers(parts["zone_minute"]).clip(0) * 60
-    if (universal[~np.isnat(days)] % 86_400 == 0).all():  # Days in UTC, printed in local time.
-        days = days + np.nan_to_num(universal // 86_400).astype("m8[D]")
-    return Dates(days, seconds, notes)
+    zone = _floats(parts["zone"])
+    offsets = zone * 3600 + np.copysign(_integers(parts["zone_minute"]).clip(0) * 60, zone)
+    return Dates(days, _seconds(parts), notes), offsets
 
 
 def read_serial_dates(values: Floats) -> Dates:
@@ -163,10 +184,17 @@ def _integers(cells: Cells) -> Ints:
     return np.array(pc.if_else(pc.ascii_is_decimal(cells), cells, "-1").cast(pa.int64()))
 
 
+def _floats(cells: Cells) -> Floats:
+    return np.array(pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()))
+
+
 def _seconds(parts: dict[str, Cells]) -> Floats:
     hour, minute, second = (_integers(parts[it]).clip(0) for it in ("hour", "minute", "second"))
-    hour = np.where(matches(parts["half"], ""), hour, hour % 12 + 12 * matches(parts["half"], "pm"))
-    return np.asarray(hour * 3600.0 + minute * 60 + second)
+    hour = np.where(
+        matches(parts["half"], ""), hour, hour % 12 + 12 * matches(parts["half"], "p.*")
+    )
+    fraction = _floats(pc.binary_join_element_wise("0.", parts["fraction"], parts["milli"], ""))
+    return np.asarray(hour * 3600.0 + minute * 60 + second + fraction)
 
 
 def read_months(cells: Cells) -> Ints:

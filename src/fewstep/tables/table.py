@@ -123,10 +123,10 @@ class Table:
 
 
 def _from_series(series: "pd.Series[Any]") -> Cells:
-    if isinstance(series.dtype, pd.DatetimeTZDtype):
-        series = series.dt.tz_localize(None)
-    elif series.dtype == object:
+    if series.dtype == object:
         series = series.infer_objects()
+    if getattr(getattr(series.dtype, "pyarrow_dtype", series.dtype), "tz", None):
+        series = series.dt.tz_localize(None)  # Dates count as written.
     if series.dtype.kind in "biufM":
         cells = pa.array(series, from_pandas=True)
     else:
