@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from fewstep.core.errors import DataError
 
 Floats: TypeAlias = NDArray[np.float64]
+Reals: TypeAlias = NDArray[Any]
+"""Floats of either width."""
 Ints: TypeAlias = NDArray[np.int64]
 Places: TypeAlias = NDArray[np.uint32]
 """Indices. Unsigned, so that compiled code skips the test for a negative one."""
@@ -15,6 +17,8 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 State: TypeAlias = Any
 """An observation in compiled code: an ``int`` if it is discrete, or else a tuple of floats."""
+Action: TypeAlias = Any
+"""An action in compiled code: an ``int`` index, or a tuple of floats if any part is continuous."""
 
 
 def aligned_zeros(size: int) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from fewstep.core.admissible import Admissible
 from fewstep.core.arrays import Flags, Floats, State
 from fewstep.core.callback import Link
+from fewstep.core.model import Model
 from fewstep.core.rng import Rng
 
 _FAR = 1e6  # A bound this far out stands for "none", as ±3.4e38 does.
@@ -24,17 +25,11 @@ class Transition(NamedTuple):
     truncated: bool = False
 
 
-class Dynamics(Protocol):
+class Dynamics(Model, Protocol):
     """A compiled environment. It may also have ``admissible(state, action) -> bool``."""
 
     def start(self, rng: Rng) -> State:
         """The first state of an episode."""
-
-    def disturbance(self, state: State, rng: Rng) -> Any:
-        """Whatever chance decides in this step: a slip, a gust, an inflow."""
-
-    def outcome(self, state: State, action: int, disturbance: Any) -> tuple[State, float, bool]:
-        """The successor, the reward and whether the episode has terminated."""
 
 
 @dataclass(frozen=True)

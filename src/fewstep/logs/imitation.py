@@ -4,8 +4,8 @@ import numpy as np
 from scipy import optimize, special
 
 from fewstep.agents.batch.bulk import Reals
-from fewstep.agents.batch.regression import ridge_by_validation
 from fewstep.core.arrays import Floats, Ints
+from fewstep.least_squares import cross_validated_ridge
 
 _RIDGES = (100.0, 1.0, 0.01)
 _LINEAR_EASE, _ITERATIONS = 1e-3, 60
@@ -15,7 +15,7 @@ def mean_level(features: Reals, levels: Reals, prior: Reals) -> Floats:
     """Weights that predict the level of a continuous dimension."""
     middle, unit = levels.mean(), levels.std() or 1.0
     targets = (levels[:, None] - middle) / unit
-    weights = unit * ridge_by_validation(features, targets, 10 * prior, np.ones(len(levels)))[:, 0]
+    weights = unit * cross_validated_ridge(features, targets, 10 * prior)[:, 0]
     weights[0] += middle
     return weights
 

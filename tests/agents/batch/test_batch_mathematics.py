@@ -13,7 +13,6 @@ from fewstep.agents.batch.experience import Experience
 from fewstep.agents.batch.memory import KEPT, empty_memory
 from fewstep.agents.batch.model import Model
 from fewstep.agents.batch.policy import blank_policy, linear_policy
-from fewstep.agents.batch.regression import ridge_by_validation
 from fewstep.agents.batch.rehearsal import PUPIL, Rehearsal, lambda_returns
 from fewstep.agents.batch.schedule import next_milestone
 from fewstep.agents.batch.trial import judge
@@ -100,15 +99,6 @@ def test_lambda_returns_mix_the_n_step_returns_and_stop_at_termination(lam, expe
     rewards, discounts = np.array([[1.0], [2], [3]]), np.array([[0.5], [0], [0.5]])
     values = np.array([[10.0], [20], [30], [40]])
     assert lambda_returns(rewards, discounts, values, lam).ravel().tolist() == expected
-
-
-def test_validation_keeps_a_signal_and_shrinks_noise(rng):
-    features, truth = rng.normal(size=(200, 20)), rng.normal(size=20)
-    targets = np.column_stack([features @ truth, rng.normal(size=200)])
-    weights = ridge_by_validation(features, targets, np.ones(20), np.ones(200))
-    np.testing.assert_allclose(weights[:, 0], truth, atol=1e-5)
-    unshrunk = np.linalg.lstsq(features, targets[:, 1])[0]
-    assert np.linalg.norm(weights[:, 1]) < 0.3 * np.linalg.norm(unshrunk)
 
 
 def test_features_agree_one_by_one_in_bulk_and_with_their_slopes(rng):

@@ -6,7 +6,7 @@ import numpy as np
 
 from fewstep.agents.batch.basis import Features
 from fewstep.agents.batch.bulk import SINGLE, Reals, product
-from fewstep.agents.batch.regression import ridge_by_validation
+from fewstep.least_squares import cross_validated_ridge
 
 _CROSSED = 112  # products of a feature and an action's code
 # The sizes to expect of weights: a plant is mostly linear, and actions matter less than states.
@@ -43,7 +43,7 @@ class Effects:
         prior = np.concatenate([prior, np.tile(_ACTION_SHARE * prior[: self._coarse], count)])
 
         mean, unit = targets.mean(axis=0), targets.std(axis=0) + 1e-7
-        weights = ridge_by_validation(design, (targets - mean) / unit, prior, trust)
+        weights = cross_validated_ridge(design, (targets - mean) / unit, prior, trust)
         self.standardised = weights[: len(features)]
         """W for targets of unit variance."""
         weights = (weights * unit).astype(SINGLE)

@@ -5,7 +5,7 @@ import numpy as np
 from fewstep.agents.batch.basis import place_features
 from fewstep.agents.batch.bulk import SINGLE, Reals, product
 from fewstep.agents.batch.experience import Experience
-from fewstep.agents.batch.regression import ridge_by_validation, sigmoid, sparse_logistic
+from fewstep.least_squares import cross_validated_ridge, sigmoid, sparse_logistic
 
 _BUMPS, _OVERLAP = 48, 1.5
 _EXAMPLES = 800  # about this many rows of each kind are fitted
@@ -56,7 +56,7 @@ class Endings:
         paid = surplus[rows][labels, None]
         prior = np.concatenate([[0], np.ones(len(cost) - 1)])
         centred = features[labels] - (mean := features[labels].mean(axis=0))
-        pay = ridge_by_validation(centred, paid - paid.mean(), prior, np.ones(len(paid)))[:, 0]
+        pay = cross_validated_ridge(centred, paid - paid.mean(), prior, np.ones(len(paid)))[:, 0]
         pay[0] = paid.mean() - mean @ pay
         self._weights = np.column_stack([odds, pay]).astype(SINGLE)
         self._least, self._most = paid.min(), paid.max()

@@ -12,9 +12,9 @@ from fewstep.agents.batch.effects import Effects, Expansion
 from fewstep.agents.batch.endings import Endings
 from fewstep.agents.batch.experience import Experience
 from fewstep.agents.batch.noise import Noise, trust_in
-from fewstep.agents.batch.regression import ridge_by_validation
 from fewstep.agents.batch.wraps import Wraps
 from fewstep.core.arrays import Ints
+from fewstep.least_squares import cross_validated_ridge
 
 # Motion is smooth, so its features overlap widely. Rewards can be sharper.
 _CENTRES_PER_DIMENSION, _MOTION_CENTRES, _MOTION_OVERLAP = 70, (180, 420), 3.0
@@ -148,4 +148,4 @@ class Model:
         features = self._motion.features
         levels = self.actions.forbidden_levels(self.data.forbidden)
         design, trust = features(self.data.successors), np.ones(len(levels))
-        return ridge_by_validation(design, levels, features.prior, trust).astype(SINGLE)
+        return cross_validated_ridge(design, levels, features.prior, trust).astype(SINGLE)

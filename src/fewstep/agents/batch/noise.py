@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewstep.agents.batch.bulk import SINGLE, Reals, product
-from fewstep.agents.batch.regression import ridged_gram
+from fewstep.least_squares import Ridge
 
 _CENTRES = 48
 _WIDEST = 4.0  # in medians; a rare jolt is not replayed all over the state space
@@ -17,8 +17,8 @@ class Noise:
     def __init__(self, features: Reals, prior: Reals, errors: Reals) -> None:
         coarse, sizes = features[:, : 1 + errors.shape[1] + _CENTRES], np.abs(errors)
         logs = np.log(sizes + 0.1 * np.median(sizes, axis=0) + 1e-7)
-        gram = ridged_gram(coarse, prior[: coarse.shape[1]], 0.1 / len(coarse))
-        self._weights = np.linalg.solve(gram, coarse.T @ (logs - logs.mean(axis=0))).astype(SINGLE)
+        ridge = Ridge(coarse, 0.1 / prior[: coarse.shape[1]] ** 2)
+        self._weights = ridge.fit(logs - logs.mean(axis=0)).astype(SINGLE)
         self._weights[0] += logs.mean(axis=0)
         self._most = product(coarse, self._weights).max(axis=0)
         scaled = errors / self.sizes(features)

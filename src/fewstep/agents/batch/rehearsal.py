@@ -14,8 +14,8 @@ from fewstep.agents.batch.basis import Features, place_features, relevance_of
 from fewstep.agents.batch.bulk import SINGLE, Reals, draw_rows, product
 from fewstep.agents.batch.model import Model
 from fewstep.agents.batch.policy import LinearPolicy, linear_policy
-from fewstep.agents.batch.regression import ridged_gram
 from fewstep.core.arrays import Ints
+from fewstep.least_squares import Ridge
 
 _LANES, _LENGTH = 256, 16
 _FITTED = slice(0, _LENGTH - 1, 3)  # Neighbouring steps would tell the fits much the same.
@@ -105,8 +105,8 @@ class Rehearsal:
             crowding=self._role.crowding,
         )
         features, outputs = self._features(starts), before(there) @ weights.astype(SINGLE)
-        gram = ridged_gram(features, self._features.prior, self._role.ridge / 2)
-        copied = np.linalg.solve(gram, features.T @ outputs).astype(SINGLE)
+        penalty = len(features) * self._role.ridge / 2 / self._features.prior**2
+        copied = Ridge(features, penalty).fit(outputs).astype(SINGLE)
         self._critic, self._actor = copied[:, 0].copy(), copied[:, 1:].copy()
 
     def practise(self, rounds: int) -> LinearPolicy:
@@ -118,9 +118,8 @@ class Rehearsal:
     def _improve(self) -> None:
         steps = self._roll_out()
         fitted = _Step(*map(np.concatenate, zip(*steps[_FITTED], strict=True)))
-        inverse = np.linalg.inv(
-            ridged_gram(fitted.features, self._features.prior, self._role.ridge)
-        )
+        penalty = len(fitted.features) * self._role.ridge / self._features.prior**2
+        ridge = Ridge(fitted.features, penalty)
 
         rewards = np.array([step.rewards for step in steps])
         if self._role.curious:
@@ -133,10 +132,10 @@ class Rehearsal:
         for _ in range(_SWEEPS):
             values = np.array([features @ self._critic for features in along])
             errors = lambda_returns(rewards, discounts, values, _LAM) - values[:-1]
-            self._critic += inverse @ (errors[_FITTED].ravel() @ fitted.features)
+            self._critic += ridge.fit(errors[_FITTED].ravel())
 
         self._actor *= _RETAINED
-        self._actor += self._role.step * (inverse @ (fitted.features.T @ self._advantages(fitted)))
+        self._actor += self._role.step * ridge.fit(self._advantages(fitted))
 
     def _restarted(self, points: Reals, lanes: Ints) -> Reals:
         """Put these lanes where an episode has begun, or wherever a real step has been."""

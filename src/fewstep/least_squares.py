@@ -1,0 +1,96 @@
+"""Regression. Every fit of a model, a forecast or a critic to a batch of rows goes through this.
+
+Notation: a row of Φ holds the features of one sample, y its targets and W its weight. Features may
+be in single precision, which halves the work. Every solve is in double precision.
+"""
+
+import numpy as np
+
+from fewstep.core.arrays import Floats, Reals
+
+_PENALTIES = np.geomspace(1e-5, 1e4, 19)[:, None]
+_BLOCK = 2048  # rows widened to double precision at a time
+_ROUNDING = 17  # in units of the features' precision
+_NEWTON_STEPS, _RIDGE_STEPS = 22, 6  # The first few are under a plain ridge, to get started.
+
+
+class Ridge:
+    """Solves (Φ'WΦ + diag(penalty)) w = Φ'Wy for any targets y (Hoerl and Kennard, 1970).
+
+    >>> Ridge(np.array([[1.0], [2.0]]), penalty=5.0).fit(np.array([2.0, 4.0])).round(9)
+    array([1.])
+    """
+
+    def __init__(
+        self, features: Reals, penalty: Reals | float, weights: Reals | None = None
+    ) -> None:
+        self._weighted = features if weights is None else features * weights[:, None]
+        gram = (self._weighted.T @ features).astype(float)
+        rounding = _ROUNDING * np.finfo(features.dtype).eps * gram.diagonal()
+        gram[np.diag_indices(len(gram))] += penalty + rounding
+        self._inverse = np.linalg.inv(gram)
+
+    def fit(self, targets: Reals) -> Floats:
+        return np.asarray(self._inverse @ (self._weighted.T @ targets))
+
+    def leverages(self, features: Reals) -> Floats:
+        """h = φ'(Φ'WΦ + penalty)⁻¹φ. Left out, a row of weight 1 has its residual over 1 - h."""
+        return np.asarray((features @ self._inverse * features).sum(axis=1))
+
+
+def cross_validated_ridge(
+    features: Reals, targets: Reals, scales: Reals, weights: Reals | None = None
+) -> Floats:
+    """Coefficients for each column of ``targets``, under the penalty that predicts it best.
+
+    ``scales`` is the size to expect of each coefficient. The penalty is chosen by generalised
+    cross-validation (Golub, Heath and Wahba, 1979). Each degree of freedom counts 1.4 times,
+    which curbs its tendency to undersmooth (Kim and Gu, 2004).
+    """
+    weights = np.ones(len(features)) if weights is None else weights
+    gram, moments = np.zeros((len(scales),) * 2), np.zeros((len(scales), targets.shape[1]))
+    for first in range(0, len(features), _BLOCK):
+        rows = slice(first, first + _BLOCK)
+        root = np.sqrt(weights[rows, None], dtype=float)
+        block = features[rows] * root
+        gram += block.T @ block
+        moments += block.T @ (targets[rows] * root)
+    spectrum, axes = np.linalg.eigh(gram * np.outer(scales, scales))
+    spectrum, along = np.maximum(spectrum, 0.0), axes.T @ (moments * scales[:, None])
+
+    kept = spectrum / (spectrum + _PENALTIES)
+    total = weights @ np.square(targets, dtype=float)
+    unexplained = np.maximum(total - (2 - kept) / (spectrum + _PENALTIES) @ along**2, 1e-12)
+    spare = np.maximum(len(features) - 1.4 * kept.sum(axis=1, keepdims=True), 1e-3)
+    penalties = _PENALTIES[np.argmin(unexplained / spare**2, axis=0), 0]
+    return np.asarray(scales[:, None] * (axes @ (along / (spectrum[:, None] + penalties))))
+
+
+def sigmoid(logits: Reals) -> Reals:
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))
+
+
+def sparse_logistic(features: Reals, labels: Reals, cost: Reals, weights: Reals) -> Floats:
+    """Logistic regression with the penalty ``cost`` x |coefficient|.
+
+    It is solved by iteratively reweighted least squares, in which the penalty too is replaced by
+    the ridge that touches it (Fan and Li, 2001).
+    """
+    features, fitted, penalty = features.astype(float), np.zeros(len(cost)), cost / 10
+
+    def loss(trial: Reals) -> float:
+        logits = features @ trial
+        return float(weights @ (np.logaddexp(0, logits) - labels * logits) + penalty @ trial**2 / 2)
+
+    for step in range(_NEWTON_STEPS):
+        if step >= _RIDGE_STEPS:
+            penalty = cost / (np.abs(fitted) + 0.1)
+        chance = sigmoid(features @ fitted)
+        curvature = weights * chance * (1 - chance)
+        close = features[curvature > 1e-6] * np.sqrt(curvature[curvature > 1e-6, None])
+        slope = features.T @ (weights * (labels - chance)) - penalty * fitted
+        move, before = np.linalg.solve(close.T @ close + np.diag(penalty), slope), loss(fitted)
+        while loss(fitted + move) > before + 1e-9:
+            move /= 2
+        fitted += move
+    return fitted

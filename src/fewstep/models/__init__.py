@@ -1,0 +1,1 @@
+"""Where the steps not taken come from. Each of these follows ``core.model.Model``."""
