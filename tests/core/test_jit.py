@@ -1,13 +1,15 @@
+import ctypes
 import os
 import subprocess
 import sys
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import pytest
 
 import fewstep as fs
-from fewstep.core.jit import Fixed, kernel, part
+from fewstep.core.jit import Fixed, kernel, kernels, on_compile, part
 from fewstep.core.jit.kernels import _read_module
 from fewstep.core.vectors import Dense, add, dot
 
@@ -15,6 +17,10 @@ from fewstep.core.vectors import Dense, add, dot
 @kernel
 def call(thing, x):
     return thing.apply(x)
+
+
+def same(x):
+    return x
 
 
 def scaler(factor):
@@ -94,3 +100,35 @@ def test_a_second_process_starts_from_the_cache(tmp_path):
         for _ in range(2)
     ]
     assert outputs == ["compiling\n[3.]\nTrue\n", "[3.]\nFalse\n"]
+
+
+def _zeroed_in_the_middle(content):
+    return (
+        content[: len(content) // 3].ljust(len(content) // 2, b"\0") + content[len(content) // 2 :]
+    )
+
+
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", [lambda c: b"", lambda c: c[:-40], _zeroed_in_the_middle])
+def test_a_damaged_cache_file_is_compiled_again(tmp_path, monkeypatch, ending, damage):
+    def compiles():
+        noted = []
+        with on_compile(lambda: noted.append(1)):
+            assert kernel(same)(3) == 3
+        return len(noted)
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(kernels, "is_ours", lambda thing: True)
+    assert compiles() == 1
+    (file,) = tmp_path.rglob(f"*.{ending}")
+    file.write_bytes(damage(file.read_bytes()))
+    assert [compiles(), compiles()] == [1, 0]
+
+
+def test_ctrl_c_in_a_call_from_llvm_is_not_lost():
+    @ctypes.CFUNCTYPE(None)
+    def pressed():
+        raise KeyboardInterrupt
+
+    with on_compile(pressed), pytest.raises(KeyboardInterrupt):
+        kernel(same)(1)

@@ -1,4 +1,4 @@
-"""Entry points from Python into compiled code, and their cache on disk."""
+"""Entry points from Python into compiled code."""
 
 import functools
 import hashlib
@@ -16,9 +16,9 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
 
 from fewstep.core.errors import SettingError
+from fewstep.core.jit.cache import KernelCache
 from fewstep.core.jit.parts import Fixed, is_ours, safety_options
 from fewstep.core.jit.pipelines import KERNEL, KERNEL_OF_SEPARATE_ARRAYS
 
@@ -76,7 +76,7 @@ class Kernel(Generic[P, R]):
             return np.errstate(all="ignore")(self._function)  # type: ignore[no-any-return]
         shape = _shape_of(args)
         if shape not in self._entries:
-            with _COMPILING:
+            with _COMPILING, _interrupts_kept():
                 if shape not in self._entries:
                     self._entries[shape] = self._compile(args, shape)
         return self._entries[shape]
@@ -99,7 +99,7 @@ class Kernel(Generic[P, R]):
         dispatcher = numba.njit(pipeline_class=pipeline, **self._options)(clone)
         try:
             if cacheable:
-                dispatcher._cache = _QuickCache(clone)
+                dispatcher._cache = KernelCache(clone)
         except RuntimeError:
             pass  # No folder is writable, so each process compiles for itself.
         signature = tuple(numba.typeof(arg) for arg in args)
@@ -133,12 +133,24 @@ def brief_kernel(function: Callable[P, R]) -> Kernel[P, R]:
     return Kernel(function, release_gil=False)
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads without first importing all of Numba's compiler, which is a third of a warm start."""
+@contextmanager
+def _interrupts_kept() -> Iterator[None]:
+    """LLVM calls back into Python, where a Ctrl-C would be reported as ignored and then lost."""
+    lost: list[BaseException] = []
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+    def keep(unraisable: Any) -> None:
+        if isinstance(unraisable.exc_value, Exception):
+            usual(unraisable)
+        else:
+            lost.append(unraisable.exc_value)
+
+    usual, sys.unraisablehook = sys.unraisablehook, keep
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+        if lost:
+            raise lost[0] from None
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
