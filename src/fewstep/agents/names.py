@@ -9,8 +9,9 @@ from fewstep.agents.base import Agent
 from fewstep.agents.batch import LSPI, Auto
 from fewstep.agents.exploration import Softmax
 from fewstep.agents.td_control import TDControl
+from fewstep.core.descriptions import from_description
 from fewstep.core.errors import SettingError
-from fewstep.core.settings import from_description, one_of
+from fewstep.core.settings import one_of
 from fewstep.critics import ILSTD, LSTD, RLSTD, TD
 from fewstep.opposition import as_opposition
 

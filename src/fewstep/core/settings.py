@@ -24,6 +24,14 @@ def settings(cls: type[T]) -> type[T]:
     return dataclasses.dataclass(frozen=True)(cls)
 
 
+def is_settings(value: object) -> bool:
+    return KNOWN_SETTINGS.get(type(value).__name__) is type(value)
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
 def number(
     name: str,
     value: object,
@@ -78,16 +86,3 @@ def call_with(make: Callable[..., T], owner: str, given: Mapping[str, Any]) -> T
         if key not in given and parameter.default is parameter.empty:
             raise SettingError(f"{owner} needs the setting {key}.")
     return make(**given)
-
-
-def from_description(name: str, value: Any) -> Any:
-    """Let a file or a command line spell a part as a table, with its class under ``kind``.
-
-    ``{"kind": "linear", "start": 1, "end": 0.1, "steps": 1000}`` is ``Linear(1, 0.1, 1000)``.
-    """
-    if not isinstance(value, Mapping):
-        return value
-    kinds = {key.lower(): cls for key, cls in KNOWN_SETTINGS.items()}
-    kind = one_of(f"kind of {name}", str(value.get("kind")).lower().replace("-", ""), kinds)
-    given = {key: from_description(key, item) for key, item in value.items() if key != "kind"}
-    return call_with(kinds[kind], kind, given)

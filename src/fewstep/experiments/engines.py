@@ -20,11 +20,11 @@ import loky
 import scipy.linalg  # noqa: F401  Its BLAS can be held to one thread only once it is loaded.
 from threadpoolctl import threadpool_limits
 
+from fewstep.core.descriptions import USER_CODE
 from fewstep.core.errors import SettingError
 from fewstep.core.jit import is_interpreted
 from fewstep.core.settings import one_of, whole
 from fewstep.experiments.cells import Cell
-from fewstep.experiments.fingerprints import USER_CODE
 from fewstep.experiments.trial import Batch, Record, run_batch
 from fewstep.training.loop.interrupts import STOP
 

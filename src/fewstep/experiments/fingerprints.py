@@ -1,6 +1,5 @@
 """Telling whether a stored run is still the run that a study asks for."""
 
-import dataclasses
 import functools
 import hashlib
 import io
@@ -16,12 +15,9 @@ from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
-import numpy as np
-
 import fewstep
-from fewstep.core.settings import KNOWN_SETTINGS
+from fewstep.core.descriptions import to_description
 
-USER_CODE = "user code"
 _LIBRARIES = ("fewstep", "gymnasium", "numba", "numpy", "scipy")
 _PACKAGE = Path(fewstep.__file__).parent
 _NO_BEARING_ON_RUNS = {"cli", "logs", "reports", "reservoir", "tables"}
@@ -47,25 +43,7 @@ def describe(value: Any) -> Any:
     >>> describe(fewstep.schedules.Linear(1.0, 0.1, 500))
     {'kind': 'Linear', 'start': 1.0, 'end': 0.1, 'steps': 500}
     """
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, list | range) or type(value) is tuple:
-        return [describe(item) for item in value]
-    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: describe(item) for key, item in value.items()}
-    if is_settings(value):
-        return {"kind": type(value).__name__, **describe(fields_of(value))}
-    return {"array" if isinstance(value, np.ndarray) else USER_CODE: fingerprint(value)}
-
-
-def is_settings(value: object) -> bool:
-    return KNOWN_SETTINGS.get(type(value).__name__) is type(value)
-
-
-def fields_of(settings: Any) -> dict[str, Any]:
-    return {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}
+    return to_description(value, fingerprint)
 
 
 def fingerprint(value: Any) -> str:

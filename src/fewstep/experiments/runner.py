@@ -5,24 +5,39 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fewstep.core.errors import FewstepError
 from fewstep.experiments.cells import Cell
 from fewstep.experiments.engines import Engine, engine_for
-from fewstep.experiments.progress import Tally, tally_shown
 from fewstep.experiments.store import Store
 from fewstep.experiments.trial import BATCH_SECONDS, Batch, Record
+from fewstep.training.progress import Show, progress_shown
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS, _LOG_SECONDS = 0.05, 10.0
 _NUMBER = re.compile(r"(?<=[ \[])-?\d[\d.e+-]*")
 
 
+@dataclass
+class Tally:
+    stage: str = ""
+    planned: int = 0
+    computed: int = 0
+    reused: int = 0
+    failed: int = 0
+
+    def __str__(self) -> str:
+        notes = {"kept from before": self.reused, "diverged": self.failed}
+        extras = "".join(f", {count:,} {note}" for note, count in notes.items() if count)
+        return f"{self.computed:,} of {self.planned:,} runs{extras}"
+
+
 class Runner:
-    def __init__(self, engine: Engine, store: Store, tally: Tally) -> None:
-        self._engine, self._store, self.tally = engine, store, tally
+    def __init__(self, engine: Engine, store: Store, show: Show | None) -> None:
+        self._engine, self._store, self._show, self.tally = engine, store, show, Tally()
 
     def records(
         self, cells: Sequence[Cell], seeds: Sequence[int], stage: str
@@ -35,13 +50,23 @@ class Runner:
             for key, cell in distinct.items()
         ]
         left = sum(len(batch.seeds) for batch in missing)
-        self.tally.begin(stage, left, reused=len(distinct) * len(seeds) - left)
+        self.tally.stage = stage
+        self.tally.planned += left
+        self.tally.reused += len(distinct) * len(seeds) - left
+        self._count([])
         try:
             for batch, records in self._carry_out(_Queue(missing)):
                 found[batch.cell.key].update(zip(batch.seeds, records, strict=True))
         finally:
             self._store.flush()
         return [[found[cell.key][seed] for seed in seeds] for cell in cells]
+
+    def _count(self, records: Sequence[Record]) -> None:
+        tally = self.tally
+        tally.computed += len(records)
+        tally.failed += sum(bool(record.failure) for record in records)
+        if self._show is not None:
+            self._show(tally.stage, tally.computed / max(tally.planned, 1), str(tally))
 
     def _carry_out(self, queue: "_Queue") -> Iterator[tuple[Batch, list[Record]]]:
         running: dict[Future[list[Record]], Batch] = {}
@@ -57,7 +82,7 @@ class Runner:
                 records = future.result()
                 batch = queue.settle(running.pop(future), records)
                 self._store.add(batch, records)
-                self.tally.add(records)
+                self._count(records)
                 yield batch, records
             for future in failed:
                 _raise_from(future, running[future])
@@ -129,8 +154,8 @@ def runner_for(
     with (
         closing(Store(folder)) as store,
         engine_for(cells, runs, engine, workers, scheduler) as started,
-        tally_shown(progress) as tally,
+        progress_shown(_LOG_SECONDS) if progress else nullcontext() as show,
     ):
         if fresh:
             store.forget()
-        yield Runner(started, store, tally)
+        yield Runner(started, store, show)

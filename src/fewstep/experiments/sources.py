@@ -15,8 +15,9 @@ from gymnasium.error import NameNotFound, NamespaceNotFound
 
 from fewstep.core.errors import SettingError
 from fewstep.core.gymnasium_ids import make_gymnasium
+from fewstep.core.settings import fields_of, is_settings
 from fewstep.envs import Environment
-from fewstep.experiments.fingerprints import describe, digest, fields_of, fingerprint, is_settings
+from fewstep.experiments.fingerprints import describe, digest, fingerprint
 from fewstep.training.bridge.sources import Env, make_env
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from fewstep.agents import Agent
 from fewstep.agents.names import as_agent
 from fewstep.core.admissible import Ruled
+from fewstep.core.descriptions import UserCodeError, from_data, to_data
 from fewstep.core.errors import DataError, FewstepError, LimitError, SettingError, TaskError
 from fewstep.core.files import PathLike
 from fewstep.core.jit import as_point
@@ -26,7 +27,6 @@ from fewstep.training.bridge.codecs import ObservationCodec
 from fewstep.training.bridge.origin import Origin, admitted
 from fewstep.training.bridge.sources import Env, EnvLike, Recipe, make_env
 from fewstep.training.bridge.spaces import Spaces, describe, from_described
-from fewstep.training.descriptions import UserCodeError, from_data, to_data
 from fewstep.training.loop.recorder import Record
 from fewstep.training.loop.session import Session
 from fewstep.training.loop.trainee import EPISODE_COLUMNS
