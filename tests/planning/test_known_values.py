@@ -1,5 +1,7 @@
 """Values from the literature and from algebra."""
 
+import math
+
 import gymnasium
 import numpy as np
 import pytest
@@ -23,9 +25,9 @@ from fewstep.planning.methods import METHODS
     ],
 )
 def test_undiscounted_optima_are_attained(env, optimum, method):
-    solution = fs.solve(env, gamma=1, method=method)
-    assert solution.start_value == pytest.approx(optimum, abs=1e-8)
-    assert fs.policy_value(env, solution, gamma=1).start_value == pytest.approx(optimum, abs=1e-8)
+    solution = fs.solve(env, gamma=1, steps=math.inf, method=method)
+    earned = fs.policy_value(env, solution, gamma=1, steps=math.inf)
+    assert [solution.start_value, earned.start_value] == pytest.approx([optimum] * 2, abs=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,7 @@ def test_seasons_wrap_round(method):
 
 def test_the_reservoir_with_hardly_any_discount():
     env = Reservoir(capacity=50, admissible="pessimistic")
-    solution = fs.solve(env, gamma=1 - 1e-7, max_iterations=100)
+    solution = fs.solve(env, gamma=1 - 1e-7, steps=math.inf, max_iterations=100)
     assert not env.forbidden[np.arange(env.states), solution.policy].any()
     assert fs.average_reward(env, solution) == pytest.approx(1e-7 * solution.start_value, rel=1e-4)
 

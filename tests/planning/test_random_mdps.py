@@ -11,7 +11,9 @@ from scipy import sparse
 
 import fewstep as fs
 from fewstep.envs import Finite, Grid
+from fewstep.planning.mdp import mdp_of
 from fewstep.planning.methods import METHODS
+from fewstep.planning.optimum import optimal_values
 
 seeds = st.integers(0, 10**6)
 
@@ -56,6 +58,18 @@ def test_the_error_bound_holds_for_values_and_policy(seed, ending, gamma, tolera
         assert admissible[np.arange(4), solution.policy].all()
         assert np.abs([solution.values - best, attained - best]).max() <= solution.error_bound
         assert solution.error_bound <= tolerance
+
+
+@given(seeds, st.booleans(), st.sampled_from([0.5, 0.9999]), st.sampled_from([None, 1, 1e6]))
+def test_bare_arrays_are_solved_from_any_guess(seed, ending, gamma, spread):
+    rng = np.random.default_rng(seed)
+    moves, rewards, admissible = small_mdp(rng, ending)
+    moves[:, :, -1] *= not ending
+    best = np.max([dense_values(moves, rewards, p, gamma) for p in every_policy(admissible)], 0)
+    rows, paid = sparse.csr_array(moves.reshape(-1, 4)), np.where(admissible, rewards, -np.inf)
+    guess = spread and rng.normal(0, spread, 4)
+    values = optimal_values(mdp_of(rows, paid.ravel(), 3), gamma, guess)
+    assert values == pytest.approx(best, rel=1e-7, abs=1e-6)
 
 
 @given(seeds, st.sampled_from(list(METHODS)))

@@ -7,7 +7,7 @@ import numpy as np
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.planning.graphs import by_state, can_reach, closed_classes
 from fewstep.planning.linear import NO_POLICY, chain_values
-from fewstep.planning.model import Model, chain_of, sweep
+from fewstep.planning.mdp import Problem, chain_of, sweep
 
 
 class Process(NamedTuple):
@@ -18,18 +18,19 @@ class Process(NamedTuple):
     ends: Flags
 
     @classmethod
-    def under(cls, chances: Floats, model: Model, ends: Flags) -> "Process":
-        mix = by_state(chances)
-        return cls(mix @ model.matrix, mix @ model.reward, mix @ ends > 0)
+    def under(cls, chances: Floats, problem: Problem) -> "Process":
+        mix, mdp = by_state(chances), problem.mdp
+        return cls(mix @ mdp.matrix, mix @ mdp.reward, mix @ problem.ends > 0)
 
-    def returns_over(self, steps: int, gamma: float) -> Floats:
+    def returns_over(self, steps: int, gamma: float) -> tuple[Floats, Floats]:
+        """The returns of ``steps`` steps, and of one fewer."""
         chain = chain_of(self.moves, self.reward)
-        values, spare = np.zeros(chain.states), np.zeros(chain.states)
+        values, later = np.zeros(chain.states), np.zeros(chain.states)
         for _ in range(steps):
-            if sweep(chain, gamma, values, spare, NO_POLICY, False) == (0.0, 0.0):
+            values, later = later, values
+            if sweep(chain, gamma, later, values, NO_POLICY, False) == (0.0, 0.0):
                 break
-            values, spare = spare, values
-        return values
+        return values, later
 
     def returns(self, gamma: float) -> Floats:
         """Undiscounted, a return that grows for ever is infinite, and one with no limit is NaN."""

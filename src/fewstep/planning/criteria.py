@@ -8,13 +8,13 @@ from fewstep.core.arrays import Flags, Floats, Places
 from fewstep.core.jit import kernel
 from fewstep.planning.following import Follower
 from fewstep.planning.linear import chain_values
-from fewstep.planning.model import Model
+from fewstep.planning.mdp import MDP
 
 
 class Criterion(Protocol):
     """What differs between discounted and undiscounted returns."""
 
-    model: Model
+    mdp: MDP
     gamma: float
 
     horizon: float
@@ -34,13 +34,13 @@ class Criterion(Protocol):
 
 
 class Discounted:
-    def __init__(self, model: Model, ends: Flags, gamma: float) -> None:
-        self.model, self.gamma, self.horizon = model, gamma, 1 / (1 - gamma)
+    def __init__(self, mdp: MDP, ends: Flags, gamma: float) -> None:
+        self.mdp, self.gamma, self.horizon = mdp, gamma, 1 / (1 - gamma)
         self._may_end = bool(ends.any())
 
     def pessimistic_values(self) -> Floats:
-        values = np.empty(self.model.states)
-        _lower_bounds(self.model, self.horizon, 0.0 if self._may_end else np.inf, values)
+        values = np.empty(self.mdp.states)
+        _lower_bounds(self.mdp, self.horizon, 0.0 if self._may_end else np.inf, values)
         return values
 
     def centre(self, least: float, greatest: float) -> tuple[float, float]:
@@ -56,19 +56,19 @@ class Discounted:
         pass
 
     def evaluate(self, values: Floats, policy: Places) -> Floats:
-        return chain_values(Follower(self.model).chain(policy), self.gamma, values)
+        return chain_values(Follower(self.mdp).chain(policy), self.gamma, values)
 
 
 @kernel
-def _lower_bounds(model: Model, horizon: float, worst: float, values: Any) -> None:
+def _lower_bounds(mdp: MDP, horizon: float, worst: float, values: Any) -> None:
     """Every state can earn the worst of the best rewards for ever, and some can stay put."""
     for state in range(len(values)):
         best, staying = -np.inf, -np.inf
-        for pair in range(state * model.actions, (state + 1) * model.actions):
-            best, k = max(best, model.reward[pair]), model.first[pair]
-            alone = model.first[pair + 1] == k + 1
-            if alone and model.successor[k] == state and model.probability[k] == 1.0:
-                staying = max(staying, model.reward[pair])
+        for pair in range(state * mdp.actions, (state + 1) * mdp.actions):
+            best, k = max(best, mdp.reward[pair]), mdp.first[pair]
+            alone = mdp.first[pair + 1] == k + 1
+            if alone and mdp.successor[k] == state and mdp.probability[k] == 1.0:
+                staying = max(staying, mdp.reward[pair])
         worst, values[state] = min(worst, best), staying
     for state in range(len(values)):
         values[state] = horizon * max(values[state], worst)

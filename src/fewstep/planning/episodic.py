@@ -13,7 +13,7 @@ from fewstep.core.errors import ConvergenceError
 from fewstep.planning.chains import Process
 from fewstep.planning.graphs import by_state, steps_to
 from fewstep.planning.linear import ROUNDING
-from fewstep.planning.model import Model, action_values
+from fewstep.planning.mdp import MDP, action_values
 
 _ENDLESS = "With gamma=1 the returns are not finite: {}. Use a gamma below 1."
 
@@ -21,14 +21,14 @@ _ENDLESS = "With gamma=1 the returns are not finite: {}. Use a gamma below 1."
 class Episodic:
     gamma = 1.0
 
-    def __init__(self, model: Model, ends: Flags, start: Floats) -> None:
-        self.model, self.horizon = model, 1.0
-        self._moves: Any = model.matrix
-        self._ends = ends.reshape(-1, model.actions)
-        self._resting = self._staying_within(model.reward.reshape(self._ends.shape) == 0)
+    def __init__(self, mdp: MDP, ends: Flags, start: Floats) -> None:
+        self.mdp, self.horizon = mdp, 1.0
+        self._moves: Any = mdp.matrix
+        self._ends = ends.reshape(-1, mdp.actions)
+        self._resting = self._staying_within(mdp.reward.reshape(self._ends.shape) == 0)
         self._can_rest: Flags = np.asarray(self._resting.any(axis=1))
 
-        safe = model.admissible
+        safe = mdp.admissible
         while True:
             self._cautious, finishes = self._finishing(safe, self._can_rest)
             if (finishes == safe.any(axis=1)).all():
@@ -54,11 +54,11 @@ class Episodic:
         return self._process(policy).returns(1.0)
 
     def _process(self, policy: Places | Ints) -> Process:
-        chosen = np.arange(len(policy)) * self.model.actions + policy
-        return Process(self._moves[chosen], self.model.reward[chosen], self._ends.ravel()[chosen])
+        chosen = np.arange(len(policy)) * self.mdp.actions + policy
+        return Process(self._moves[chosen], self.mdp.reward[chosen], self._ends.ravel()[chosen])
 
     def _finish_among_ties(self, values: Floats, policy: Places) -> None:
-        q = action_values(self.model, 1.0, values)
+        q = action_values(self.mdp, 1.0, values)
         best, scale = q.max(axis=1), np.abs(values).max()
         slack = np.full(len(best), ROUNDING * scale)
         for _ in range(2):
@@ -93,20 +93,20 @@ class Episodic:
             pairs = arrivals[:, lost].indices
             struck = pairs[allowed.flat[pairs]]
             allowed.flat[struck] = False
-            touched = np.unique(struck // self.model.actions)
+            touched = np.unique(struck // self.mdp.actions)
             lost = touched[~allowed[touched].any(axis=1)]
         return allowed
 
     def _cut_off_doomed(self, safe: Flags, start: Floats) -> None:
         """Forbid the pairs that risk doom, and let each doomed state end at once instead."""
-        reward = self.model.reward.reshape(safe.shape)
+        reward = self.mdp.reward.reshape(safe.shape)
         for state in np.flatnonzero(self.doomed & ((start > 0) | (reward.max(axis=1) > 0)))[:1]:
             cause = f"from state {state}, no policy is sure to end the episode"
             raise ConvergenceError(_ENDLESS.format(cause))
-        kept = np.repeat(safe.ravel(), np.diff(self.model.first))
-        self.model = self.model._replace(
-            probability=self.model.probability[: len(kept)] * kept,
+        kept = np.repeat(safe.ravel(), np.diff(self.mdp.first))
+        self.mdp = self.mdp._replace(
+            probability=self.mdp.probability[: len(kept)] * kept,
             reward=np.where(self.doomed[:, None], 0.0, np.where(safe, reward, -np.inf)).ravel(),
         )
-        self._moves, self._ends = self.model.matrix, self._ends | self.doomed[:, None]
+        self._moves, self._ends = self.mdp.matrix, self._ends | self.doomed[:, None]
         self._moves.eliminate_zeros()

@@ -9,7 +9,7 @@ from fewstep.core.errors import ConvergenceError
 from fewstep.planning.criteria import Criterion
 from fewstep.planning.following import Follower
 from fewstep.planning.linear import ROUNDING
-from fewstep.planning.model import Model, sweep
+from fewstep.planning.mdp import MDP, sweep
 
 _RELATIVE_TOLERANCE, _LOOSEST = 1e-10, 1e-3
 _CONFIRM_EVERY = 1_000
@@ -18,13 +18,15 @@ _CONFIRM_EVERY = 1_000
 class Iteration:
     """Values on their way up to the optimum, with the policy that is greedy for them."""
 
-    def __init__(self, criterion: Criterion, tolerance: float | None) -> None:
-        self.criterion, self.model, self.gamma = criterion, criterion.model, criterion.gamma
-        self.values = criterion.pessimistic_values()
-        self.policy = np.zeros(self.model.states, np.uint32)
+    def __init__(
+        self, criterion: Criterion, tolerance: float | None, guess: Floats | None = None
+    ) -> None:
+        self.criterion, self.mdp, self.gamma = criterion, criterion.mdp, criterion.gamma
+        self.values = criterion.pessimistic_values() if guess is None else np.array(guess, float)
+        self.policy = np.zeros(self.mdp.states, np.uint32)
         self.count, self.residual, self.wanted = 0, np.inf, 0.0
         self._tolerance, self._spare = tolerance, np.empty_like(self.values)
-        self._follower = Follower(self.model)
+        self._follower = Follower(self.mdp)
         self._sweeps: dict[int, Callable[..., tuple[float, float]]] = {}
 
     def run(self, method: Iterator[None], max_iterations: int) -> float:
@@ -32,7 +34,7 @@ class Iteration:
         criterion = self.criterion
         while True:
             self.count += 1
-            shift, self.residual = self._sweep_all_at_once(self.model)
+            shift, self.residual = self._sweep_all_at_once(self.mdp)
             scale = max(abs(self.values.min() + shift), abs(self.values.max() + shift))
             if not scale < np.inf:
                 raise ConvergenceError("The values overflow. Scale the rewards down.")
@@ -67,22 +69,22 @@ class Iteration:
         In place, news crosses the whole task in one sweep if it travels the way the sweep does.
         """
         before = self.values.sum()
-        self._sweep(self.model, self.values, backward)
+        self._sweep(self.mdp, self.values, backward)
         chain = self._follower.chain(self.policy)
         for _ in range(sweeps):
             self._sweep(chain, self.values, backward)
         return float(self.values.sum() - before)
 
-    def _sweep_all_at_once(self, model: Model) -> tuple[float, float]:
-        changes = self._sweep(model, self._spare, backward=False)
+    def _sweep_all_at_once(self, mdp: MDP) -> tuple[float, float]:
+        changes = self._sweep(mdp, self._spare, backward=False)
         self.values, self._spare = self._spare, self.values
         return self.criterion.centre(*changes)
 
-    def _sweep(self, model: Model, into: Floats, backward: bool) -> tuple[float, float]:
-        arguments = model, self.gamma, self.values, into, self.policy, backward
-        if id(model) not in self._sweeps:  # Looking a kernel up costs as much as a small sweep.
-            self._sweeps[id(model)] = sweep.entry(*arguments)
-        return self._sweeps[id(model)](*arguments)
+    def _sweep(self, mdp: MDP, into: Floats, backward: bool) -> tuple[float, float]:
+        arguments = mdp, self.gamma, self.values, into, self.policy, backward
+        if id(mdp) not in self._sweeps:  # Looking a kernel up costs as much as a small sweep.
+            self._sweeps[id(mdp)] = sweep.entry(*arguments)
+        return self._sweeps[id(mdp)](*arguments)
 
     def _is_close(self, scale: float) -> bool:
         tolerance = self._tolerance or _RELATIVE_TOLERANCE * scale

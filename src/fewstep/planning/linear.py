@@ -8,7 +8,7 @@ import numpy as np
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import ConvergenceError
-from fewstep.planning.model import Model, sweep
+from fewstep.planning.mdp import MDP, sweep
 
 ROUNDING = 16 * float(np.finfo(float).eps)
 """How far one backup may be off, relative to the largest value."""
@@ -19,7 +19,7 @@ _ALWAYS_FACTORED = 500
 _KRYLOV_STEPS = 100
 
 
-def chain_values(chain: Model, gamma: float, guess: Floats | None = None) -> Floats:
+def chain_values(chain: MDP, gamma: float, guess: Floats | None = None) -> Floats:
     """Krylov steps suit a chain that mixes fast, and factoring suits one that does not.
 
     The factors of a chain that mixes fast would be dense, so the steps come first.
@@ -32,7 +32,7 @@ def chain_values(chain: Model, gamma: float, guess: Floats | None = None) -> Flo
     return _factor_and_solve(chain, gamma)
 
 
-def _refine(chain: Model, gamma: float, values: Floats) -> bool:
+def _refine(chain: MDP, gamma: float, values: Floats) -> bool:
     """Correct ``values`` by BiCGSTAB on Gauss-Seidel sweeps, and say if they are now exact."""
     from scipy.sparse.linalg import LinearOperator, bicgstab
 
@@ -66,7 +66,7 @@ def _refine(chain: Model, gamma: float, values: Floats) -> bool:
         values += size * correction
 
 
-def _factor_and_solve(chain: Model, gamma: float) -> Floats:
+def _factor_and_solve(chain: MDP, gamma: float) -> Floats:
     from scipy.sparse import eye_array
     from scipy.sparse.linalg import splu
 

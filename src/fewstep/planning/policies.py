@@ -2,27 +2,53 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.policies import policy_table
-from fewstep.planning.model import Model
+from fewstep.planning.mdp import MDP
+from fewstep.planning.results import Solution
 
 
-def chances_of(policy: Any, model: Model) -> Floats:
-    """``policy`` is a table, a function of the state, or has either as its ``policy``."""
+@dataclass(frozen=True)
+class ByStep:
+    """A policy with a row for each step, which becomes a table only when it is wanted."""
+
+    rows: Any
+    admissible: Flags
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, step: int) -> Floats:
+        return policy_table(self.rows[step], self.admissible.shape, ~self.admissible)
+
+
+Chances = Floats | ByStep
+
+
+def chances_of(policy: Any, mdp: MDP, steps: int | None = None) -> Chances:
+    """``policy`` is a table, a function of the state, or has either as its ``policy``.
+
+    An array has a row for each step only if it has ``steps`` rows, since it could be a slip.
+    """
+    admissible, shape = mdp.admissible, (mdp.states, mdp.actions)
+    if isinstance(policy, Solution) and policy.steps is not None:
+        return ByStep(policy.policy, admissible)
     policy = getattr(policy, "policy", policy)
     if isinstance(policy, Mapping):
         policy = policy.get
-    admissible = model.admissible
     choices = _ask_everywhere(policy, admissible) if callable(policy) else policy
     try:
         table = np.asarray(choices, float)
     except (TypeError, ValueError):
         table = np.empty(0)  # It is then refused like any other misshapen table.
-    return policy_table(table, (model.states, model.actions), ~admissible)
+    if table.shape != shape and table.shape in ((steps, *shape), (steps, mdp.states)):
+        return ByStep(table, admissible)
+    return policy_table(table, shape, ~admissible)
 
 
 def _ask_everywhere(policy: Callable[..., Any], admissible: Flags) -> list[Any]:

@@ -1,7 +1,7 @@
-"""From whatever a user calls a finite environment to the model that the solvers work on."""
+"""From whatever a user calls a finite environment to the arrays that the solvers work on."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -12,41 +12,37 @@ from fewstep.core.errors import SettingError, TaskError
 from fewstep.core.jit import kernel
 from fewstep.envs import Adapter
 from fewstep.envs.finite import Finite, tables_of
-from fewstep.envs.making import from_id, is_bare
+from fewstep.envs.making import from_id, is_bare, layers
 from fewstep.envs.tables import Tables, Tabular
-from fewstep.planning.model import Model, model_of
+from fewstep.planning.mdp import MDP, Problem, mdp_of
 
 FiniteEnv = str | gymnasium.Env[Any, Any] | Tabular | Tables
 
 _MOST_OUTCOMES = 2**31 - 1
 
 
-class Problem(NamedTuple):
-    model: Model
-    ends: Flags  # for each pair, whether it may end the episode
-    start: Floats
-
-    def from_start(self, values: Floats) -> float:
-        """A state that no episode starts in may have an infinite value, so it is left out."""
-        starts = self.start > 0
-        return float(self.start[starts] @ values[starts])
-
-
 def problem_for(env: FiniteEnv, options: Mapping[str, Any] | None) -> Problem:
-    made = from_id(env, options)
+    made, time_limits = from_id(env, options), []
     if isinstance(made, gymnasium.Env):
         if not is_bare(made):
             raise TaskError(
                 f"A wrapper of {made} may change what its tables say. To solve the task without "
                 "its wrappers, pass env.unwrapped."
             )
+        time_limits = [getattr(layer, "_max_episode_steps", None) for layer in layers(made)]
         inner = made.unwrapped
         made = inner.environment if isinstance(inner, Adapter) else tables_of(inner)
+    time_limits.append(getattr(made, "max_steps", None))
+    shortest = min((int(limit) for limit in time_limits if limit is not None), default=None)
+    return _listed(made)._replace(time_limit=shortest)
+
+
+def _listed(made: Any) -> Problem:
     if isinstance(made, Finite) and made.plain is not None:
         transitions, rewards, start = made.plain
         limits.refuse_past(_MOST_OUTCOMES, transitions.nnz, "outcomes")
-        model = model_of(transitions, rewards.ravel(), rewards.shape[1])
-        return Problem(model, np.zeros(rewards.size, bool), start)
+        mdp = mdp_of(transitions, rewards.ravel(), rewards.shape[1])
+        return Problem(mdp, np.zeros(rewards.size, bool), start)
     if isinstance(made, Tables | Tabular):
         return _condensed(made.checked() if isinstance(made, Tables) else made.tables)
     raise TaskError(
@@ -60,7 +56,7 @@ def _condensed(tables: Tables) -> Problem:
     limits.refuse_past(limits.TABLE_ENTRIES, pairs, "pairs of a state and an action")
     limits.refuse_past(_MOST_OUTCOMES, outcomes, "outcomes")
     rows = np.zeros(pairs + 1, np.uint32), np.empty(outcomes, np.uint32), np.empty(outcomes)
-    model, ends = Model(int(tables.actions), *rows, np.empty(pairs)), np.zeros(pairs, bool)
+    mdp, ends = MDP(int(tables.actions), *rows, np.empty(pairs)), np.zeros(pairs, bool)
     forbidden = np.zeros(pairs, bool) if tables.forbidden is None else np.ravel(tables.forbidden)
     listed: Any = (
         np.ascontiguousarray(tables.pair, np.int64),
@@ -70,21 +66,21 @@ def _condensed(tables: Tables) -> Problem:
         np.ascontiguousarray(tables.terminated, bool),
     )
     fitting = len(forbidden) == pairs and all(len(column) == outcomes for column in listed)
-    if not (fitting and _condense(listed, forbidden, model, ends)):
+    if not (fitting and _condense(listed, forbidden, mdp, ends)):
         raise SettingError(
             "The tables must list, pair by pair in rising order, outcomes with finite rewards "
             "that lead to states of the task and whose probabilities sum to 1."
         )
-    return Problem(model, ends, np.asarray(tables.start, float))
+    return Problem(mdp, ends, np.asarray(tables.start, float))
 
 
 @kernel
 def _condense(
-    listed: tuple[Ints, Floats, Ints, Floats, Flags], forbidden: Flags, model: Model, ends: Flags
+    listed: tuple[Ints, Floats, Ints, Floats, Flags], forbidden: Flags, mdp: MDP, ends: Flags
 ) -> bool:
-    """Fill ``model`` and ``ends``, and say whether the outcomes were sound."""
+    """Fill ``mdp`` and ``ends``, and say whether the outcomes were sound."""
     owner, probability, successor, reward, terminated = listed
-    states, outcomes = np.uintp(len(ends) // model.actions), np.uintp(len(owner))
+    states, outcomes = np.uintp(len(ends) // mdp.actions), np.uintp(len(owner))
     k, filled = np.uintp(0), np.uintp(0)
     for pair in range(len(ends)):
         total, expected, allowed = 0.0, 0.0, not forbidden[pair]
@@ -97,7 +93,7 @@ def _condense(
                 if terminated[k]:
                     ends[pair] = True
                 else:
-                    model.successor[filled], model.probability[filled] = successor[k], chance
+                    mdp.successor[filled], mdp.probability[filled] = successor[k], chance
                     filled += np.uintp(1)
             k += np.uintp(1)
         # The error bounds rest on sums of 1, which single precision misses by 1e-7.
@@ -105,9 +101,9 @@ def _condense(
             if abs(total - 1.0) > 1e-4:
                 return False
             expected /= total
-            for kept in range(np.uintp(model.first[pair]), filled):
-                model.probability[kept] /= total
+            for kept in range(np.uintp(mdp.first[pair]), filled):
+                mdp.probability[kept] /= total
         if not abs(expected) < np.inf:
             return False
-        model.first[pair + 1], model.reward[pair] = filled, expected if allowed else -np.inf
+        mdp.first[pair + 1], mdp.reward[pair] = filled, expected if allowed else -np.inf
     return bool(k == outcomes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.settings import fraction
-from fewstep.planning.model import Model, action_values
+from fewstep.planning.mdp import MDP, action_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +18,17 @@ class PolicyValue:
     start_value: float
     """The expected return of an episode: ``values`` weighted by the start distribution."""
     gamma: float
-    _model: Model = field(repr=False)
+    steps: int | None
+    """How many steps are counted, if not all."""
+    _mdp: MDP = field(repr=False)
+    _later: Floats = field(repr=False)  # the values once a step has been taken
 
     @cached_property
     def q(self) -> Floats:
         """The return of each action with the policy after it; -inf if it is not admissible."""
-        return action_values(self._model, self.gamma, self.values)
+        if self.steps == 0:
+            return np.where(self._mdp.admissible, 0.0, -np.inf)
+        return action_values(self._mdp, self.gamma, self._later)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,7 @@ class Solution(PolicyValue):
     """An optimal policy and its returns."""
 
     policy: Ints = field(repr=False)
+    """An action for each state. With ``steps``, ``policy[t]`` has those for after t steps."""
     method: str
     iterations: int
     error_bound: float
@@ -43,10 +49,21 @@ class Solution(PolicyValue):
         """The chances of each action for a learner that knows Q* and explores at this rate.
 
         Actions that the error bound cannot tell from the best share the greedy part evenly.
+        With ``steps``, there is a table for each step.
         """
         epsilon = fraction("epsilon", epsilon)
-        admissible = self._model.admissible
-        best = admissible & (self.q >= self.q.max(axis=1, keepdims=True) - 2 * self.error_bound)
+        if self.steps is None:
+            return self._exploring(self.q, epsilon)
+        tables, values = [], np.zeros(self._mdp.states)
+        for _ in range(self.steps):
+            q = action_values(self._mdp, self.gamma, values)
+            tables.append(self._exploring(q, epsilon))
+            values = q.max(axis=1)
+        return np.array(tables[::-1])
+
+    def _exploring(self, q: Floats, epsilon: float) -> Floats:
+        admissible = self._mdp.admissible
+        best = admissible & (q >= q.max(axis=1, keepdims=True) - 2 * self.error_bound)
         exploring, greedy = (
             flags / flags.sum(axis=1, keepdims=True) for flags in (admissible, best)
         )

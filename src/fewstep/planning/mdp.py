@@ -1,7 +1,7 @@
 """The form that the solvers work on, and the Bellman backup.
 
 For a pair (s, a), r is the expected reward and P(s') the chance of going on in s', so that
-Q(s, a) = r + gamma * sum P(s') V(s'). Where an episode may end, P sums to less than 1. A model with
+Q(s, a) = r + gamma * sum P(s') V(s'). Where an episode may end, P sums to less than 1. An MDP with
 one action is a *chain*: what is left of an MDP once a policy has been fixed.
 """
 
@@ -21,7 +21,7 @@ _CACHED_STATES, _AHEAD = 200_000, 96
 
 
 @part
-class Model(NamedTuple):
+class MDP(NamedTuple):
     """Row ``state * actions + action`` of a sparse matrix holds that pair's P."""
 
     actions: int
@@ -58,27 +58,41 @@ class Model(NamedTuple):
         return csr_array(arrays, shape=(len(self.reward), self.states), copy=True)
 
 
-def model_of(rows: Any, reward: Floats, actions: int) -> Model:
-    """The model that shares the arrays of a matrix in compressed sparse rows."""
+class Problem(NamedTuple):
+    """A finite MDP, with where its episodes start and end."""
+
+    mdp: MDP
+    ends: Flags  # for each pair, whether it may end the episode
+    start: Floats
+    time_limit: int | None = None
+
+    def from_start(self, values: Floats) -> float:
+        """A state that no episode starts in may have an infinite value, so it is left out."""
+        starts = self.start > 0
+        return float(self.start[starts] @ values[starts])
+
+
+def mdp_of(rows: Any, reward: Floats, actions: int) -> MDP:
+    """The MDP that shares the arrays of a matrix in compressed sparse rows."""
     first, successor = (np.asarray(x, "i4").view("u4") for x in (rows.indptr, rows.indices))
-    return Model(actions, first, successor, rows.data, reward)
+    return MDP(actions, first, successor, rows.data, reward)
 
 
-def chain_of(matrix: Any, reward: Floats) -> Model:
+def chain_of(matrix: Any, reward: Floats) -> MDP:
     """The chain with this sparse square matrix as its P."""
-    return model_of(matrix.tocsr(), reward, ONE_ACTION)
+    return mdp_of(matrix.tocsr(), reward, ONE_ACTION)
 
 
-def action_values(model: Model, gamma: float, values: Floats) -> Floats:
+def action_values(mdp: MDP, gamma: float, values: Floats) -> Floats:
     """Q, with a row for each state."""
-    q = np.empty(len(model.reward))
-    _back_up_pairs(model, gamma, values, q)
-    return q.reshape(-1, model.actions)
+    q = np.empty(len(mdp.reward))
+    _back_up_pairs(mdp, gamma, values, q)
+    return q.reshape(-1, mdp.actions)
 
 
 @kernel
 def sweep(
-    model: Model, gamma: float, values: Floats, into: Floats, policy: Places, backward: bool
+    mdp: MDP, gamma: float, values: Floats, into: Floats, policy: Places, backward: bool
 ) -> tuple[float, float]:
     """``into[s] = max Q(s, a)`` for every state. Return the least and the greatest change.
 
@@ -88,18 +102,18 @@ def sweep(
     for place in range(states):
         state = np.uintp(states - 1 - place if backward else place)
         best, choice = -np.inf, 0
-        for action in range(model.actions):
-            q = model.backup(state * np.uintp(model.actions) + np.uintp(action), gamma, values)
+        for action in range(mdp.actions):
+            q = mdp.backup(state * np.uintp(mdp.actions) + np.uintp(action), gamma, values)
             choice, best = action if q > best else choice, max(best, q)
         change = best - values[state]
         least, greatest = min(least, change), max(greatest, change)
         into[state] = best
-        if model.actions > 1:
+        if mdp.actions > 1:
             policy[state] = choice
     return least, greatest
 
 
 @kernel
-def _back_up_pairs(model: Model, gamma: float, values: Floats, q: Floats) -> None:
+def _back_up_pairs(mdp: MDP, gamma: float, values: Floats, q: Floats) -> None:
     for pair in range(len(q)):
-        q[pair] = model.backup(np.uintp(pair), gamma, values)
+        q[pair] = mdp.backup(np.uintp(pair), gamma, values)
