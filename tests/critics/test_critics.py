@@ -54,6 +54,21 @@ def test_lstd_solves_its_system(seed):
     np.testing.assert_allclose(weights, ridge_lstd(*steps(seed), 0.9, 0.6, 3.0), rtol=1e-9)
 
 
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_lstd_without_a_ridge_is_the_same_in_any_units(scale):
+    x, rewards, x_next, done = steps(0)
+    weights = estimate(LSTD(np.inf), scale * x, rewards, scale * x_next, done, gamma=0.9, lam=0.6)
+    exact = ridge_lstd(x, rewards, x_next, done, 0.9, 0.6, np.inf)
+    np.testing.assert_allclose(scale * weights, exact, rtol=1e-9)
+
+
+def test_lstd_without_a_ridge_copes_with_features_that_are_unused_or_repeated():
+    x, rewards, x_next, done = steps(1)
+    padding = np.eye(4, 6) + np.eye(4, 6, 5)
+    weights = estimate(LSTD(np.inf), x @ padding, rewards, x_next @ padding, done, gamma=0.9)
+    np.testing.assert_allclose(padding @ weights, ridge_lstd(*steps(1), 0.9, 0, np.inf), rtol=1e-9)
+
+
 def test_td_by_hand():
     weights = estimate(
         TD(0.5, normalised=False),

@@ -1,5 +1,6 @@
 """LSTD(λ) (Boyan, 2002)."""
 
+import math
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -12,10 +13,14 @@ from fewstep.core.vectors import Accumulator, Vector, add, zeros_like_features
 from fewstep.critics.base import Estimator, Sample
 from fewstep.critics.linear_algebra import scaled_identity, solve_in_place
 
+_EPSILON = float(np.finfo(float).eps)
+
 
 @settings
 class LSTD:
     """A += z d';  b += z r;  solve (A + I/ρ) w = b
+
+    The ridge I/ρ makes this RLSTD with the same ρ. ``rho=math.inf`` leaves it out, as Boyan does.
 
     A solve costs the cube of the number of features n, so it is done once in ``every`` samples:
     by default each time up to 32 features, and once in n/8 beyond.
@@ -28,7 +33,8 @@ class LSTD:
     remedy: ClassVar[str] = "Lower rho."
 
     def __post_init__(self) -> None:
-        number("rho", self.rho, above=0)
+        if self.rho != math.inf:
+            number("rho", self.rho, above=0)
         if self.every is not None:
             whole("every", self.every)
 
@@ -36,7 +42,8 @@ class LSTD:
         a = scaled_identity(size, 1.0 / self.rho, "Use the iLSTD critic or fewer features.")
         every = int(self.every or (1 if size <= 32 else size // 8))
         w, b, d = np.zeros(size), np.zeros(size), zeros_like_features(size, active)
-        return _LSTD(w, size, every, a, b, d, np.zeros((size, size + 1)), np.zeros(1, np.int64))
+        system, samples = np.zeros((size, size + 1)), np.zeros(1, np.int64)
+        return _LSTD(w, size, every, a, b, d, system, samples, self.rho == math.inf)
 
 
 @part(rebuilt=["system"])
@@ -49,6 +56,7 @@ class _LSTD(NamedTuple):
     d: Accumulator
     system: Floats
     samples: Ints
+    unregularised: bool
 
     def update(self, sample: Sample, z: Vector, share: float, t: int, rng: Rng) -> None:
         sample.write_difference(self.d)
@@ -65,7 +73,19 @@ class _LSTD(NamedTuple):
             for j in range(self.size):
                 self.system[i, j] = self.a[i, j]
             self.system[i, self.size] = self.b[i]
+        if self.unregularised:
+            self.break_singularity()
         solve_in_place(self.system, self.size, self.weights)
+
+    def break_singularity(self) -> None:
+        """A is singular until the samples span the features. Raising its diagonal by its own
+        rounding error picks one of the solutions then, and changes nothing otherwise.
+        """
+        largest = 0.0
+        for i in range(self.size):
+            largest = max(largest, abs(self.a[i, i]))
+        for i in range(self.size):
+            self.system[i, i] += self.size * _EPSILON * largest
 
     def ready(self) -> bool:
         return True
