@@ -10,7 +10,7 @@ from fewstep.core.arrays import Flags, Floats
 from fewstep.experiments import statistics
 from fewstep.experiments.figures import View, curves_figure, sensitivity_figure
 from fewstep.experiments.gallery import Gallery, Plate
-from fewstep.experiments.reproductions.claims import Check, Claim, majority, pooled, ratio
+from fewstep.experiments.reproductions.claims import Cases, Check, Claim, majority, pooled, ratio
 from fewstep.experiments.results import Results
 from fewstep.experiments.scores import Scores
 
@@ -75,7 +75,9 @@ def _pendulum_claims(results: Results, column: str) -> list[Claim]:
     def beat_below_one(pairs: list[tuple[str, str]]) -> list[Check]:
         checks = []
         for task, (a, b) in itertools.product(_PENDULUMS, pairs):
-            cases = {f"λ = {lam}": lead(task, _at(a, lam), _at(b, lam)) for lam in _LAMBDAS[:3]}
+            cases: Cases = {
+                (f"λ = {lam}",): lead(task, _at(a, lam), _at(b, lam)) for lam in _LAMBDAS[:3]
+            }
             checks += pooled(task, f"{a} against {b}", cases)
         return checks
 
@@ -116,7 +118,7 @@ def _pendulum_claims(results: Results, column: str) -> list[Claim]:
         ),
         claim(
             "On the pendulum ρ = 500 beats 0.1 and 0.5, and behaves like AC-LSTD.",
-            "At λ = 0.8. To behave alike is to perform within 5%.",
+            "At λ = 0.8. AC-LSTD has no ridge, and to behave like it is to perform within 5%.",
             beat([(_with_rho(500), _with_rho(rho)) for rho in _RHOS[:2]])
             + beat([(_with_rho(500), "AC-LSTD")], between=_ALIKE),
         ),

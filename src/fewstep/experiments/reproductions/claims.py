@@ -1,4 +1,9 @@
-"""Verdicts on a paper's claims, computed from runs."""
+"""Verdicts on a paper's claims, computed from runs.
+
+A claim is one or more *checks*. A check may pool *cases* that the claim's words do not single out.
+The claim does not hold if a check is against it. It holds if every check is for it and no case is
+against it. Otherwise it is inconclusive.
+"""
 
 import math
 from collections import Counter
@@ -16,6 +21,9 @@ from fewstep.experiments.statistics import FEWEST_SEEDS
 HOLDS, FAILS, OPEN = "holds", "does not hold", "inconclusive"
 _RISK = 0.05
 
+Cases = Mapping[tuple[str, ...], Floats]
+"""For each case, named by its factors (such as a learner and a grid), one number a seed."""
+
 
 class Check(NamedTuple):
     """That a quantity, which was measured on each of some seeds, lies ``between`` two bounds."""
@@ -30,7 +38,7 @@ class Check(NamedTuple):
     needed: bool = True
     """False for one case of a pooled check, which alone has too few runs to ask much of."""
 
-    def verdict(self, among: int) -> str:
+    def verdict(self, among: int = 1) -> str:
         """A claim needs all its checks, so only a contradiction is adjusted for their number."""
         if self.seeds < FEWEST_SEEDS:
             return OPEN
@@ -67,14 +75,23 @@ def ratio(
     return Check(task, text, math.exp(logs.value), interval, between, len(ratios))
 
 
-def pooled(task: str, text: str, cases: Mapping[str, Floats]) -> list[Check]:
-    """One check of all the ``cases`` together, and then each alone."""
-    together = ratio(task, text, geometric_mean([*cases.values()]))
-    return [together, *(ratio(task, *case)._replace(needed=False) for case in cases.items())]
+def pooled(task: str, text: str, cases: Cases, *, ratios: bool = True) -> list[Check]:
+    """One check of all the ``cases`` together, and then every way to single some of them out.
 
-
-def geometric_mean(ratios: Sequence[Floats]) -> Floats:
-    return np.asarray(np.exp(np.log(ratios).mean(axis=0)))
+    Each value of a factor is listed, and so is each case, so that no loss hides in an average.
+    """
+    mean: Any
+    check, mean = (ratio, stats.gmean) if ratios else (excess, np.mean)
+    names = {tuple(cases): text}
+    for factors in [*((factor,) for case in cases for factor in case), *cases]:
+        members = tuple(case for case in cases if {*factors} <= {*case})
+        names.setdefault(members, ", ".join(factors))
+    together, *parts = (
+        check(task, name, mean([cases[case] for case in members], axis=0))
+        for members, name in names.items()
+    )
+    parts.sort(key=lambda part: part.text)
+    return [together, *(part._replace(needed=False) for part in parts)]
 
 
 def majority(task: str, text: str, flags: Flags) -> Check:
@@ -89,10 +106,7 @@ def majority(task: str, text: str, flags: Flags) -> Check:
 
 @dataclass(frozen=True, repr=False)
 class Claim:
-    """It does not hold if a needed check is contradicted.
-
-    It holds if every needed check does, and no single case is contradicted either.
-    """
+    """A paper's words, and the checks that decide them."""
 
     text: str
     reading: str
@@ -108,8 +122,12 @@ class Claim:
 
     @cached_property
     def findings(self) -> list[str]:
-        sizes = Counter(check.task in self.apart for check in self.checks)
-        return [check.verdict(sizes[check.task in self.apart]) for check in self.checks]
+        """A case can only withhold "holds", so its interval is not widened."""
+        sizes = Counter(check.task in self.apart for check in self.checks if check.needed)
+        return [
+            check.verdict(sizes[check.task in self.apart] if check.needed else 1)
+            for check in self.checks
+        ]
 
     @property
     def verdict(self) -> str:
@@ -147,4 +165,6 @@ class Claim:
 
     def _verdict_on(self, tasks: Collection[str]) -> str:
         needed, cases = self._counts(tasks)
-        return FAILS if needed[FAILS] else OPEN if needed[OPEN] or cases[FAILS] else HOLDS
+        if needed[FAILS]:
+            return FAILS
+        return HOLDS if needed[HOLDS] and not needed[OPEN] and not cases[FAILS] else OPEN

@@ -1,6 +1,7 @@
 """The claims of Mahootchi, Tizhoosh and Ponnambalam (2014), and figures that bear on them."""
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -10,17 +11,10 @@ from fewstep.core.arrays import Floats
 from fewstep.envs import Reservoir
 from fewstep.experiments.figures import View, curves_figure, sensitivity_figure
 from fewstep.experiments.gallery import Gallery, Plate
-from fewstep.experiments.reproductions.claims import (
-    Check,
-    Claim,
-    excess,
-    geometric_mean,
-    pooled,
-    ratio,
-)
+from fewstep.experiments.reproductions.claims import Cases, Check, Claim, pooled
 from fewstep.experiments.results import Results
 from fewstep.experiments.scores import Scores, measured
-from fewstep.planning import policy_value, solve
+from fewstep.planning import solve
 
 SOURCE = """Mahootchi, Tizhoosh and Ponnambalam (2014) also update the opposites of each state and
 action that a learner tries. Only the paper's opening was available, so the algorithms are a
@@ -28,9 +22,9 @@ reconstruction and the tasks are ours: open grids, and a synthetic reservoir. Th
 that reconstruction. The scheme "random" is a control with as many extra updates, and "all", which
 updates every pair that a step tells about, goes beyond the paper."""
 MEASURE = """A gain is a ratio of costs, seed by seed. On a grid the cost is the real steps until
-the greedy path is a shortest one, and the three sizes are pooled. On the reservoir it is what the
-learned rule loses in shortfalls, after 50 years and after 1,000. Every agent's step size was tuned
-for each task, on other seeds."""
+the greedy path is a shortest one, or all the run's steps if it never is. On the reservoir it is
+what the learned rule loses in shortfalls, after 50 years and after 1,000. Every agent's step size
+was tuned for each task, on other seeds."""
 ASIDES = "Beyond the paper: which type helps, and is it just the extra updates?"
 
 _LEARNERS = ("q-learning", "q-lambda", "sarsa", "sarsa-lambda")
@@ -46,30 +40,37 @@ there is a verdict only if the two agree."""
 
 
 def claims(results: Results) -> list[Claim]:
-    def gain(tasks: Sequence[str], learner: str) -> Floats:
-        return geometric_mean([_gain(results, tasks, learner, kind, _PLAIN) for kind in _TYPES])
+    def gain(task: str, learner: str, scheme: str) -> Floats:
+        return _gain(results, task, learner, scheme, _PLAIN)
 
-    def saving(task: str, learner: str) -> Floats:
-        costs = np.array([_cost(results, task, learner, scheme) for scheme in (_PLAIN, *_TYPES)])
-        return np.asarray(costs[0] - costs[1:].mean(axis=0))
+    def saving(task: str, learner: str, scheme: str) -> Floats:
+        return _cost(results, task, learner, _PLAIN) - _cost(results, task, learner, scheme)
 
-    def larger(cases: Mapping[str, tuple[str, str]], than: str) -> list[Check]:
-        """Each case is a task and a learner."""
-        ratios = {name: gain([on], one) / gain([than], one) for name, (on, one) in cases.items()}
-        more = np.mean([saving(on, one) - saving(than, one) for on, one in cases.values()], axis=0)
+    def larger(settings: Mapping[str, tuple[str, str]], than: str) -> list[Check]:
+        """Each of the ``settings`` is a task and a learner."""
+        ratios: dict[tuple[str, ...], Floats] = {}
+        savings: dict[tuple[str, ...], Floats] = {}
+        for (name, (task, one)), kind in itertools.product(settings.items(), _TYPES):
+            ratios[name, kind] = gain(task, one, kind) / gain(than, one, kind)
+            savings[name, kind] = saving(task, one, kind) - saving(than, one, kind)
         return [
             *pooled("as a ratio", "all cases", ratios),
-            excess("as a saving", "all cases", more),
+            *pooled("as a saving", "all cases", savings, ratios=False),
         ]
+
+    def speeds_up(learner: str, name: str, tasks: Sequence[str]) -> list[Check]:
+        cases: Cases = {(kind, t): gain(t, learner, kind) for kind in _TYPES for t in tasks}
+        return pooled(name, learner, cases)
 
     return [
         Claim(
             "Opposition speeds up each of Q-learning, Q(λ), Sarsa and Sarsa(λ).",
-            "The gain over the plain learner, with the paper's two types pooled.",
+            "Each learner's gain over its plain form, over the paper's two types of opposite.",
             [
-                ratio(name, one, gain(tasks, one))
+                check
                 for name, tasks in _PAPERS_TASKS.items()
-                for one in _LEARNERS
+                for learner in _LEARNERS
+                for check in speeds_up(learner, name, tasks)
             ],
         ),
         Claim(
@@ -130,10 +131,8 @@ def _cost(results: Results, task: str, learner: str, scheme: str) -> Floats:
     return np.maximum(measured([scores], "steps_to_threshold").ravel(), 1.0)
 
 
-def _gain(results: Results, tasks: Sequence[str], learner: str, scheme: str, rival: str) -> Floats:
-    return geometric_mean(
-        [_cost(results, t, learner, rival) / _cost(results, t, learner, scheme) for t in tasks]
-    )
+def _gain(results: Results, task: str, learner: str, scheme: str, rival: str) -> Floats:
+    return _cost(results, task, learner, rival) / _cost(results, task, learner, scheme)
 
 
 def _beats(
@@ -141,8 +140,12 @@ def _beats(
 ) -> list[Check]:
     checks = []
     for name, tasks in groups.items():
-        learners = [one for one in _LEARNERS if scheme in _schemes(tasks[0], one)]
-        if cases := {one: _gain(results, tasks, one, scheme, rival) for one in learners}:
+        cases: Cases = {
+            (learner, task): _gain(results, task, learner, scheme, rival)
+            for learner, task in itertools.product(_LEARNERS, tasks)
+            if scheme in _schemes(task, learner)
+        }
+        if cases:
             checks += pooled(name, "all learners", cases)
     return checks
 
@@ -161,7 +164,7 @@ def gallery(results: Results) -> Gallery:
 
     steps = by_side(functools.partial(_cost, results), "real steps to a shortest path")
     gains = by_side(
-        lambda grid, learner, scheme: _gain(results, [grid], learner, scheme, _PLAIN),
+        lambda grid, learner, scheme: _gain(results, grid, learner, scheme, _PLAIN),
         "times fewer steps than with none",
         "all",
     )
@@ -186,5 +189,5 @@ def gallery(results: Results) -> Gallery:
 
 def _over_optimum() -> Callable[[Scores], Floats]:
     env = Reservoir()
-    best = policy_value(env, solve(env, gamma=0.9999), gamma=1, steps=env.max_steps).start_value
+    best = solve(env, gamma=1, steps=env.max_steps).start_value
     return lambda scores: scores.score / best
