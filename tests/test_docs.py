@@ -1,7 +1,10 @@
 """The manual: its examples run, its links lead somewhere, and its references are complete."""
 
+import ast
+import importlib
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 from types import ModuleType
 
@@ -61,7 +64,41 @@ def test_every_option_is_in_the_reference():
     assert options(typer.main.get_command(app)) - listed == set()
 
 
+def bounds_in(tree):
+    """The expressions that a module refuses an input for passing."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Name("refuse_past") | ast.Attribute(attr="refuse_past")):
+                yield node.args[0]
+            case ast.keyword(arg="most" | "max_bytes"):
+                yield from constants_in(node.value)
+            case ast.FunctionDef() if "max_bytes" in ast.unparse(node.args):
+                yield from constants_in(node.args)
+            case ast.If(body=[*_, ast.Raise() as last]) if "LimitError" in ast.unparse(last):
+                yield from constants_in(node.test)
+
+
+def constants_in(tree):
+    named = (node for node in ast.walk(tree) if isinstance(node, ast.Name | ast.Attribute))
+    return [node for node in named if ast.unparse(node).rpartition(".")[2].isupper()]
+
+
+def enforced_limits():
+    """The name and value of every limit, wherever it is defined."""
+    found = {(name, value) for name, value in vars(limits).items() if name.isupper()}
+    source = Path(fs.__file__).parent
+    for file in source.rglob("*.py"):
+        module = ".".join(file.relative_to(source.parent).with_suffix("").parts)
+        for bound in map(ast.unparse, bounds_in(ast.parse(file.read_bytes()))):
+            value = eval(bound, vars(importlib.import_module(module)))
+            found.add((bound.rpartition(".")[2], value))
+    return found
+
+
 def test_every_limit_is_stated():
-    stated = text_of("limits.md")
-    values = {name: value for name, value in vars(limits).items() if name.isupper()}
-    assert [name for name, value in values.items() if f"{value:,}" not in stated] == []
+    """Many limits are equal, so each must have a row of its own, and each row a limit."""
+    stated = Counter(re.findall(r"^\|.*\| ([\d,]+) \|$", text_of("limits.md"), re.MULTILINE))
+    found = enforced_limits()
+    enforced = Counter(f"{value:,}" for _, value in found)
+    assert sorted(limit for limit in found if f"{limit[1]:,}" in enforced - stated) == []
+    assert stated - enforced == Counter()
