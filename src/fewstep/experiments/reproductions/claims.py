@@ -80,8 +80,8 @@ def pooled(task: str, text: str, cases: Cases, *, ratios: bool = True) -> list[C
 
     Each value of a factor is listed, and so is each case, so that no loss hides in an average.
     """
-    mean: Any
-    check, mean = (ratio, stats.gmean) if ratios else (excess, np.mean)
+    check: Callable[[str, str, Floats], Check] = ratio if ratios else excess
+    mean: Any = stats.gmean if ratios else np.mean
     names = {tuple(cases): text}
     for factors in [*((factor,) for case in cases for factor in case), *cases]:
         members = tuple(case for case in cases if {*factors} <= {*case})
