@@ -17,6 +17,7 @@ from fewstep.cli.reproduce import reproduce
 from fewstep.cli.reservoir import reservoir
 from fewstep.cli.train import train
 from fewstep.cli.tune import tune
+from fewstep.core.ctrl_c import interruptible
 from fewstep.core.errors import FewstepError
 
 app = typer.Typer(
@@ -46,7 +47,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # A console may lack λ.
     warnings.formatwarning = lambda message, *where, **line: f"Note: {message}\n"
     try:
-        app()
+        with interruptible():
+            app()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except MemoryError as error:
         sys.exit(f"Error: This machine has too little memory for that. {error}".strip())
     except FewstepError as error:

@@ -17,6 +17,7 @@ import numba
 import numpy as np
 from numba.core import event
 
+from fewstep.core.ctrl_c import interruptible
 from fewstep.core.errors import SettingError
 from fewstep.core.jit.cache import KernelCache
 from fewstep.core.jit.parts import Fixed, is_ours, safety_options
@@ -76,7 +77,7 @@ class Kernel(Generic[P, R]):
             return np.errstate(all="ignore")(self._function)  # type: ignore[no-any-return]
         shape = _shape_of(args)
         if shape not in self._entries:
-            with _COMPILING, _interrupts_kept():
+            with _COMPILING, interruptible():
                 if shape not in self._entries:
                     self._entries[shape] = self._compile(args, shape)
         return self._entries[shape]
@@ -131,26 +132,6 @@ def hot_kernel(function: Callable[P, R]) -> Kernel[P, R]:
 def brief_kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel so quick that handing the GIL to another thread would cost more than it does."""
     return Kernel(function, release_gil=False)
-
-
-@contextmanager
-def _interrupts_kept() -> Iterator[None]:
-    """LLVM calls back into Python, where a Ctrl-C would be reported as ignored and then lost."""
-    lost: list[BaseException] = []
-
-    def keep(unraisable: Any) -> None:
-        if isinstance(unraisable.exc_value, Exception):
-            usual(unraisable)
-        else:
-            lost.append(unraisable.exc_value)
-
-    usual, sys.unraisablehook = sys.unraisablehook, keep
-    try:
-        yield
-    finally:
-        sys.unraisablehook = usual
-        if lost:
-            raise lost[0] from None
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
