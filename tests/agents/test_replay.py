@@ -9,10 +9,14 @@ from scipy.signal import lfilter
 from scipy.stats import norm
 
 from fewstep import DataError, LimitError, SettingError, TaskError
-from fewstep.agents.replay import Replay, SeasonalProblem, back_up
-from fewstep.agents.replay.context import ContextGrid, History
-from fewstep.agents.replay.forecast import fit_forecasts
-from fewstep.agents.replay.grids import interpolation
+from fewstep.agents import Replay, SeasonalProblem
+from fewstep.core.interpolation import interpolation
+from fewstep.models.rollout import rollout
+from fewstep.models.seasonal.context import ContextGrid
+from fewstep.models.seasonal.forecast import fit_forecasts
+from fewstep.models.seasonal.history import History
+from fewstep.models.seasonal.system import SeasonalSystem
+from fewstep.planning.seasonal.backup import back_up
 
 
 def persistent(correlation, steps, seed=0):
@@ -37,13 +41,13 @@ def test_interpolation_agrees_with_scipy(seed):
     assert interpolation(grids, points) @ values.ravel() == pytest.approx(expected)
 
 
-def test_a_surprise_is_the_error_of_a_fit_that_left_its_year_out():
+def test_a_residual_is_the_error_of_a_fit_that_left_its_year_out():
     history = History(persistent(0.6, 40), 0, 1, memory=4)
     contexts, outcomes = history.pairs(0)
-    for year, surprise in enumerate(fit_forecasts(history, ridge=2)[0].surprises):
+    for year, residual in enumerate(fit_forecasts(history, ridge=2)[0].residuals):
         x, y = np.delete(contexts, year, axis=0), np.delete(outcomes, year)
         weights = np.linalg.solve(x.T @ x + np.diag([0.2, 2]), x.T @ y)
-        assert surprise == pytest.approx(outcomes[year] - contexts[year] @ weights)
+        assert residual == pytest.approx(outcomes[year] - contexts[year] @ weights)
 
 
 def test_borrowing_from_other_seasons_steadies_a_short_records_forecast():
@@ -69,9 +73,12 @@ def test_backups_match_plain_value_iteration_on_two_stores(observed):
         return after, (1 + 2 * season) * sold - 0.3 * moved**2
 
     levels = np.array([[0.0, 2.0], [0.0, 1.0]])
-    odds = np.random.default_rng(0).dirichlet([1, 1], size=(2, 1, 2))
+    probabilities = np.random.default_rng(0).dirichlet([1, 1], size=(2, 1, 2))
     problem = SeasonalProblem(stores, [[0, 1, 2], [0, 1]], [0, 1, 2], 2, observed, gamma=0.8)
-    policy = back_up(problem, ContextGrid(levels, np.zeros((2, 1)), 0 * levels, 1), odds)
+    system = SeasonalSystem(stores, Replay().model(np.arange(20.0), seasons=2))
+    policy = back_up(
+        problem, system, ContextGrid(levels, np.zeros((2, 1)), 0 * levels, 1), probabilities
+    )
 
     value, action = np.zeros((2, 2, 3, 2)), np.zeros((2, 2, 3, 2))
     for _, m, j, upper, lower in itertools.product(*map(range, (60, *value.shape))):
@@ -79,7 +86,7 @@ def test_backups_match_plain_value_iteration_on_two_stores(observed):
         for k, a in np.ndindex(q.shape):
             after, reward = stores(m, (upper, lower), a, int(levels[m, k]))
             q[k, a] = reward + 0.8 * value[1 - m, k, *after]
-        chances = odds[m, 0, j]
+        chances = probabilities[m, 0, j]
         value[m, j, upper, lower] = chances @ q.max(axis=1) if observed else (chances @ q).max()
         action[m, j, upper, lower] = (q[j] if observed else chances @ q).round(9).argmax()
     value -= value.max(axis=(1, 2, 3), keepdims=True)
@@ -99,7 +106,7 @@ def test_the_newsvendor_orders_the_critical_quantile_of_each_season():
     assert orders == pytest.approx(norm.ppf(0.75, means, spreads), rel=0.03)
 
 
-def test_replay_sees_that_surprises_grow_with_the_level_and_normal_errors_do_not():
+def test_replay_sees_that_residuals_grow_with_the_level_and_normal_errors_do_not():
     rng, record = np.random.default_rng(0), np.zeros(3000)
     for step in range(1, len(record)):
         record[step] = 0.8 * record[step - 1] + rng.normal(0, 0.8 if record[step - 1] > 0 else 0.2)
@@ -141,11 +148,49 @@ def test_the_policy_follows_a_change_of_units():
 @pytest.mark.parametrize("observed", [False, True])
 def test_a_context_holds_nothing_from_later_steps(observed):
     record = persistent(0.5, 60)
-    grid, changed = Replay().context(record, 2, 3), record.copy()
+    grid, changed = Replay().model(record, 2, 3).history.grid(21, 7), record.copy()
     changed[30:] += 1
     before, after = (np.array(grid.along(each, 2, observed)) for each in (record, changed))
     first_step_to_differ = 1 + np.flatnonzero((before != after).any(axis=0))[0]
     assert first_step_to_differ == (30 if observed else 31)
+
+
+def test_rollouts_in_the_model_have_the_records_seasons_and_persistence():
+    means, spreads = np.array([10, 50, 20]), np.array([1, 8, 3])
+    record = (means + spreads * persistent(0.7, 3000).reshape(-1, 3)).ravel()
+    inflow = Replay(spread=1, bandwidth=3).model(record, seasons=3)
+    tank = SeasonalSystem(lambda m, s, drawn, q: ([s[0] + q - drawn], q * (m == 1)), inflow)
+    starts = np.tile([[0.0, 27, 20, 0], [1.0, 27, 10, 0]], (300, 1))
+    steps = list(rollout(tank, lambda s: np.ones(len(s)), starts, 30, np.random.default_rng(0)))
+    drawn = np.array([step.disturbances for step in steps])
+    assert steps[-1].successors[:, 3] == pytest.approx(drawn.sum(axis=0) - 30)
+    assert steps[0].rewards == pytest.approx(drawn[0] * starts[:, 0])
+    years = record.reshape(-1, 3)
+    scores = (drawn[12:, ::2].T.reshape(-1, 3) - years.mean(axis=0)) / years.std(axis=0)
+    assert scores.mean(axis=0) == pytest.approx([0] * 3, abs=0.15)
+    assert scores.std(axis=0) == pytest.approx([1] * 3, abs=0.1)
+    assert np.corrcoef(scores.T)[[0, 1], [1, 2]] == pytest.approx(0.7, abs=0.07)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_monotone_policy_is_the_best_of_all_that_never_fall(seed):
+    rewards = np.random.default_rng(seed).normal(size=(5, 4))
+
+    def table(season, state, action, disturbance):
+        return state, rewards[state[0].astype(int), action.astype(int)]
+
+    problem = SeasonalProblem(table, [range(5)], range(4), gamma=0, monotone=True)
+    rising = itertools.combinations_with_replacement(range(4), 5)
+    best = max(rising, key=lambda actions: rewards[range(5), actions].sum())
+    assert (Replay(levels=2, averages=1).fit(problem, np.arange(9.0)).actions == best).all()
+
+
+def test_values_that_never_settle_are_not_passed_off_as_settled():
+    def swing(season, state, action, disturbance):
+        return [1 - state[0]], state[0]
+
+    with pytest.warns(UserWarning, match="not settled after 600 cycles"):
+        Replay(levels=2, averages=1).fit(SeasonalProblem(swing, [[0, 1]], [0]), np.arange(9.0))
 
 
 def test_gaps_ties_and_a_constant_record_are_fine():

@@ -1,6 +1,7 @@
 """Writes one file of each kind that users save, and what each one answers.
 
-Run it with the folder of a new format as its argument. It leaves alone any file that is there.
+Run it with the folder of a new format as its argument: version-N for runs, or rule-N for an
+operating rule. It leaves alone any file that is there.
 """
 
 import json
@@ -15,7 +16,7 @@ from gymnasium import spaces
 import fewstep as fs
 from fewstep.agents.names import AGENTS
 from fewstep.features import Fourier, RadialBasis, Tiles
-from fewstep.reservoir import Dam, OperatingRule, Study, synthetic_record
+from fewstep.reservoir import Dam, Study, synthetic_record
 
 STUDY = {
     "environments": {"id": "fewstep/Grid-v0", "size": 3},
@@ -128,11 +129,6 @@ def write_folder(folder):
             trained(name).save(path)
         run = fs.load(path)
         said[path.name], happened[path.name] = answers(run), history(run)
-    if not (path := folder / "rule.json").exists():
-        learner, dam = {"name": "replay", "levels": 3, "averages": 1}, Dam(capacity=300, demand=58)
-        study = Study(inflow=synthetic_record(20), unit="Mm3", dam=dam, learner=learner)
-        study.run().rule.save(path)
-    said[path.name] = advice(OperatingRule.load(path))
     if not (path := folder / "recording.csv").exists():
         train = "train", "Pendulum-v1", "--steps", "120", "--log", path
         subprocess.run([sys.executable, "-m", "fewstep", *train], check=True)
@@ -143,6 +139,27 @@ def write_folder(folder):
         path.write_text(json.dumps(figures | earlier) + "\n")
 
 
+def write_rule(folder):
+    if (path := folder / "rule.json").exists():
+        return
+    dam = Dam(
+        capacity=120,
+        demand=30,
+        max_release={"storage": [0, 120], "release": [40, 80]},
+        flood_curve=[90] * 3 + [120] * 9,
+        evaporation=2,
+        turbines={"max_flow": 70, "head": "40 m"},
+    )
+    learner = {"name": "replay", "levels": 3, "averages": 1}
+    study = Study(inflow=synthetic_record(20), unit="Mm3", dam=dam, learner=learner, rule="learned")
+    rule = study.run().rule
+    rule.save(path)
+    (folder / "answers.json").write_text(json.dumps({path.name: advice(rule)}) + "\n")
+
+
 if __name__ == "__main__":
-    with fs.interpreted():
-        write_folder(Path(sys.argv[1]))
+    if (folder := Path(sys.argv[1])).name.startswith("rule-"):
+        write_rule(folder)
+    else:
+        with fs.interpreted():
+            write_folder(folder)

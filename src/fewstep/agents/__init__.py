@@ -6,8 +6,9 @@ from fewstep.agents.base import Agent
 from fewstep.agents.batch import LSPI, Auto
 from fewstep.agents.exploration import EpsilonGreedy, Softmax
 from fewstep.agents.names import agent
-from fewstep.agents.replay import Replay, SeasonalProblem
+from fewstep.agents.replay import Replay
 from fewstep.agents.td_control import TDControl
+from fewstep.planning.seasonal.problem import SeasonalProblem
 
 __all__ = [
     "LSPI",

@@ -24,9 +24,7 @@ def release(
     recent_inflow: Annotated[
         str | None, Option(help="The recent mean inflow, instead of --earlier-inflows.")
     ] = None,
-    inflow: Annotated[
-        str | None, Option(help="This month's inflow, if the study took it as known.")
-    ] = None,
+    inflow: Annotated[str | None, Option(help="This month's inflow, if you know it.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say what to release this month. A volume is in the study's unit, unless it names another."""

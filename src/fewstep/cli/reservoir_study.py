@@ -39,10 +39,20 @@ def study(
             help="Whether a month's inflow is known as its release is chosen (default: not).",
         ),
     ] = None,
+    use_spill: Annotated[
+        bool | None,
+        Option(
+            "--use-spill/--lose-spill",
+            help="Whether water that would spill first meets the demand (default: it does).",
+        ),
+    ] = None,
     learner: Annotated[
         Text, Option(help="replay (the default), or an agent such as q-learning.")
     ] = None,
-    rule: Annotated[Text, Option(help="The rule to write: learned, sop, hedging or sdp.")] = None,
+    rule: Annotated[
+        Text,
+        Option(help="The rule to write: recommended (the default), learned, sop, hedging or sdp."),
+    ] = None,
     seed: Annotated[
         int | None, Option(help="Seeds the tuning, the intervals and the stress test.")
     ] = None,
@@ -79,7 +89,7 @@ def study(
     settings["inflow"] = given("unit", *Options.__annotations__) | (
         {"file": inflow} if inflow else {}
     )
-    settings["dam"] = given("capacity", "demand")
+    settings["dam"] = given("capacity", "demand", "use_spill")
     if demand is not None and demand.count(",") > 2:
         settings["dam"]["demand"] = split_quantities(demand)
     if file is None:

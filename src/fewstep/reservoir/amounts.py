@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 from fewstep.core.limits import refuse_past
+from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.units import Dimension, Quantity, is_bare, parse_quantity, parse_unit
 from fewstep.tables.months import month_numbers
 from fewstep.tables.toml import setting_error
@@ -126,8 +127,8 @@ Volume = Annotated[Amounts, _amounts("volume", (1,))]
 Volumes = Annotated[Amounts, _amounts("volume")]
 Flow = Annotated[Amounts, _amounts("volume", (1,), rates=True)]
 Flows = Annotated[Amounts, _amounts("volume", rates=True)]
-MonthlyFlows = Annotated[Amounts, _amounts("volume", (1, 12), rates=True)]
-MonthlyLosses = Annotated[Amounts, _amounts(None, (1, 12), rates=True)]
+MonthlyFlows = Annotated[Amounts, _amounts("volume", (1, SEASONS), rates=True)]
+MonthlyLosses = Annotated[Amounts, _amounts(None, (1, SEASONS), rates=True)]
 Length = Annotated[Amounts, _amounts("length", (1,))]
 Lengths = Annotated[Amounts, _amounts("length")]
 Areas = Annotated[Amounts, _amounts("area")]

@@ -9,6 +9,7 @@ from fewstep.core.errors import SettingError
 from fewstep.reservoir import amounts
 from fewstep.reservoir.amounts import Settings
 from fewstep.reservoir.level_table import read_level_table
+from fewstep.reservoir.seasons import SEASONS
 
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -35,7 +36,7 @@ class FloodCurve(Settings):
     def _pairs(self) -> Self:
         if self.dates is not None:
             _same_length(storage=self.storage, dates=self.dates)
-        elif len(self.storage) not in (1, 12):
+        elif len(self.storage) not in (1, SEASONS):
             raise SettingError("give 12 storages, January to December, or give their dates")
         return self
 
@@ -91,6 +92,8 @@ class Dam(Settings):
     minimum_flow: amounts.MonthlyFlows | None = None
     smallest_cut: float = Field(0, ge=0, lt=1)
     """No rule cuts the demand by less than this share: it releases the whole demand instead."""
+    use_spill: bool = True
+    """Whether water that would spill first meets the demand and turns the turbines."""
     max_release: Outlets | None = None
     flood_curve: FloodCurve | None = None
     evaporation: amounts.MonthlyLosses | None = None

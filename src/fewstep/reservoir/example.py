@@ -18,12 +18,12 @@ def synthetic_record(years: int = 90, seed: int = 0) -> "pd.Series[float]":
     rng = np.random.default_rng(seed)
     # Weather fades in a few months, and the ground's wetness in a few years.
     persistence, share = np.array([0.6, 0.96]), np.sqrt([0.7, 0.3])
-    state, anomalies = rng.standard_normal(2), np.empty(12 * years)
-    for month, shock in enumerate(rng.standard_normal((12 * years, 2))):
+    state, anomalies = rng.standard_normal(2), np.empty(_MEDIANS.size * years)
+    for month, shock in enumerate(rng.standard_normal((_MEDIANS.size * years, 2))):
         state = persistence * state + np.sqrt(1 - persistence**2) * shock
         anomalies[month] = share @ state
-    inflow = _MEDIANS * np.exp(_SPREADS * anomalies.reshape(years, 12))
-    dates = pd.period_range("1936-01", periods=12 * years, freq="M", name="date")
+    inflow = _MEDIANS * np.exp(_SPREADS * anomalies.reshape(years, -1))
+    dates = pd.period_range("1936-01", periods=_MEDIANS.size * years, freq="M", name="date")
     return pd.Series(inflow.ravel().round(2), dates, name="inflow")
 
 

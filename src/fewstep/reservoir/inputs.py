@@ -13,14 +13,18 @@ from fewstep.core.limits import refuse_past
 from fewstep.reservoir.physics import Months
 from fewstep.reservoir.records import Record, open_record, read_inflow, read_storage
 from fewstep.reservoir.records.steps import spans
-from fewstep.reservoir.simulator import part_of, periods_of
+from fewstep.reservoir.seasons import (
+    SEASONS,
+    periods_of,
+)
+from fewstep.reservoir.simulator import part_of
 from fewstep.reservoir.study import Source, Study
 from fewstep.reservoir.units import factor, parse_unit
 from fewstep.reservoir.works import by_period
 
 MAX_YEARS = 5_000
-FEWEST_TRAINING_MONTHS = 60
-FEWEST_TEST_MONTHS = 12
+FEWEST_TRAINING_MONTHS = 5 * SEASONS
+FEWEST_TEST_MONTHS = SEASONS
 _TEST_SHARE = 0.3
 # How the inflow's file is written holds for its other columns too.
 _FILE_OPTIONS = ("sheet", "date_order", "decimal", "first_month")
@@ -54,7 +58,8 @@ def read_inputs(study: Study) -> Inputs:
     if parse_unit(inflow.unit).dimension != "volume":
         raise SettingError(f"The inflow must be a volume or a flow, not in {inflow.unit}.")
     unit, dates = inflow.unit, pd.PeriodIndex(inflow.volumes.index)
-    refuse_past(MAX_YEARS, len(dates) // 12, "years of record")
+    refuse_past(MAX_YEARS, len(dates) // SEASONS, "years of record")
+    reader.notes += _bare_flows(study, inflow)
     start = _first_test_month(dates, study.test_from)
     period = periods_of(dates)
 
@@ -80,7 +85,6 @@ def read_inputs(study: Study) -> Inputs:
     if source := study.recorded.storage:
         record = reader.read("Recorded storage", source, read_storage, to=unit, fill="keep")
         storage = np.array(record.volumes.reindex(dates[start:]), dtype=float)
-    reader.notes += _bare_flows(study, unit)
     return Inputs(unit, dates, months, start, is_depth, release, storage, tuple(reader.notes))
 
 
@@ -136,12 +140,30 @@ class _Reader:
         return Record(record.volumes, record.unit, data.notes + record.notes)
 
 
-def _bare_flows(study: Study, unit: str) -> list[str]:
-    """Whoever has a record in m3/s may have meant a bare demand as a rate too."""
-    given, demand = study.inflow.unit, study.dam.demand
-    if given and parse_unit(given).per in ("s", "day") and demand and demand.is_bare:
-        return [f"The demand has no unit, so it was read as {unit} a month, not as {given}."]
-    return []
+def _bare_flows(study: Study, record: Record) -> list[str]:
+    """Beside a record in m3/s, a bare flow could be a rate or a month's volume."""
+    dam, rate = study.dam, record.rate
+    flows = {
+        "demand": dam.demand,
+        "minimum_flow": dam.minimum_flow,
+        "max_release": dam.max_release and dam.max_release.release,
+        "evaporation": dam.evaporation,
+        "turbines.max_flow": dam.turbines and dam.turbines.max_flow,
+    }
+    bare = {name: flow for name, flow in flows.items() if flow and flow.is_bare}
+    if not rate or not bare:
+        return []
+    if "to" in study.inflow.options:
+        return [
+            f"Without a unit, {' and '.join(bare)} counted in {record.unit} a month, not {rate}."
+        ]
+    name, flow = next(iter(bare.items()))
+    value = f"{flow.to(record.unit).max():.12g}"
+    listed = ' A list takes it once: {values = [...], unit = "..."}, or last in --demand.'
+    raise SettingError(
+        f"Give the unit of {' and '.join(bare)}. The record is in {rate}, so the {name} of {value} "
+        f'could mean "{value} {rate}" or "{value} {record.unit}/month".{listed * (len(flow) > 1)}'
+    )
 
 
 def _over(dates: pd.PeriodIndex, record: Record, name: str) -> Floats:
@@ -156,11 +178,11 @@ def _over(dates: pd.PeriodIndex, record: Record, name: str) -> Floats:
 
 def _first_test_month(dates: pd.PeriodIndex, test_from: str | None) -> int:
     earliest, latest = FEWEST_TRAINING_MONTHS, len(dates) - FEWEST_TEST_MONTHS
-    needs = f"{earliest // 12} years to train on and {FEWEST_TEST_MONTHS} months to test on"
+    needs = f"{earliest // SEASONS} years to train on and {FEWEST_TEST_MONTHS} months to test on"
     if earliest > latest:
         raise DataError(f"A study needs {needs}, but the record has {len(dates)} months.")
     if test_from is None:
-        return min(max(12 * round((1 - _TEST_SHARE) * len(dates) / 12), earliest), latest)
+        return min(max(SEASONS * round((1 - _TEST_SHARE) * len(dates) / SEASONS), earliest), latest)
     start = int(np.datetime64(test_from, "M").astype(int)) - dates[0].ordinal
     if not earliest <= start <= latest:
         raise SettingError(

@@ -2,30 +2,31 @@
 
 import calendar
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewstep.agents.replay.context import ContextGrid, Contexts
-from fewstep.agents.replay.grids import interpolation
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
+from fewstep.core.interpolation import interpolation
 from fewstep.core.settings import number
+from fewstep.models.seasonal.context import ContextGrid
 from fewstep.reports.page import number as shown
+from fewstep.reservoir.physics import Works, operate_each
 from fewstep.reservoir.rule_file import read_rule, write_rule
+from fewstep.reservoir.seasons import DAYS, SEASONS
 from fewstep.reservoir.units import monthly, parse_quantity
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fewstep.reservoir.rules.base import Rule, Training
-
 Amount = float | str
 _US_VOLUMES = ("af", "taf", "maf", "ft3", "Mcft", "TMC", "cfs-day", "Mgal")
-_MEAN_MONTH = 365.25 / 12
+_MEAN_MONTH = 365.25 / SEASONS
+_WORTH_SAYING = 0.005
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Advice:
     """A month's release, with what it was worked out from."""
 
     release: float
+    """It includes what the demand or the turbines can take of the water that would spill."""
+    least_release: float
+    """The rule's own decision, which holds however little inflow comes."""
     unit: str
     mean_flow: float
     """The release spread evenly over the month, in ``flow_unit``."""
@@ -54,54 +58,17 @@ class OperatingRule:
     """The method that the study recommended, which may be another."""
     unit: str
     inflow_known: bool
-    dead_storage: float
-    demand: Floats
-    smallest_cut: float
-    flood_curve: Floats
+    works: Works
+    evaporation: Floats
+    """Each month's mean, as the ``works`` take it."""
     gauge: Floats
     """A row of storages and a row of their levels in metres. They may be empty."""
     context: ContextGrid
+    forecasts: Floats
+    """The month's inflow, as known or as expected, over (month, recent inflow, latest inflow)."""
     storages: Floats
     releases: Floats
-
-    @classmethod
-    def tabulate(
-        cls,
-        rule: "Rule",
-        training: "Training",
-        *,
-        method: str,
-        recommended: str,
-        unit: str,
-        gauge: Floats,
-    ) -> Self:
-        context, works = training.context, training.simulator.works
-        storages, tables = training.simulator.storages, []
-        for month in range(12):
-            recent, latest = np.meshgrid(*context.axes(month, training.inflow_known), indexing="ij")
-            curves = rule.curves(
-                Contexts(np.full(recent.size, month), latest.ravel(), recent.ravel())
-            )
-            rows = [
-                np.interp(storages, *curve)
-                for curve in zip(*np.broadcast_arrays(*curves), strict=True)
-            ]
-            allowed = np.clip(rows, works.minimum[month], works.outlet_limits[month].max())
-            tables.append(allowed.reshape(*recent.shape, -1))
-        return cls(
-            method=method,
-            recommended=recommended,
-            unit=unit,
-            inflow_known=training.inflow_known,
-            dead_storage=works.dead,
-            demand=works.demand[:12],
-            smallest_cut=works.smallest_cut,
-            flood_curve=works.flood_curve[:12],
-            gauge=gauge,
-            context=context,
-            storages=storages,
-            releases=np.array(tables),
-        )
+    """The rule's decisions, to which water that would spill is added."""
 
     def table(self) -> "pd.DataFrame":
         """Return one row for each month, storage, latest inflow and recent mean inflow."""
@@ -111,22 +78,23 @@ class OperatingRule:
         for month, releases in enumerate(self.releases):
             axes = *self.context.axes(month, self.inflow_known), self.storages
             recent, latest, storage = (axis.ravel() for axis in np.meshgrid(*axes, indexing="ij"))
-            columns = {"storage": storage, latest_name: latest, "recent_inflow": recent}
+            least, inflow = releases.ravel(), self.forecasts[month].repeat(len(self.storages))
+            columns = {"month": month + 1, "storage": storage, latest_name: latest}
+            used = self._with_spill(month, storage, inflow, least)
             frames.append(
-                pd.DataFrame({"month": month + 1, **columns, "release": releases.ravel()})
+                pd.DataFrame(columns).assign(
+                    recent_inflow=recent, release=used, least_release=least
+                )
             )
         table = pd.concat(frames)
         # Seven digits of the capacity are finer than any gauge.
-        table = table.round(7 - int(np.ceil(np.log10(self.storages[-1]))))
-        return table.drop_duplicates(table.columns[:-1], ignore_index=True)
+        table = table.round(7 - int(np.ceil(np.log10(self.works.capacity))))
+        return table.drop_duplicates(table.columns[:-2], ignore_index=True)
 
-    def curve(self, month: int, storages: ArrayLike, latest: float, recent: float) -> Floats:
+    def curve(self, month: int, storages: Floats, latest: float, recent: float) -> Floats:
         """Return the release at each of ``storages`` in ``month`` (0 for January)."""
-        grids = [*self.context.axes(month, self.inflow_known), self.storages]
-        releases = interpolation(grids, [recent, latest, storages]) @ self.releases[month].ravel()
-        demand = self.demand[month]
-        slight = releases > demand * (1 - self.smallest_cut + 1e-12)
-        return np.asarray(np.where(slight, np.maximum(releases, demand), releases))
+        least = self._decisions(month, storages, latest, recent)
+        return self._with_spill(month, storages, self._forecast(month, latest, recent), least)
 
     def typical_inflows(self, month: int, wetness: float) -> tuple[float, float]:
         """Return the latest and the recent mean inflow, from the driest (0) to the wettest (1)."""
@@ -150,46 +118,50 @@ class OperatingRule:
 
         The rule also weighs the recent mean inflow. Give that, or the ``earlier_inflows`` that led
         up to ``last_inflow``, oldest first; with neither, the usual one is assumed. ``inflow`` is
-        this month's, for a rule that was fitted with the inflow known.
+        this month's. Without it, the water that would spill is worked out from a forecast.
         """
         m, stored = _month_index(month), self._storage(storage)
         given = [*earlier_inflows, last_inflow]
         past = np.array([self._volume(q, m + ago) for ago, q in enumerate(given, -len(given))])
-        if inflow is not None and not self.inflow_known:
+        if inflow is not None and not (self.inflow_known or self.works.use_spill):
             raise SettingError("This rule does not use this month's inflow: leave out --inflow.")
         if recent_inflow is not None and len(past) > 1:
             raise SettingError("Give the recent mean inflow or the earlier inflows, not both.")
         if recent_inflow is None:
-            recent = self.context.after(past, (m - len(past)) % 12)
+            recent = self.context.after(past, (m - len(past)) % SEASONS)
         else:
             recent = self._volume(recent_inflow, None)
 
-        latest, notes = past[-1] if inflow is None else self._volume(inflow, m), []
+        coming = None if inflow is None else self._volume(inflow, m)
+        latest, notes = coming if self.inflow_known and coming is not None else past[-1], []
         if self.inflow_known and inflow is None:
             latest = np.interp(latest, self.context.levels[m - 1], self.context.levels[m])
             notes.append(
                 f"This rule needs this month's inflow. It was taken as {shown(latest)} "
                 f"{self.unit}, as wet for the season as last month's: settle it with --inflow."
             )
-        release = self._release(m, stored, latest, recent)
+        least, release = self._release(m, stored, latest, recent, coming)
+        if coming is None and not self.inflow_known:
+            notes += self._spill_to_come(m, stored, latest, recent)
         if recent_inflow is None and len(past) == 1:
-            notes += self._doubt(m, stored, latest, recent)
-        notes += self._cautions(m, stored, latest, release)
+            notes += self._doubt(m, stored, latest, recent, coming)
+        notes += self._cautions(m, stored, latest, least)
         rate = "cfs" if self.unit in _US_VOLUMES else "m3/s"
         return Advice(
             release=release,
+            least_release=least,
             unit=self.unit,
             mean_flow=release / float(monthly(1.0, rate, self.unit, _days(m))),
             flow_unit=rate,
             month=m + 1,
             storage=stored,
-            demand=float(self.demand[m]),
+            demand=float(self.works.demand[m]),
             recent_inflow=recent,
             notes=tuple(notes),
         )
 
     def save(self, path: PathLike) -> None:
-        write_rule(path, asdict(self))
+        write_rule(path, vars(self))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -212,25 +184,66 @@ class OperatingRule:
         days = _MEAN_MONTH if month is None else _days(month)
         return float(parse_quantity(given, "volume", default=self.unit).monthly(self.unit, days))
 
-    def _release(self, month: int, storage: float, latest: float, recent: float) -> float:
-        target = float(self.curve(month, storage, latest, recent)[0])
-        if self.inflow_known:
-            return min(target, max(float(storage + latest - self.dead_storage), 0.0))
-        return target
+    def _decisions(self, month: int, storages: ArrayLike, latest: float, recent: float) -> Floats:
+        grids = [*self.context.axes(month, self.inflow_known), self.storages]
+        releases = interpolation(grids, [recent, latest, storages]) @ self.releases[month].ravel()
+        demand = self.works.demand[month]
+        slight = releases > demand * (1 - self.works.smallest_cut + 1e-12)
+        return np.asarray(np.where(slight, np.maximum(releases, demand), releases))
 
-    def _doubt(self, month: int, storage: float, latest: float, assumed: float) -> Iterator[str]:
+    def _forecast(self, month: int, latest: float, recent: float) -> float:
+        if self.inflow_known:
+            return latest
+        weights = interpolation(self.context.axes(month, observed=False), [recent, latest])
+        return float((weights @ self.forecasts[month].ravel())[0])
+
+    def _with_spill(self, month: int, storages: Floats, inflow: ArrayLike, least: Floats) -> Floats:
+        cases = np.array(np.broadcast_arrays(storages, inflow, least), dtype=float)
+        results = np.empty_like(cases)
+        operate_each(self.works, month, self.evaporation[month], cases, results)
+        return np.maximum(least, results[-1])
+
+    def _release(
+        self, month: int, storage: float, latest: float, recent: float, inflow: float | None
+    ) -> tuple[float, float]:
+        """Return the decision, and the release that the study's simulator would make of it."""
+        decision = float(self._decisions(month, storage, latest, recent)[0])
+        coming = self._forecast(month, latest, recent) if inflow is None else inflow
+        made = float(
+            self.works.operate(month, storage, coming, self.evaporation[month], decision)[1]
+        )
+        if self.inflow_known or inflow is not None:
+            return min(decision, made), made
+        return decision, max(decision, made)
+
+    def _spill_to_come(
+        self, month: int, storage: float, latest: float, recent: float
+    ) -> Iterator[str]:
+        least, most = self._release(month, storage, latest, recent, self.context.levels[month, -1])
+        if most - least > _WORTH_SAYING * most:
+            yield (
+                f"Release {shown(least, 4)} {self.unit} whatever the inflow, and more only from "
+                f"water that would spill: up to {shown(most, 4)} in a very wet month. The figure "
+                f"given is for an inflow of {shown(self._forecast(month, latest, recent))}: "
+                "settle it with --inflow."
+            )
+
+    def _doubt(
+        self, month: int, storage: float, latest: float, assumed: float, inflow: float | None
+    ) -> Iterator[str]:
         """Say how much it matters that the recent mean inflow was assumed."""
         nodes = self.context.averages[month - 1]
         places = np.arange(len(nodes))
         nearby = np.interp(np.interp(assumed, nodes, places) + np.array([-1, 1]), places, nodes)
-        low, high = sorted(self._release(month, storage, latest, recent) for recent in nearby)
-        if high - low > 0.005 * high:
+        low, high = sorted(self._release(month, storage, latest, u, inflow)[1] for u in nearby)
+        if high - low > _WORTH_SAYING * high:
             yield (
                 "The months before last were taken as usual. Other likely ones would give "
                 f"{shown(low)} to {shown(high)}: settle it with --earlier-inflows."
             )
 
     def _cautions(self, month: int, storage: float, latest: float, release: float) -> Iterator[str]:
+        works = self.works
         if self.recommended != self.method:
             yield (
                 f"This is the {self.method} rule, but the study recommended {self.recommended}. "
@@ -242,20 +255,24 @@ class OperatingRule:
                 f"An inflow of {latest:g} {self.unit} is outside the rule's range for that month, "
                 f"{shown(least)} to {shown(most)}, so the nearer end was used."
             )
-        if release > max(storage - self.dead_storage, 0) and not self.inflow_known:
+        if release > max(storage - works.dead, 0) and not self.inflow_known:
             yield "That is more than the active storage, so it depends on this month's inflow."
-        if (ceiling := self.flood_curve[month]) < self.storages[-1]:
+        if (ceiling := works.flood_curve[month]) < works.capacity:
             yield f"Also let go enough to end the month at or below {shown(ceiling)} {self.unit}."
+        if not (works.demand.any() or works.plant.flow.any()):
+            yield (
+                "Also pass through the turbines any water that would spill. This rule's file "
+                "does not describe them: run the study again to have that flow counted."
+            )
 
 
 def _days(month: int) -> int:
-    return calendar.monthrange(2001, month % 12 + 1)[1]
+    return int(DAYS[month % SEASONS])
 
 
 def _month_index(month: int | str) -> int:
     text = str(month).strip().lower()
-    for index in range(12):
-        name = calendar.month_name[index + 1].lower()
+    for index, name in enumerate(map(str.lower, calendar.month_name[1:])):
         if text.lstrip("0") == str(index + 1) or (len(text) >= 3 and name.startswith(text)):
             return index
     raise SettingError(f"The month must be 1 to 12, or a name such as March, not {month!r}.")

@@ -1,6 +1,5 @@
 """One month at the dam, compiled. Learning, planning and scoring all use this one equation.
 
-Tables by *period* have 13 entries: January to December, then the February of a leap year.
 Volumes are in the study's unit, levels in metres and energy in GWh.
 """
 
@@ -12,6 +11,7 @@ from fewstep.envs.water_balance import water_balance
 
 OUTCOMES = ("end_storage", "release", "spill", "evaporation", "energy_gwh", "deficit", "penalty")
 Outcome = tuple[float, float, float, float, float, float, float]
+UNLIMITED = 1e300
 _ROUNDING = 1e-12
 
 
@@ -55,10 +55,16 @@ class Plant(NamedTuple):
     energy_per_metre: float
     """GWh from one unit of volume that falls one metre."""
 
-    def energy(self, period: int, mean_storage: float, outflow: float) -> float:
-        head = max(interpolate(mean_storage, self.storages, self.heads), 0.0)
-        turbined = min(outflow, self.flow[period])
-        return float(min(self.energy_per_metre * head * turbined, self.most_energy[period]))
+    def yield_at(self, mean_storage: float) -> float:
+        """Return the GWh that one unit of volume gives."""
+        head = interpolate(mean_storage, self.storages, self.heads)
+        return self.energy_per_metre * max(head, 0.0)
+
+    def usable_flow(self, period: int, unit_yield: float) -> float:
+        """Return the flow beyond which more water gives no more energy."""
+        if unit_yield <= 0:
+            return 0.0
+        return float(min(self.flow[period], self.most_energy[period] / unit_yield))
 
 
 @part
@@ -70,6 +76,7 @@ class Works(NamedTuple):
     demand: Floats
     minimum: Floats
     smallest_cut: float
+    use_spill: bool
     flood_curve: Floats
     outlet_storages: Floats
     outlet_limits: Floats
@@ -88,19 +95,27 @@ class Works(NamedTuple):
         undrawn = storage + inflow - loss
         midway = (storage + min(undrawn, self.capacity)) / 2
         limit = interpolate(midway, self.outlet_storages, self.outlet_limits[period])
-        demand, most_energy = self.demand[period], self.plant.most_energy[period]
-        decision = max(decision, self.minimum[period])
-        if demand * (1 - self.smallest_cut + _ROUNDING) < decision < demand:
-            decision = demand
-        target = min(decision, limit)
         # The flood curve is kept as far as the outlets allow; past capacity the spillway flows.
         ceiling = min(max(self.flood_curve[period], undrawn - limit), self.capacity)
+        demand, decision = self.demand[period], max(decision, self.minimum[period])
+        supplied = max(decision, undrawn - ceiling) if self.use_spill else decision
+        if demand * (1 - self.smallest_cut + _ROUNDING) < supplied < demand:
+            decision = demand
+        target = min(decision, limit)
         end, release, spill, lost = water_balance(storage, inflow, target, ceiling, self.dead, loss)
 
-        deficit = 1 - release / demand if release < demand * (1 - _ROUNDING) else 0.0
-        penalty, energy = self.supply_weight * deficit * deficit, 0.0
+        most_energy, unit_yield, usable = self.plant.most_energy[period], 0.0, 0.0
         if most_energy > 0:
-            energy = self.plant.energy(period, (storage + end) / 2, release + spill)
+            unit_yield = self.plant.yield_at((storage + end) / 2)
+            usable = self.plant.usable_flow(period, unit_yield)
+        if self.use_spill and spill > 0:
+            # Only what neither the demand nor the turbines can take is spill.
+            used = max(min(min(max(demand, usable), limit) - release, spill), 0.0)
+            release, spill = release + used, spill - used
+
+        deficit = 1 - release / demand if release < demand * (1 - _ROUNDING) else 0.0
+        penalty, energy = self.supply_weight * deficit * deficit, unit_yield * min(release, usable)
+        if self.power_weight:
             penalty += self.power_weight * (most_energy - energy) / self.plant.mean_energy
         return end, release, spill, lost, energy, deficit, penalty
 
@@ -109,10 +124,10 @@ class Works(NamedTuple):
 def operate_each(
     works: Works, period: int, evaporation: float, cases: Floats, results: Floats
 ) -> None:
-    """Turn each column (storage, inflow, decision) into a column (end storage, penalty, spill)."""
+    """Turn each column (storage, inflow, decision) into (end storage, penalty, release)."""
     for case in range(cases.shape[1]):
         outcome = works.operate(period, cases[0, case], cases[1, case], evaporation, cases[2, case])
-        results[0, case], results[1, case], results[2, case] = outcome[0], outcome[-1], outcome[2]
+        results[0, case], results[1, case], results[2, case] = outcome[0], outcome[-1], outcome[1]
 
 
 @kernel

@@ -14,7 +14,6 @@ from fewstep.reservoir.evidence.indices import supply_indices, water_account
 from fewstep.reservoir.evidence.stress import stress_tests
 from fewstep.reservoir.evidence.verdict import TITLES, Case, Verdict
 from fewstep.reservoir.inputs import Inputs, read_inputs
-from fewstep.reservoir.operating_rule import OperatingRule
 from fewstep.reservoir.results import Results
 from fewstep.reservoir.rules.base import Rule, Tabulated, Training
 from fewstep.reservoir.rules.foresight import foresight
@@ -23,7 +22,9 @@ from fewstep.reservoir.rules.learned import fit_learned, replay_of
 from fewstep.reservoir.rules.recorded import replay_recorded
 from fewstep.reservoir.rules.sdp import fit_sdp
 from fewstep.reservoir.rules.standard import fit_standard
-from fewstep.reservoir.simulator import Simulator
+from fewstep.reservoir.rules.tabulation import tabulate
+from fewstep.reservoir.seasons import SEASONS
+from fewstep.reservoir.simulator import Simulator, yearly_inflow
 from fewstep.reservoir.study import Study
 from fewstep.reservoir.works import build_works, gauge
 
@@ -57,17 +58,19 @@ def run_study(study: Study) -> Results:
         {name: run["penalty"] for name, run in runs.items()},
         methods,
         synthetic=stress[stress["scenario"] == "synthetic"].set_index("method"),
-        training_years=start / 12,
+        training_years=start / SEASONS,
         supplies=works.supply_weight > 0,
         generates=works.power_weight > 0,
-        demand_share=works.demand[:12].mean() / months.inflow.mean(),
+        demand_share=works.demand[:SEASONS].mean() / months.inflow.mean(),
+        inflow_ratio=yearly_inflow(test) / yearly_inflow(inputs.training),
         seed=study.seed,
     )
     everything = replace(training, months=months)
     verdict = _verdict(case, study.rule)
-    tabulate = partial(
-        OperatingRule.tabulate,
-        method=study.rule,
+    written = verdict.recommended if study.rule == "recommended" else study.rule
+    as_table = partial(
+        tabulate,
+        method=written,
         recommended=verdict.recommended,
         unit=inputs.unit,
         gauge=levels,
@@ -84,8 +87,8 @@ def run_study(study: Study) -> Results:
         storage_yield=storage_yield(simulator, months),
         firm_yield=firm_yield(simulator, months),
         verdict=verdict,
-        tested_rule=tabulate(rules[study.rule], training),
-        rule=tabulate(fitters[study.rule](everything), everything),
+        tested_rule=as_table(rules[written], training),
+        rule=as_table(fitters[written](everything), everything),
     )
 
 
@@ -111,16 +114,18 @@ def _methods(runs: Runs, inputs: Inputs, training: Training, sdp: Rule) -> pd.Da
     test, works = inputs.test, training.simulator.works
     recent = training.context.after(inputs.months.inflow, training.first_month)
 
-    def worth(storage: float) -> float:
-        return sdp.policy.value(inputs.dates[-1].month % 12, [storage], test.inflow[-1], recent)
+    def value(storage: float) -> float:
+        return sdp.policy.value(
+            inputs.dates[-1].month % SEASONS, [storage], test.inflow[-1], recent
+        )
 
     rows = {
         name: {
             "penalty": run["penalty"].sum(),
             **supply_indices(run["deficit"], works.demand[test.period]),
-            "energy_gwh_per_year": 12 * run["energy_gwh"].mean(),
+            "energy_gwh_per_year": SEASONS * run["energy_gwh"].mean(),
             "lowest_storage": run["end_storage"].min(),
-            "carryover": round(worth(works.capacity) - worth(run["end_storage"][-1]), 9),
+            "carryover": round(value(works.capacity) - value(run["end_storage"][-1]), 9),
             **water_account(run, test.inflow),
         }
         for name, run in runs.items()
@@ -169,7 +174,7 @@ def _droughts(runs: Runs, inputs: Inputs, training: Training) -> pd.DataFrame:
 
 def _verdict(case: Case, written: str) -> Verdict:
     verdict = case.verdict()
-    if verdict.recommended == written:
+    if written in ("recommended", verdict.recommended):
         return verdict
     advice = (
         f"The table written for use is that of {TITLES[written]}. For the recommended rule, "

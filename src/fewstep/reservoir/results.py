@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from fewstep.core.ctrl_c import interruptible
 from fewstep.core.files import PathLike, write_text
 from fewstep.reports.folder import check_folder, claim_folder
 from fewstep.reservoir.evidence.verdict import Verdict
@@ -47,7 +48,7 @@ class Results:
     tested_rule: OperatingRule
     """The rule as it was fitted on the training years, and tested."""
     rule: OperatingRule
-    """The same kind of rule, refitted on the whole record for use."""
+    """The same kind of rule, by default the recommended, refitted on the whole record."""
 
     def __repr__(self) -> str:
         return f"<Results of {self.study.name!r}. {self.verdict.headline}>"
@@ -68,6 +69,7 @@ class Results:
             "training": {"from": str(dates[0]), "until": str(dates[start - 1])},
             "test": {"from": str(dates[start]), "until": str(dates[-1])},
             "learner": self.study.learner.model_dump() | learner,
+            "rule": self.rule.method,
             "verdict": asdict(self.verdict),
             "methods": _plain(self.methods).to_dict("index"),
             "comparisons": _plain(self.comparisons).to_dict("index"),
@@ -83,7 +85,8 @@ class Results:
         """Return the report: one HTML page that needs no other file."""
         from fewstep.reservoir.report.page import report_page
 
-        return report_page(self)
+        with interruptible():
+            return report_page(self)
 
     def write(self, folder: PathLike) -> Path:
         """Write the report, the rule and the trajectories to ``folder``. Return the first."""

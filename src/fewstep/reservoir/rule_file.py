@@ -1,20 +1,23 @@
 """An operating rule's file: versioned JSON, checked as it is read."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewstep.agents.replay.context import ContextGrid
 from fewstep.core.errors import DataError
 from fewstep.core.files import FileKind, PathLike, as_path, write_text
 from fewstep.core.settings import number
+from fewstep.models.seasonal.context import ContextGrid
+from fewstep.reservoir.physics import UNLIMITED, Plant, Works
+from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.units import parse_unit
 from fewstep.tables.text import read_text
 
 RULE_FILE = "rule.json"
-_FORMAT = 1
+_FORMAT = 2
 _MAX_BYTES = 200_000_000
 
 
@@ -27,7 +30,22 @@ _KIND = FileKind("an operating rule", _is_rule)
 
 
 def write_rule(path: PathLike, fields: dict[str, Any]) -> None:
-    write_text(path, json.dumps({"format": _FORMAT, **fields}, default=np.ndarray.tolist), _KIND)
+    saved = {"format": _FORMAT, **fields, "context": asdict(fields["context"])}
+    works: Works = saved.pop("works")
+    saved |= {
+        "dead_storage": works.dead,
+        "demand": works.demand[:SEASONS],
+        "smallest_cut": works.smallest_cut,
+        "flood_curve": works.flood_curve[:SEASONS],
+        "use_spill": works.use_spill,
+        "outlets": [works.outlet_storages, *works.outlet_limits[:SEASONS]],
+        "areas": [works.area_storages, works.areas],
+        "heads": [works.plant.storages, works.plant.heads],
+        "turbine_flow": works.plant.flow[:SEASONS],
+        "most_energy": works.plant.most_energy[:SEASONS],
+        "energy_per_metre": works.plant.energy_per_metre,
+    }
+    write_text(path, json.dumps(saved, default=np.ndarray.tolist), _KIND)
 
 
 def read_rule(path: PathLike) -> dict[str, Any]:
@@ -45,36 +63,76 @@ def read_rule(path: PathLike) -> dict[str, Any]:
         raise DataError(f"{file} is not a rule that this fewstep can read: {cause}.") from None
 
 
+def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 made no use of spill, so it needed neither the dam's physics nor a forecast."""
+    return saved | {
+        "format": 2,
+        "use_spill": False,
+        "outlets": [[0]] + [[UNLIMITED]] * SEASONS,
+        **dict.fromkeys(["areas", "heads"], ((0,), (0,))),
+        **dict.fromkeys(["evaporation", "turbine_flow", "most_energy"], (0,) * SEASONS),
+        "energy_per_metre": 0,
+        "forecasts": np.zeros(np.shape(saved["releases"])[:3]),
+    }
+
+
 def _checked(saved: dict[str, Any]) -> dict[str, Any]:
+    if saved["format"] == 1:
+        saved = _from_format_1(saved)
     if saved["format"] != _FORMAT:
-        raise ValueError(f"its format is {saved['format']}, not {_FORMAT}")
+        raise ValueError(f"its format is {saved['format']}, not {_FORMAT} or earlier")
     _, averages, levels, storages = np.shape(saved["releases"])
     if not storages or np.any(np.diff(saved["storages"]) <= 0):
         raise ValueError("'storages' is damaged")
-
-    def array(source: dict[str, Any], name: str, *shape: int) -> Any:
-        values = np.array(source[name], dtype=float)
-        if values.shape != shape or not np.isfinite(values).all():
-            raise ValueError(f"'{name}' is damaged")
-        return values
-
     context = saved["context"]
     return {
         "method": str(saved["method"]),
         "recommended": str(saved["recommended"]),
         "unit": parse_unit(str(saved["unit"]), "volume").name,
         "inflow_known": bool(saved["inflow_known"]),
-        "dead_storage": number("dead_storage", saved["dead_storage"], least=0),
-        "demand": array(saved, "demand", 12),
-        "smallest_cut": number("smallest_cut", saved["smallest_cut"], least=0, most=1),
-        "gauge": array(saved, "gauge", 2, len(saved["gauge"][0])),
-        "flood_curve": array(saved, "flood_curve", 12),
+        "works": _works(saved),
+        "evaporation": _array(saved, "evaporation", SEASONS),
+        "gauge": _array(saved, "gauge", 2, len(saved["gauge"][0])),
         "context": ContextGrid(
-            array(context, "levels", 12, levels),
-            array(context, "averages", 12, averages),
-            array(context, "usual_averages", 12, levels),
+            _array(context, "levels", SEASONS, levels),
+            _array(context, "averages", SEASONS, averages),
+            _array(context, "usual_averages", SEASONS, levels),
             number("memory", context["memory"], least=1),
         ),
-        "storages": array(saved, "storages", storages),
-        "releases": array(saved, "releases", 12, averages, levels, storages),
+        "forecasts": _array(saved, "forecasts", SEASONS, averages, levels),
+        "storages": _array(saved, "storages", storages),
+        "releases": _array(saved, "releases", SEASONS, averages, levels, storages),
     }
+
+
+def _works(saved: dict[str, Any]) -> Works:
+    """The dam without its objective. The minimum flow is in the releases already."""
+    outlets, areas, heads = (
+        _array(saved, name, rows, max(len(saved[name][0]), 1))
+        for name, rows in (("outlets", 1 + SEASONS), ("areas", 2), ("heads", 2))
+    )
+    flow, most = _array(saved, "turbine_flow", SEASONS), _array(saved, "most_energy", SEASONS)
+    per_metre = number("energy_per_metre", saved["energy_per_metre"], least=0)
+    return Works(
+        capacity=float(saved["storages"][-1]),
+        dead=number("dead_storage", saved["dead_storage"], least=0),
+        demand=_array(saved, "demand", SEASONS),
+        minimum=np.zeros(SEASONS),
+        smallest_cut=number("smallest_cut", saved["smallest_cut"], least=0, most=1),
+        use_spill=bool(saved["use_spill"]),
+        flood_curve=_array(saved, "flood_curve", SEASONS),
+        outlet_storages=outlets[0],
+        outlet_limits=outlets[1:],
+        area_storages=areas[0],
+        areas=areas[1],
+        plant=Plant(heads[0], heads[1], flow, most, float(most.mean()), per_metre),
+        supply_weight=0.0,
+        power_weight=0.0,
+    )
+
+
+def _array(source: dict[str, Any], name: str, *shape: int) -> Any:
+    values = np.array(source[name], dtype=float)
+    if values.shape != shape or not np.isfinite(values).all():
+        raise ValueError(f"'{name}' is damaged")
+    return values

@@ -6,17 +6,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from fewstep.agents.replay import SeasonalProblem
 from fewstep.core.arrays import Floats, Ints
+from fewstep.planning.seasonal.problem import SeasonalProblem
 from fewstep.reservoir.physics import OUTCOMES, Months, Works, operate_each, operate_through
-from fewstep.reservoir.works import DAYS, MONTH_OF_PERIOD
+from fewstep.reservoir.seasons import DAYS, FEBRUARY, LEAP_FEBRUARY, SEASON_OF_PERIOD, SEASONS
 
 _STORAGES = 41
 _RELEASES = 41
 # Grids are densest where a rule is most sensitive: near empty, and near the demand.
 _CROWDING = 1.5
+_TIE_BREAK = 1e-5
 
 
 class Curves(NamedTuple):
@@ -30,19 +30,19 @@ class Curves(NamedTuple):
         return cls(np.zeros((1, 1)), releases[:, None])
 
 
-def periods_of(dates: pd.PeriodIndex) -> Ints:
-    """Return each month's place in the tables by period."""
-    return np.where(dates.days_in_month == 29, 12, dates.month - 1).astype(np.int64)
-
-
 def part_of(months: Months, start: int | None, stop: int | None = None) -> Months:
     return Months(*(column[start:stop] for column in months))  # type: ignore[arg-type]
 
 
 def monthly_means(months: Months, values: Floats) -> Floats:
     """Return the mean of ``values`` in each calendar month, leaving out gaps."""
-    month = MONTH_OF_PERIOD[months.period]
-    return np.array([np.nanmean(values[month == m]) for m in range(12)])
+    month = SEASON_OF_PERIOD[months.period]
+    return np.array([np.nanmean(values[month == m]) for m in range(SEASONS)])
+
+
+def yearly_inflow(months: Months) -> float:
+    """Return the mean, in which a part of a year gives no season more weight than another."""
+    return float(monthly_means(months, months.inflow).sum())
 
 
 @dataclass(frozen=True)
@@ -81,11 +81,13 @@ class Simulator:
 
     def full(self, period: int) -> float:
         """Return the most that may be stored as ``period`` begins."""
-        return float(self.works.flood_curve[(MONTH_OF_PERIOD[period] - 1) % 12])
+        return float(self.works.flood_curve[(SEASON_OF_PERIOD[period] - 1) % SEASONS])
 
     def problem(self, training: Months, inflow_known: bool) -> SeasonalProblem:
         """Return the task of operating this dam, with the training years' mean evaporation."""
         evaporation = monthly_means(training, training.evaporation)
+        choices = self.release_grid()[:SEASONS]
+        tie_break = _TIE_BREAK * max(self.works.supply_weight, self.works.power_weight)
 
         def equation(
             month: int, state: Sequence[Floats], release: Floats, inflow: Floats
@@ -93,21 +95,26 @@ class Simulator:
             cases = np.array(np.broadcast_arrays(state[0], inflow, release))
             results = np.empty((3, cases[0].size))
             operate_each(self.works, month, evaporation[month], cases.reshape(3, -1), results)
-            end_storage, penalty, spill = results.reshape(cases.shape)
-            # Spill turns the turbines as well as a release does. Of the two, prefer the release.
-            penalty += 1e-7 * self.works.power_weight * spill / self.works.capacity
+            end_storage, penalty, released = results.reshape(cases.shape)
+            # Where the lake spills, asking for less changes nothing. Prefer to name the true flow.
+            most = choices[month, -1]
+            if self.works.use_spill and most:
+                penalty += tie_break * np.maximum(np.minimum(released, most) - release, 0) / most
             return [end_storage], -penalty
 
+        # Where the choice hardly matters, as near empty, the best release can zigzag with storage.
+        # Nobody could defend that, so more water never gets a smaller release.
         return SeasonalProblem(
-            equation, [self.storages], self.release_grid()[:12], 12, inflow_known
+            equation, [self.storages], choices, SEASONS, inflow_known, monotone=True
         )
 
     def with_leap_days(self, curves: Curves, periods: Ints) -> Curves:
         """Stretch February's releases in leap years, as far as its demand stretches."""
-        demand = self.works.demand
-        stretch = demand[12] / demand[1] if demand[1] else DAYS[12] / DAYS[1]
+        sizes = self.works.demand if self.works.demand[FEBRUARY] else DAYS
+        stretch = sizes[LEAP_FEBRUARY] / sizes[FEBRUARY]
         return Curves(
-            curves.storages, curves.releases * np.where(periods == 12, stretch, 1)[:, None]
+            curves.storages,
+            curves.releases * np.where(periods == LEAP_FEBRUARY, stretch, 1)[:, None],
         )
 
     def run(self, months: Months, curves: Curves, storage: float) -> dict[str, Floats]:

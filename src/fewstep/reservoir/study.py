@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from fewstep.core.ctrl_c import interruptible
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike, as_path
 from fewstep.core.settings import one_of
@@ -17,7 +18,7 @@ from fewstep.tables.toml import read_toml
 if TYPE_CHECKING:
     from fewstep.reservoir.results import Results
 
-RuleName = Literal["learned", "sop", "hedging", "sdp"]
+RuleName = Literal["recommended", "learned", "sop", "hedging", "sdp"]
 
 
 class Source(Settings):
@@ -71,7 +72,7 @@ class Study(Settings):
     objective: Objective = Objective(supply=1)
     recorded: Recorded = Recorded()
     learner: Learner = Learner()
-    rule: RuleName = "learned"
+    rule: RuleName = "recommended"
     """The rule to refit on the whole record and hand out."""
     seed: int = Field(0, ge=0, lt=2**32)
 
@@ -91,7 +92,8 @@ class Study(Settings):
         """Fit every rule on the training years, and gather the evidence from the held-out ones."""
         from fewstep.reservoir.procedure import run_study
 
-        return run_study(self)
+        with interruptible():
+            return run_study(self)
 
     @model_validator(mode="before")
     @classmethod

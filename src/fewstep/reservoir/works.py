@@ -8,14 +8,12 @@ from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 from fewstep.reservoir.amounts import Amounts
 from fewstep.reservoir.dam import Dam, FloodCurve, Levels, Objective, Outlets
-from fewstep.reservoir.physics import Plant, Works
+from fewstep.reservoir.physics import UNLIMITED, Plant, Works
+from fewstep.reservoir.seasons import DAYS, SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.units import factor
 
-DAYS = np.array([31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 29])
-MONTH_OF_PERIOD = np.array([*range(12), 1])
 _WATER_WEIGHT = 1000 * 9.80665  # N/m3
 _JOULES_PER_GWH = 3.6e12
-_UNLIMITED = 1e300
 _LARGEST = 1e20
 _TABLE_REACH = 0.98
 
@@ -25,7 +23,7 @@ def by_period(amounts: Amounts | None, unit: str) -> Floats:
     if amounts is None:
         return np.zeros(len(DAYS))
     return np.asarray(
-        amounts.over(unit, DAYS)[np.arange(len(DAYS)), MONTH_OF_PERIOD % len(amounts)]
+        amounts.over(unit, DAYS)[np.arange(len(DAYS)), SEASON_OF_PERIOD % len(amounts)]
     )
 
 
@@ -60,6 +58,7 @@ def build_works(dam: Dam, objective: Objective, unit: str, evaporation_is_depth:
         demand=demand,
         minimum=by_period(dam.minimum_flow, unit),
         smallest_cut=float(dam.smallest_cut),
+        use_spill=dam.use_spill,
         flood_curve=_flood_curve(dam.flood_curve, unit, dead, capacity),
         outlet_storages=outlet_storages,
         outlet_limits=outlet_limits,
@@ -80,7 +79,7 @@ def gauge(dam: Dam, unit: str, capacity: float) -> Floats:
 
 def _outlets(outlets: Outlets | None, unit: str) -> tuple[Floats, Floats]:
     if outlets is None:
-        return np.zeros(1), np.full((len(DAYS), 1), _UNLIMITED)
+        return np.zeros(1), np.full((len(DAYS), 1), UNLIMITED)
     storages = outlets.storage.to(unit) if outlets.storage else np.zeros(1)
     ordered, order = np.unique(storages, return_index=True)
     if len(ordered) < len(storages):
@@ -98,11 +97,11 @@ def _flood_curve(curve: FloodCurve | None, unit: str, dead: float, capacity: flo
             f"storage and the capacity ({dead:g} to {capacity:g} {unit})."
         )
     if curve.dates is None:
-        return np.asarray(storages[MONTH_OF_PERIOD % len(storages)])
+        return np.asarray(storages[SEASON_OF_PERIOD % len(storages)])
     days = [_day_of_year(text) for text in curve.dates]
     if len(set(zip(days, storages, strict=True))) > len(set(days)):
         raise SettingError("The flood curve gives two storages for one date.")
-    month_ends = np.cumsum(DAYS[:12])[MONTH_OF_PERIOD]
+    month_ends = np.cumsum(DAYS[:SEASONS])[SEASON_OF_PERIOD]
     return np.asarray(np.interp(month_ends, days, storages, period=365))
 
 
@@ -133,7 +132,7 @@ def _plant(dam: Dam, unit: str, capacity: float) -> Plant:
         most = np.minimum(most, turbines.max_power.to("GW") * 24 * DAYS)
     if most.min() <= 0:
         raise SettingError("The turbines need a flow, a power and a head that are above zero.")
-    return Plant(storages, heads, flow, most, float(most[:12].mean()), per_metre)
+    return Plant(storages, heads, flow, most, float(most[:SEASONS].mean()), per_metre)
 
 
 def _column(

@@ -5,7 +5,8 @@ from fewstep.agents import Replay
 from fewstep.reservoir import Dam, Objective, Study, write_example
 from fewstep.reservoir.physics import Months
 from fewstep.reservoir.rules.base import Training
-from fewstep.reservoir.simulator import Simulator, part_of, periods_of
+from fewstep.reservoir.seasons import periods_of
+from fewstep.reservoir.simulator import Simulator, part_of
 from fewstep.reservoir.works import build_works
 
 

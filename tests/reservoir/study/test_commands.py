@@ -44,6 +44,8 @@ def test_a_study_from_options_alone(example_file, tmp_path):
     result = json.loads(printed)
     assert set(result["methods"]) == {"learned", "sop", "hedging", "sdp", "foresight"}
     assert result["verdict"]["recommended"] == "sop"
+    assert result["rule"] == OperatingRule.load(tmp_path).method == "sop"
+    assert set(pd.read_csv(tmp_path / "rule.csv")["release"]) == {9}
     sop = result["methods"]["sop"]
     assert (sop["penalty"], sop["time_reliability"], sop["resilience"]) == (0, 1, None)
     table = pd.read_csv(tmp_path / "trajectories.csv")
@@ -83,7 +85,9 @@ def test_release_takes_a_level_and_mean_flows(example):
 
 
 def test_release_keeps_to_the_smallest_cut_and_names_a_better_rule(example):
-    rule = replace(example.rule, smallest_cut=0.1, recommended="sop")
+    rule = replace(
+        example.rule, works=example.rule.works._replace(smallest_cut=0.1), recommended="sop"
+    )
     assert 81 < example.rule.release(7, 500, 75).release < rule.release(7, 500, 75).release == 90
     assert any("--rule sop" in note for note in rule.release(7, 500, 75).notes)
 
@@ -132,7 +136,7 @@ def test_no_command_overwrites_a_users_file(example_file, tmp_path):
     [
         lambda text: text[:1000],
         lambda text: "[]",
-        lambda text: text.replace('"format": 1', '"format": 2'),
+        lambda text: text.replace('"format": 2', '"format": 3'),
         lambda text: text.replace('"storages": [0.0, ', '"storages": ['),
         lambda text: text.replace('"memory"', '"other"'),
     ],

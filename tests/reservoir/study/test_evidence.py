@@ -24,6 +24,16 @@ def test_indices_by_hand():
     assert np.isnan([never["resilience"], never["vulnerability"]]).all()
 
 
+def test_a_month_without_a_demand_is_neither_met_nor_a_recovery():
+    demand = np.tile([2.0, 2, 2] + [0] * 9, 3)[:-6]
+    demand[24:], deficit = 0, np.zeros(30)
+    deficit[[1, 2, 12]] = 0.5, 0.04, 0.2
+    found = supply_indices(deficit, demand)
+    assert (found["time_reliability"], found["near_reliability"]) == (3 / 6, 4 / 6)
+    assert (found["annual_reliability"], found["resilience"]) == (0, 1 / 3)
+    assert np.isnan(supply_indices(0 * deficit, 0 * demand)["time_reliability"])
+
+
 def test_equal_rules_are_told_apart_about_one_time_in_twenty():
     rng = np.random.default_rng(0)
     shared = rng.exponential(5, 360)
@@ -82,6 +92,7 @@ def verdict(held_out, synthetic, carryover=(0, 0, 0, 0), annual_reliability=0.8)
     methods = methods.assign(
         carryover=[*carryover, 0],
         failure_events=9,
+        failing_months=20,
         time_reliability=1,
         near_reliability=1,
         worst_deficit=0,

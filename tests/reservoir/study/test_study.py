@@ -1,6 +1,7 @@
 """Whole studies, from Python."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ def test_test_year_inflows_change_neither_the_rule_nor_any_earlier_release(inflo
     record = synthetic_record(30)[4:]
     changed = record.where(record.index < "1960-08", record / 3)
     settings = {"unit": "Mm3", "dam": DAM, "test_from": "1956-03", "inflow_known": inflow_known}
+    settings["rule"] = "learned"
     one, other = (Study(inflow=each, **settings).run() for each in (record, changed))
 
     pd.testing.assert_frame_equal(one.tested_rule.table(), other.tested_rule.table())
@@ -72,13 +74,14 @@ def test_the_example_is_sound(example):
 
 def test_the_rule_gives_the_releases_that_were_tested(example):
     record = synthetic_record()
-    rows = example.trajectories.query("method == 'learned' and end_storage > 41")
-    for row in rows.iloc[::17].itertuples():
+    rule = example.tested_rule
+    rows = example.trajectories[example.trajectories["method"] == rule.method]
+    for row in rows[~rows["date"].dt.is_leap_year].iloc[::11].itertuples():
         *earlier, last = record[record.index < row.date][-240:]
-        advice = example.tested_rule.release(
-            row.date.month, row.storage, last, earlier_inflows=earlier
-        )
-        assert advice.release == pytest.approx(row.release, rel=1e-6)
+        asked = partial(rule.release, row.date.month, row.storage, last, earlier_inflows=earlier)
+        assert asked(inflow=row.inflow).release == pytest.approx(row.release, rel=1e-6)
+        if 41 < row.end_storage < 539:
+            assert asked().least_release == pytest.approx(row.release, rel=1e-6)
 
 
 def test_a_record_that_was_read_before_keeps_its_notes_and_takes_a_new_unit():
@@ -90,10 +93,46 @@ def test_a_record_that_was_read_before_keeps_its_notes_and_takes_a_new_unit():
     assert inputs.start == 7 * 12
 
 
-def test_a_bare_demand_beside_a_record_of_rates_is_remarked_on():
-    for demand, notes in ((20, 1), ("20 m3/s", 0)):
-        study = Study(inflow=synthetic_record(7), unit="m3/s", dam=Dam(capacity=9, demand=demand))
-        assert sum("as Mm3 a month" in note for note in read_inputs(study).notes) == notes
+@pytest.mark.parametrize(
+    "flow",
+    [
+        {"demand": 20},
+        {"demand": [20] * 12},
+        {"minimum_flow": 20},
+        {"max_release": 20},
+        {"turbines": {"max_flow": 20, "head": "9 m"}},
+    ],
+)
+@pytest.mark.parametrize(("name", "unit"), [("flow", "m3/s"), ("flow (m3/s)", None)])
+def test_a_bare_flow_beside_a_record_of_rates_needs_its_unit(flow, name, unit):
+    dam = {"capacity": 9, "demand": "1 m3/s"} | flow
+    study = Study(inflow=synthetic_record(7).rename(name), unit=unit, dam=dam)
+    with pytest.raises(SettingError, match=f'{next(iter(flow))}.*"20 m3/s" or "20 Mm3/month"'):
+        read_inputs(study)
+
+
+def test_a_bare_flow_is_taken_where_its_unit_is_not_in_doubt():
+    def notes(demand, **inflow):
+        dam = Dam(capacity=9, demand=demand, minimum_flow=0)
+        return read_inputs(Study(inflow={"file": synthetic_record(7), **inflow}, dam=dam)).notes
+
+    assert notes("20 Mm3/month", unit="m3/s") == notes(20, unit="Mm3/month") == ()
+    assert "ML a month, not m3/s" in notes(20, unit="m3/s", to="ML")[0]
+
+
+def test_what_is_said_of_a_short_dry_test_follows_from_its_data():
+    record = synthetic_record(20)[:-1]
+    record = record.where(record.index < "1953-01", record / 3)
+    results = Study(inflow=record, unit="Mm3", dam=DAM, test_from=1953).run()
+    storage, short = 300, 0
+    for inflow in record["1953":]:
+        short, storage = short + (storage + inflow < 58), np.clip(storage + inflow - 58, 0, 300)
+    page = results.report()
+    assert f"ran short in {short} of the 35 held-out months" in page
+    assert "much drier" in page
+    assert "2 years and 11 months" in page
+    for untrue in ("say little", "95%", "no severe drought.</p>", "resamples"):
+        assert untrue not in re.sub(r"<svg.*?</svg>|\d+% (of|short|lower)", "", page, flags=re.S)
 
 
 def test_a_short_ephemeral_record_with_losses_still_gives_a_report():

@@ -8,8 +8,8 @@ import pandas as pd
 
 from fewstep.core.arrays import Floats
 from fewstep.reservoir.physics import Months
+from fewstep.reservoir.seasons import DAYS, SEASONS
 from fewstep.reservoir.simulator import Curves, Simulator
-from fewstep.reservoir.works import DAYS
 
 
 def drawdown(draft: Floats, inflow: Floats) -> Floats:
@@ -39,7 +39,7 @@ def worst_droughts(draft: Floats, inflow: Floats, active: float, count: int = 3)
 def _demand_pattern(simulator: Simulator) -> Floats:
     """Each period's share of a year's demand; an even flow if there is no demand."""
     pattern = simulator.works.demand if simulator.works.demand.any() else DAYS
-    return np.asarray(pattern / pattern[:12].sum())
+    return np.asarray(pattern / pattern[:SEASONS].sum())
 
 
 def storage_yield(simulator: Simulator, months: Months) -> pd.DataFrame:
@@ -48,9 +48,9 @@ def storage_yield(simulator: Simulator, months: Months) -> pd.DataFrame:
     The record is run twice over, so that a drought at its end counts in full.
     """
     pattern, inflow = _demand_pattern(simulator)[months.period], months.inflow
-    whole_years = len(inflow) // 12 * 12
+    whole_years = len(inflow) // SEASONS * SEASONS
     pattern, inflow = (np.append(part, part[-whole_years:]) for part in (pattern, inflow))
-    yields = np.linspace(0, 0.98, 50) * 12 * months.inflow.mean()
+    yields = np.linspace(0, 0.98, 50) * SEASONS * months.inflow.mean()
     needed = [drawdown(each * pattern, inflow).max() for each in yields]
     return pd.DataFrame({"yearly_yield": yields, "active_storage": needed})
 
@@ -58,7 +58,7 @@ def storage_yield(simulator: Simulator, months: Months) -> pd.DataFrame:
 def firm_yield(simulator: Simulator, months: Months) -> float:
     """Return the largest yearly demand that this dam, losses and all, meets in every month."""
     pattern, full = _demand_pattern(simulator), simulator.full(months.period[0])
-    low, high = 0.0, float(12 * (np.abs(months.inflow).mean() + full / len(months.inflow)))
+    low, high = 0.0, float(SEASONS * (np.abs(months.inflow).mean() + full / len(months.inflow)))
     for _ in range(30):
         trial = (low + high) / 2
         dam = replace(simulator, works=simulator.works._replace(demand=trial * pattern))

@@ -1,8 +1,11 @@
 """The performance indices of one run (Hashimoto, Stedinger and Loucks, 1982)."""
 
+from typing import Any
+
 import numpy as np
 
 from fewstep.core.arrays import Floats
+from fewstep.reservoir.seasons import SEASONS
 
 _DECIMALS = 5
 SLIGHT, SEVERE = 0.05, 0.25
@@ -12,32 +15,40 @@ SLIGHT, SEVERE = 0.05, 0.25
 def supply_indices(deficit: Floats, demand: Floats) -> dict[str, float]:
     """Return the indices of monthly deficits, given as shares of ``demand``.
 
-    Resilience and vulnerability are NaN when no month fails.
+    A month without a demand is neither met nor failed, so it is left out and ends no event.
+    Resilience and vulnerability are NaN when no month fails, and every share without any demand.
 
     >>> found = supply_indices(np.array([0, 0.2, 0.4, 0, 0.1]), np.ones(5))
     >>> found["time_reliability"], round(found["resilience"], 3), found["vulnerability"]
     (0.4, 0.667, 0.25)
     """
-    failing = deficit.round(_DECIMALS) > 0
-    events = np.flatnonzero(failing & ~np.append(False, failing[:-1]))
-    worst = np.maximum.reduceat(deficit, events) if len(events) else np.array([np.nan])
+    asked, failing = demand > 0, deficit.round(_DECIMALS) > 0
+    years_met = (by_year(failing * 1.0) == 0)[by_year(demand) > 0]
+    counted, failing = deficit[asked], failing[asked]
+    events = np.flatnonzero(np.diff(failing * 1, prepend=0) > 0)
+    worst = np.maximum.reduceat(counted, events)
     return {
         "supply_penalty": float(deficit @ deficit),
-        "time_reliability": float(np.mean(~failing)),
-        "near_reliability": float(np.mean(deficit <= SLIGHT)),
-        "annual_reliability": float(np.mean(by_year(failing.astype(float)) == 0)),
-        "volume_reliability": float(1 - deficit @ demand / demand.sum()) if demand.any() else 1.0,
-        "resilience": float(len(events) / failing.sum()) if len(events) else np.nan,
-        "vulnerability": float(worst.mean()),
+        "time_reliability": _share(np.sum(~failing), len(counted)),
+        "near_reliability": _share(np.sum(counted <= SLIGHT), len(counted)),
+        "annual_reliability": _share(years_met.sum(), len(years_met)),
+        "volume_reliability": 1 - _share(deficit @ demand, demand.sum()),
+        "resilience": _share(len(events), failing.sum()),
+        "vulnerability": _share(worst.sum(), len(events)),
         "failure_events": len(events),
+        "failing_months": int(failing.sum()),
         "worst_deficit": float(deficit.max()),
         "severe_months": int(np.sum(deficit > SEVERE)),
     }
 
 
+def _share(part: Any, whole: Any) -> float:
+    return float(part / whole) if whole else np.nan
+
+
 def by_year(monthly: Floats) -> Floats:
-    """Return the sum of every twelve months, counted from the first. The last may have fewer."""
-    return np.add.reduceat(monthly, np.arange(0, len(monthly), 12))
+    """Return the sum of each year's months, counted from the first. The last may have fewer."""
+    return np.add.reduceat(monthly, np.arange(0, len(monthly), SEASONS))
 
 
 def water_account(run: dict[str, Floats], inflow: Floats) -> dict[str, float]:

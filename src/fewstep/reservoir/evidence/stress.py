@@ -10,8 +10,8 @@ from fewstep.core.arrays import Floats
 from fewstep.reservoir.evidence.indices import supply_indices
 from fewstep.reservoir.physics import Months
 from fewstep.reservoir.rules.base import Rule, Training
+from fewstep.reservoir.seasons import SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.simulator import monthly_means
-from fewstep.reservoir.works import MONTH_OF_PERIOD
 
 DRYING = (0.1, 0.2, 0.3)
 SYNTHETIC_YEARS = 2_000
@@ -28,17 +28,17 @@ def synthetic_months(training: Months, years: int, seed: int) -> Months:
     rng = np.random.default_rng(seed)
     # Years are cut in the driest month, where a join disturbs least.
     first = int(monthly_means(training, training.inflow).argmin())
-    flows = training.inflow[(first - MONTH_OF_PERIOD[training.period[0]]) % 12 :]
-    recorded = flows[: len(flows) // 12 * 12].reshape(-1, 12)
+    flows = training.inflow[(first - SEASON_OF_PERIOD[training.period[0]]) % SEASONS :]
+    recorded = flows[: len(flows) // SEASONS * SEASONS].reshape(-1, SEASONS)
     sums = recorded.sum(axis=1)
     totals = _yearly_totals(sums, years, rng)
 
-    donors = recorded[sums > 0] if (sums > 0).any() else np.ones((1, 12))
+    donors = recorded[sums > 0] if (sums > 0).any() else np.ones((1, SEASONS))
     sizes = donors.sum(axis=1)
     nearest = np.abs(np.log(sizes) - np.log(totals + 1e-300)[:, None]).argsort(axis=1)
     chosen = nearest[np.arange(years), rng.integers(min(_NEIGHBOURS, len(sizes)), size=years)]
     inflow = (donors[chosen] * (totals / sizes[chosen])[:, None]).ravel()
-    month = (first + np.arange(12 * years)) % 12
+    month = (first + np.arange(SEASONS * years)) % SEASONS
     return Months(month, inflow, monthly_means(training, training.evaporation)[month])
 
 
@@ -65,14 +65,16 @@ def stress_tests(
         name = f"{share:.0%} drier" if share else "held-out"
         scenarios[name] = months._replace(inflow=inflow), start, storage
     synthetic = synthetic_months(training.months, SYNTHETIC_YEARS + 1, seed)
-    scenarios["synthetic"] = synthetic, 12, training.simulator.full(synthetic.period[12])
+    scenarios["synthetic"] = synthetic, SEASONS, training.simulator.full(synthetic.period[SEASONS])
 
     rows = []
     for scenario, (series, first, initial) in scenarios.items():
         demand = training.simulator.works.demand[series.period[first:]]
         for method, rule in rules.items():
             run = training.operate(rule, series, first, initial)
-            yearly = {f"{key}_per_year": 12 * run[key].mean() for key in ("penalty", "energy_gwh")}
+            yearly = {
+                f"{key}_per_year": SEASONS * run[key].mean() for key in ("penalty", "energy_gwh")
+            }
             rows.append(
                 {
                     "scenario": scenario,

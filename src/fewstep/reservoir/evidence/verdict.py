@@ -7,8 +7,9 @@ import pandas as pd
 
 from fewstep.core.arrays import Floats
 from fewstep.reports.page import number
-from fewstep.reservoir.evidence.indices import SLIGHT
+from fewstep.reservoir.evidence.indices import SLIGHT, by_year
 from fewstep.reservoir.evidence.intervals import FEWEST_YEARS, Comparison, compare
+from fewstep.reservoir.seasons import SEASONS
 
 TITLES = {
     "learned": "the learned rule",
@@ -24,6 +25,7 @@ _MUCH_BETTER = 0.1
 _RARE_FAILURE = 0.02
 _FEW_TRAINING_YEARS = 20
 _FEW_SHORTAGES = 5
+_OTHER_CLIMATE = 0.2
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Case:
     """Whether supply, and energy, count in the penalty."""
     demand_share: float = 0.0
     """The demand over the mean inflow."""
+    inflow_ratio: float = 1.0
+    """The held-out years' mean inflow over the training years'."""
     seed: int = 0
 
     def compare(self, method: str, other: str) -> Comparison:
@@ -91,9 +95,9 @@ class Case:
             return "sop", "No rule did better on the held-out years, and it is the simplest."
         return self._best_on_synthetic(
             rules,
-            "The standard policy did best on the held-out years, but they hold no severe drought. "
-            f"In years like the training ones it runs short in "
-            f"{1 - self.synthetic['annual_reliability']['sop']:.0%} of years.",
+            "The standard policy did best on the held-out years, but they were mild for it: its "
+            f"penalty was {number(SEASONS * self.penalties['sop'].mean())} a year, against "
+            f"{number(self.synthetic['penalty_per_year']['sop'])} in years like the training ones.",
         )
 
     def _test_was_too_mild(self) -> bool:
@@ -101,7 +105,7 @@ class Case:
         long_run = self.synthetic["penalty_per_year"]
         return bool(
             self.supplies
-            and 12 * self.penalties["sop"].mean() < long_run["sop"] / 2
+            and SEASONS * self.penalties["sop"].mean() < long_run["sop"] / 2
             and self.synthetic["annual_reliability"]["sop"] < 1 - _RARE_FAILURE
             and long_run.min() < (1 - _MUCH_BETTER) * long_run["sop"]
         )
@@ -144,7 +148,7 @@ class Case:
                 f"The demand is {number(self.demand_share)} times the mean inflow, so no rule can "
                 "meet it for long. Check the units: a demand given as a volume is one month's."
             )
-        if len(self.penalties["sop"]) <= 12 * (FEWEST_YEARS - 1):
+        if len(by_year(self.penalties["sop"])) < FEWEST_YEARS:
             yield f"With fewer than {FEWEST_YEARS} held-out years, no difference can be confirmed."
         if self.training_years < _FEW_TRAINING_YEARS:
             yield (
@@ -156,12 +160,23 @@ class Case:
                 "The real operators worked day by day and had duties that this model lacks, so "
                 "the penalty of recorded operations does not grade them."
             )
-        shortages = self.methods["failure_events"]["sop"]
-        if self.supplies and shortages <= _FEW_SHORTAGES:
-            ran = {0: "never ran short", 1: "ran short once"}.get(
-                shortages, f"ran short {shortages} times"
+        if abs(self.inflow_ratio - 1) > _OTHER_CLIMATE:
+            yield (
+                f"The held-out years were much {'drier' if self.inflow_ratio < 1 else 'wetter'} "
+                f"than those that the rules were fitted on, with {self.inflow_ratio:.0%} of their "
+                "mean inflow."
             )
-            yield f"The held-out years say little about droughts: the standard policy {ran}."
+        spells, short = (self.methods[key]["sop"] for key in ("failure_events", "failing_months"))
+        if self.supplies and not spells:
+            yield (
+                "The held-out years say little about droughts: the standard policy never ran short."
+            )
+        elif self.supplies and spells <= _FEW_SHORTAGES:
+            yield (
+                f"The standard policy ran short in {short} of the {len(self.penalties['sop'])} "
+                f"held-out months, in {'one spell' if spells == 1 else f'only {spells} spells'}. "
+                "Another drought could rank the rules differently."
+            )
 
     def _drawbacks(self, recommended: str) -> Iterator[str]:
         rules = self.methods.loc[self.synthetic.index]
@@ -175,7 +190,7 @@ class Case:
                 "The recommended rule falls short more often than the standard policy. It meets "
                 f"the whole demand in {met[0]:.0%} of months, against {met[1]:.0%}, and comes "
                 f"within {SLIGHT:.0%} of it in {nearly[0]:.0%}. Its worst month is {worst[0]:.0%} "
-                f"short, against {worst[1]:.0%}. Setting dam.smallest_cut makes cuts rarer."
+                f"short, against {worst[1]:.0%}. Raising dam.smallest_cut makes cuts rarer."
             )
         lead = rules["penalty"] - rules["penalty"][recommended]
         counted = lead + rules["carryover"] - rules["carryover"][recommended]
@@ -189,7 +204,7 @@ class Case:
         if long_run.min() < (1 - _MUCH_BETTER) * long_run[recommended]:
             gain = 1 - long_run.min() / long_run[recommended]
             yield (
-                "On a long synthetic record, which holds rarer droughts, the penalty of "
+                "On a long synthetic record of years like the training ones, the penalty of "
                 f"{TITLES[str(long_run.idxmin())]} is {gain:.0%} lower."
             )
 

@@ -1,6 +1,6 @@
 """Reading a record as monthly volumes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
@@ -39,6 +39,8 @@ class Record:
     unit: str
     notes: tuple[str, ...] = ()
     column: str = ""
+    rate: str | None = None
+    """The unit of the source, if that was a rate other than one per month."""
 
 
 def open_record(source: Source, *, sheet: str | None = None) -> Table:
@@ -88,7 +90,8 @@ def read_inflow(
     volumes = monthly(sums / lengths[chosen] if unit.per else sums, unit, to, days)
     if not is_monthly(dates) and (volumes < 0).any():
         readings.notes.append(f"The total is negative for {spans(months[chosen][volumes < 0])}.")
-    return _record(readings, months[chosen], volumes, to)
+    rate = None if unit.per in (None, "month") else unit.name
+    return replace(_record(readings, months[chosen], volumes, to), rate=rate)
 
 
 def read_storage(

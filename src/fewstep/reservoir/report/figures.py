@@ -13,6 +13,7 @@ from fewstep.reports.figures import COLOURS, drawing
 from fewstep.reservoir.evidence.indices import by_year
 from fewstep.reservoir.report.tables import LABELS, NORMAL, VERY_DRY, VERY_WET
 from fewstep.reservoir.results import Results
+from fewstep.reservoir.seasons import SEASONS
 
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _DARK, _GREY = COLOURS
 _LOOKS: dict[str, dict[str, Any]] = {
@@ -83,7 +84,7 @@ def deficits(results: Results) -> Figure:
         panels = figure.subplots(len(methods), sharex=True, sharey=True)
         for axes, method in zip(panels, methods, strict=True):
             run = _run_of(results, method)
-            edges = _years(run["date"]).min() + np.arange(len(run) + 1) / 12
+            edges = _years(run["date"]).min() + np.arange(len(run) + 1) / SEASONS
             colour = _LOOKS[method]["color"]
             axes.stairs(run["deficit"], edges, fill=True, color=colour)
             axes.set_ylabel(LABELS[method].replace(" ", "\n"), rotation=0, ha="right", va="center")
@@ -95,16 +96,16 @@ def deficits(results: Results) -> Figure:
 
 def rule_curves(results: Results) -> Figure:
     rule = results.rule
-    storages = np.linspace(rule.dead_storage, rule.storages[-1], 120)
+    storages = np.linspace(rule.works.dead, rule.works.capacity, 120)
     with drawing(height=6) as figure:
         panels = figure.subplots(3, 4, sharex=True, sharey=True)
         for month, axes in enumerate(panels.flat):
             for name, (share, colour) in _WETNESS.items():
                 curve = rule.curve(month, storages, *rule.typical_inflows(month, share))
                 axes.plot(storages, curve, color=colour, label=f"Inflow {name}")
-            if rule.demand.any():
+            if rule.works.demand.any():
                 axes.axhline(
-                    rule.demand[month],
+                    rule.works.demand[month],
                     color=_GREY,
                     linestyle="--",
                     linewidth=0.9,
@@ -133,7 +134,7 @@ def storage_yield(results: Results) -> Figure:
         )
         axes.plot(active, results.firm_yield, "o", color=_GREEN, label="This dam's firm yield")
         if works.demand.any():
-            axes.plot(active, works.demand[:12].sum(), "x", color=_RED, label="Its demand")
+            axes.plot(active, works.demand[:SEASONS].sum(), "x", color=_RED, label="Its demand")
         axes.set(
             xlim=(0, 3 * active),
             ylim=(0, None),
@@ -150,14 +151,14 @@ def inflow(results: Results) -> Figure:
     with drawing(height=2.6) as figure:
         axes = figure.subplots()
         parts = {
-            "Training years": (inputs.start % 12, inputs.start),
+            "Training years": (inputs.start % SEASONS, inputs.start),
             "Held-out years": (inputs.start, len(years)),
         }
         for (label, (first, stop)), colour in zip(parts.items(), (_GREY, _BLUE), strict=True):
-            totals = by_year(inputs.months.inflow[first:stop])[: (stop - first) // 12]
+            totals = by_year(inputs.months.inflow[first:stop])[: (stop - first) // SEASONS]
             edges = years[first] + np.arange(len(totals) + 1)
             axes.stairs(totals, edges, fill=True, color=colour, label=label)
-        if demand := results.training.simulator.works.demand[:12].sum():
+        if demand := results.training.simulator.works.demand[:SEASONS].sum():
             axes.axhline(demand, color=_RED, linestyle="--", linewidth=1, label="Demand")
         axes.set_ylabel(f"{inputs.unit} a year")
         axes.margins(x=0.005)
@@ -170,7 +171,7 @@ def _run_of(results: Results, method: str) -> pd.DataFrame:
 
 
 def _years(dates: "pd.Series[Any]") -> Any:
-    return (dates.dt.year + (dates.dt.month - 1) / 12).to_numpy()
+    return (dates.dt.year + (dates.dt.month - 1) / SEASONS).to_numpy()
 
 
 def _one_legend(figure: Figure, axes: Axes) -> None:

@@ -6,6 +6,8 @@ from fewstep.reservoir.evidence import intervals, stress
 from fewstep.reservoir.evidence.verdict import TITLES
 from fewstep.reservoir.report import figures, tables
 from fewstep.reservoir.results import Results
+from fewstep.reservoir.seasons import SEASONS
+from fewstep.reservoir.simulator import yearly_inflow
 
 
 def report_page(results: Results) -> str:
@@ -19,16 +21,24 @@ def report_page(results: Results) -> str:
         summary=summary,
         unit=inputs.unit,
         works=results.training.simulator.works,
+        yearly_demand=results.rule.works.demand[:SEASONS].sum(),
         tables=tables,
         draw=lambda name: inline_svg(getattr(figures, name)(results)),
         recommended=tables.LABELS[results.verdict.recommended],
-        rule_title=TITLES[results.study.rule],
-        training_years=round(inputs.start / 12),
-        test_years=round(test_months / 12),
-        training_mean=12 * inputs.training.inflow.mean(),
-        test_mean=12 * inputs.test.inflow.mean(),
-        block=intervals.block_years(-(-test_months // 12)),
+        rule_title=TITLES[results.rule.method],
+        training_span=_span(inputs.start),
+        test_span=_span(test_months),
+        has_intervals=results.comparisons["low"].notna().any(),
+        fewest_years=intervals.FEWEST_YEARS,
+        training_mean=yearly_inflow(inputs.training),
+        test_mean=yearly_inflow(inputs.test),
+        block=intervals.block_years(-(-test_months // SEASONS)),
         resamples=intervals.RESAMPLES,
         synthetic_years=stress.SYNTHETIC_YEARS,
         recent_inflow=results.rule.context.after(inputs.months.inflow, inputs.dates[0].month - 1),
     )
+
+
+def _span(months: int) -> str:
+    counts = zip(divmod(months, SEASONS), ("year", "month"), strict=True)
+    return " and ".join(f"{count} {word}{'s' * (count > 1)}" for count, word in counts if count)

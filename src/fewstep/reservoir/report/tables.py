@@ -13,13 +13,14 @@ from fewstep.reservoir.amounts import Settings
 from fewstep.reservoir.evidence.indices import SEVERE, SLIGHT
 from fewstep.reservoir.evidence.verdict import TITLES
 from fewstep.reservoir.results import Results
+from fewstep.reservoir.seasons import SEASONS
 
 LABELS = {
     method: "SDP" if method == "sdp" else title.removeprefix("the ").capitalize()
     for method, title in TITLES.items()
 }
 VERY_DRY, NORMAL, VERY_WET = 0.15, 0.5, 0.85
-"""Places along a rule's range of inflow. The outer two are reached about one year in 25."""
+"""Places along a rule's range of inflow. In a long record the outer two come one year in 25."""
 _LONGEST_SETTING = 300
 _SHARES = {
     "time_reliability": "Months met (%)",
@@ -50,7 +51,7 @@ def readable(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
 
 def headline(results: Results) -> pd.DataFrame:
     columns = ["penalty"]
-    if results.study.dam.demand is not None:
+    if results.rule.works.demand.any():
         columns += ["near_reliability", "volume_reliability", "worst_deficit"]
     if results.study.dam.turbines is not None:
         columns.append("energy_gwh_per_year")
@@ -69,6 +70,8 @@ def indices(results: Results) -> pd.DataFrame:
 
 def comparisons(results: Results) -> pd.DataFrame:
     table = readable(results.comparisons.round(9), "difference", "low", "high")
+    if table["Low"].isna().all():
+        return table[["Method", "Difference"]].rename(columns={"Method": "Rival"})
     words = {
         "better": "Learned is better",
         "worse": "Learned is worse",
@@ -79,7 +82,7 @@ def comparisons(results: Results) -> pd.DataFrame:
 
 
 def droughts(results: Results) -> dict[str, pd.DataFrame]:
-    shortage = ["worst_deficit"] if results.study.dam.demand is not None else []
+    shortage = ["worst_deficit"] if results.rule.works.demand.any() else []
     return {
         f"{rows['first'].iloc[0]} to {rows['last'].iloc[0]}": readable(
             rows.set_index("method"), "penalty", *shortage, "lowest_storage"
@@ -102,13 +105,15 @@ def balance(results: Results) -> pd.DataFrame:
 def rule_at_a_glance(results: Results, wetness: float) -> pd.DataFrame:
     """The release by month and storage, after inflow of that ``wetness``."""
     rule = results.rule
-    active = rule.storages[-1] - rule.dead_storage
-    storages = rule.dead_storage + active * np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
+    active = rule.works.capacity - rule.works.dead
+    storages = rule.works.dead + active * np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
     rows = []
-    for month in range(12):
+    for month in range(SEASONS):
         latest, recent = rule.typical_inflows(month, wetness)
         releases = rule.curve(month, storages, latest, recent)
-        rows.append((calendar.month_name[month + 1], rule.demand[month], latest, recent, *releases))
+        rows.append(
+            (calendar.month_name[month + 1], rule.works.demand[month], latest, recent, *releases)
+        )
     latest_name = "This inflow" if rule.inflow_known else "Last inflow"
     headings = ["Month", "Demand", latest_name, "Recent mean"]
     return pd.DataFrame(rows, columns=[*headings, *(f"At {number(each)}" for each in storages)])

@@ -1,17 +1,17 @@
 """What every rule is fitted from, and what it must answer."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-import numpy as np
-
-from fewstep.agents.replay import Replay, SeasonalPolicy
-from fewstep.agents.replay.context import ContextGrid, Contexts
+from fewstep.agents.replay import Replay
 from fewstep.core.arrays import Floats
+from fewstep.models.seasonal.context import ContextGrid, Contexts
+from fewstep.models.seasonal.inflow import SeasonalInflow
+from fewstep.planning.seasonal.policy import SeasonalPolicy
 from fewstep.reservoir.physics import Months
+from fewstep.reservoir.seasons import SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.simulator import Curves, Simulator, part_of
-from fewstep.reservoir.works import MONTH_OF_PERIOD
 
 
 class Rule(Protocol):
@@ -30,28 +30,28 @@ class Training:
 
     @property
     def first_month(self) -> int:
-        return int(MONTH_OF_PERIOD[self.months.period[0]])
+        return int(SEASON_OF_PERIOD[self.months.period[0]])
 
     @cached_property
     def tuned(self) -> Replay:
         """The learner with its memory and ridge chosen by cross-validation on these years."""
-        return self.replay.tuned(self.months.inflow, self.first_month, 12)
+        return self.replay.tuned(self.months.inflow, self.first_month, SEASONS)
+
+    @cached_property
+    def inflow(self) -> SeasonalInflow:
+        return self.tuned.model(self.months.inflow, self.first_month, SEASONS)
 
     @cached_property
     def context(self) -> ContextGrid:
-        return self.tuned.context(self.months.inflow, self.first_month, 12)
+        return self.inflow.history.grid(self.replay.levels, self.replay.averages)
 
     def solve(self, learner: Replay) -> "Tabulated":
         problem = self.simulator.problem(self.months, self.inflow_known)
-        policy = learner.fit(problem, self.months.inflow, self.first_month)
-        # Where the choice hardly matters, as near empty, the best release can zigzag with storage.
-        # Nobody could defend that, so more water never gets a smaller release.
-        rising = np.minimum.accumulate(policy.actions[..., ::-1], axis=-1)[..., ::-1]
-        return Tabulated(replace(policy, actions=rising))
+        return Tabulated(learner.fit(problem, self.months.inflow, self.first_month))
 
     def known(self, months: Months, start: int) -> Contexts:
         """Return what the operator knows in each of ``months`` from ``start`` (at least 1) on."""
-        first = int(MONTH_OF_PERIOD[months.period[0]])
+        first = int(SEASON_OF_PERIOD[months.period[0]])
         contexts = self.context.along(months.inflow, first, self.inflow_known)
         return Contexts(*(column[start - 1 :] for column in contexts))  # type: ignore[arg-type]
 

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from fewstep.agents.replay.context import Contexts
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.jit import part
 from fewstep.core.rng import Rng
 from fewstep.core.task import Structure
 from fewstep.envs import Environment
+from fewstep.models.seasonal.context import Contexts
 from fewstep.reservoir.physics import Works, interpolate
 from fewstep.reservoir.rules.base import Training
+from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import monthly_means
 
 CLASSES = 5
@@ -33,7 +34,7 @@ class RecordedYears(Environment):
     """
 
     training: Training
-    max_steps: int | None = 240
+    max_steps: int | None = 20 * SEASONS
 
     @cached_property
     def storages(self) -> Floats:
@@ -45,7 +46,7 @@ class RecordedYears(Environment):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return 12, CLASSES, len(self.storages)
+        return SEASONS, CLASSES, len(self.storages)
 
     @property
     def observation_space(self) -> spaces.Space[Any]:
@@ -67,7 +68,7 @@ class RecordedYears(Environment):
         """Return ``month * CLASSES + class``. The classes are equally common in the record."""
         recorded, shares = self._recorded, np.arange(1, CLASSES) / CLASSES
         edges = np.array(
-            [np.quantile(recorded.latest[recorded.season == m], shares) for m in range(12)]
+            [np.quantile(recorded.latest[recorded.season == m], shares) for m in range(SEASONS)]
         )
         return np.asarray(
             known.season * CLASSES + (known.latest[:, None] > edges[known.season]).sum(axis=1)
@@ -77,7 +78,7 @@ class RecordedYears(Environment):
     def dynamics(self) -> "_Dynamics":
         months, groups = self.training.months, self.groups(self._recorded)
         steps = np.argsort(groups[:-1], kind="stable")
-        ends = np.searchsorted(groups[steps], np.arange(12 * CLASSES + 1))
+        ends = np.searchsorted(groups[steps], np.arange(SEASONS * CLASSES + 1))
         spans = np.column_stack([ends[:-1], ends[1:]])
         # A class that ties or a short record leave empty draws on all of its month.
         for group in np.flatnonzero(ends[:-1] == ends[1:]):

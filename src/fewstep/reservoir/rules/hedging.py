@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, differential_evolution
 
-from fewstep.agents.replay.context import Contexts
 from fewstep.core.arrays import Floats
+from fewstep.models.seasonal.context import Contexts
 from fewstep.reservoir.rules.base import Training
 from fewstep.reservoir.rules.standard import fit_standard
+from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import Curves, part_of
 
 
@@ -43,7 +44,7 @@ class Parameters(NamedTuple):
 _LEAST = Parameters(0, -0.5, -0.5, 0, 1 / 3, 0, 0, 0, 0)
 _MOST = Parameters(1.2, 0.5, 0.5, 1, 1, 2, 4, 1, 1)
 _SUPPLY_PARAMETERS = 7
-_ANGLES = 2 * np.pi * np.arange(12) / 12
+_ANGLES = 2 * np.pi * np.arange(SEASONS) / SEASONS
 
 
 @dataclass(frozen=True)
@@ -54,19 +55,19 @@ class Hedging:
 
     def curves(self, known: Contexts) -> Curves:
         works, p = self.training.simulator.works, self.parameters
-        target = self.targets[:12]
+        target = self.targets[:SEASONS]
         reach = works.capacity - works.dead + target.mean()
         trigger = reach * np.maximum(
             p.trigger + p.cosine * np.cos(_ANGLES) + p.sine * np.sin(_ANGLES), 0
         )
-        top = np.maximum(trigger, works.flood_curve[:12] - works.dead)
+        top = np.maximum(trigger, works.flood_curve[:SEASONS] - works.dead)
         water = [0 * trigger, trigger / 3, trigger, trigger + p.surplus_from * (top - trigger), top]
-        spare = np.maximum(works.plant.flow[:12] - target, 0)
+        spare = np.maximum(works.plant.flow[:SEASONS] - target, 0)
         knee = p.floor + p.knee * (1 - p.floor)
         releases = [p.floor * target, knee * target, target, target, target + p.surplus * spare]
 
         context, observed = self.training.context, self.training.inflow_known
-        axes = [context.axes(month, observed) for month in range(12)]
+        axes = [context.axes(month, observed) for month in range(SEASONS)]
         recent, latest = (
             np.array([nodes[len(nodes) // 2] for nodes in axis]) for axis in zip(*axes, strict=True)
         )

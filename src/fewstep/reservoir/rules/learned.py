@@ -8,11 +8,12 @@ import numpy as np
 from fewstep.agents import agent
 from fewstep.agents.names import AGENTS
 from fewstep.agents.replay import Replay
-from fewstep.agents.replay.context import Contexts
 from fewstep.core.arrays import Floats
 from fewstep.core.settings import call_with, one_of, whole
+from fewstep.models.seasonal.context import Contexts
 from fewstep.reservoir.rules.base import Rule, Training
 from fewstep.reservoir.rules.environment import RecordedYears
+from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import Curves
 from fewstep.reservoir.study import Learner
 from fewstep.schedules import Harmonic
@@ -36,8 +37,8 @@ def fit_learned(training: Training, learner: Learner, seed: int) -> Rule:
     steps, settings = _with_defaults(learner)
     env = RecordedYears(training)
     run = train(env, agent(learner.name, **settings), steps=steps, seed=seed)
-    actions = np.reshape([run.policy(state) for state in range(np.prod(env.shape))], (12, -1))
-    releases = np.take_along_axis(env.releases[:12], actions, axis=1)
+    actions = np.reshape([run.policy(state) for state in range(np.prod(env.shape))], (SEASONS, -1))
+    releases = np.take_along_axis(env.releases[:SEASONS], actions, axis=1)
     return _ByClass(env, releases.reshape(-1, len(env.storages)))
 
 

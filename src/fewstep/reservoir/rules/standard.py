@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewstep.agents.replay.context import Contexts
 from fewstep.core.arrays import Floats
+from fewstep.models.seasonal.context import Contexts
 from fewstep.reservoir.rules.base import Training
+from fewstep.reservoir.seasons import DAYS, SEASONS
 from fewstep.reservoir.simulator import Curves
-from fewstep.reservoir.works import DAYS
 
 
 @dataclass(frozen=True)
@@ -24,5 +24,5 @@ def fit_standard(training: Training) -> Standard:
     works = training.simulator.works
     if works.demand.any():
         return Standard(works.demand)
-    mean_flow = max(training.months.inflow.mean(), 0.0) * DAYS / DAYS[:12].mean()
+    mean_flow = max(training.months.inflow.mean(), 0.0) * DAYS / DAYS[:SEASONS].mean()
     return Standard(np.minimum(mean_flow, works.plant.flow))

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewstep.agents.replay.context import History
 from fewstep.core.arrays import Floats
+from fewstep.least_squares import Ridge
+from fewstep.models.seasonal.history import History
 
 # The last disturbance is the surer guide, so its weight is shrunk less than the average's.
-_SHRINKAGE = np.diag([0.1, 1.0])
+_SHRINKAGE = np.array([0.1, 1.0])
 _BORROWED_CYCLES = 20
 
 
@@ -17,9 +18,9 @@ class Forecast:
     """One season's forecast."""
 
     weights: Floats
-    recorded: Floats
+    fitted: Floats
     """What it forecasts for each recorded context."""
-    surprises: Floats
+    residuals: Floats
     """Each of its errors, had that step been left out of the fit."""
 
 
@@ -30,8 +31,10 @@ def fit_forecasts(history: History, ridge: float) -> list[Forecast]:
     seasons' pairs count too, half as much with each season between, and as 20 cycles in all.
     """
     pairs = [history.pairs(season) for season in range(history.seasons)]
-    grams = np.array([x.T @ x for x, _ in pairs])
-    moments = np.array([x.T @ y for x, y in pairs])
+    # With X = QR, the two rows of R and Q'y stand for all of a season's pairs.
+    factors = [(np.linalg.qr(x), y) for x, y in pairs]
+    rows = np.concatenate([factor.R for factor, _ in factors])
+    targets = np.concatenate([factor.Q.T @ y for factor, y in factors])
     sizes, seasons = np.array([len(y) for _, y in pairs]), np.arange(history.seasons)
     forecasts = []
     for season, (contexts, outcomes) in enumerate(pairs):
@@ -39,15 +42,15 @@ def fit_forecasts(history: History, ridge: float) -> list[Forecast]:
         shares = 0.5 ** np.minimum(apart, history.seasons - apart) * (apart > 0)
         shares *= _BORROWED_CYCLES / max(shares @ sizes, 1)
         shares[season] = 1
-        inverse = np.linalg.inv(np.tensordot(shares, grams, 1) + ridge * _SHRINKAGE)
-        weights = inverse @ (shares @ moments)
-        leverage = np.einsum("ti,ij,tj->t", contexts, inverse, contexts)
-        recorded = contexts @ weights
-        forecasts.append(Forecast(weights, recorded, (outcomes - recorded) / (1 - leverage)))
+        regression = Ridge(rows, ridge * _SHRINKAGE, shares.repeat(len(_SHRINKAGE)))
+        weights = regression.fit(targets)
+        fitted = contexts @ weights
+        residuals = (outcomes - fitted) / (1 - regression.leverages(contexts))
+        forecasts.append(Forecast(weights, fitted, residuals))
     return forecasts
 
 
 def held_out_error(history: History, ridge: float) -> float:
     """Return the forecasts' mean squared error when each step in turn is left out."""
-    surprises = [forecast.surprises for forecast in fit_forecasts(history, ridge)]
-    return float(np.mean(np.concatenate(surprises) ** 2))
+    residuals = [forecast.residuals for forecast in fit_forecasts(history, ridge)]
+    return float(np.mean(np.concatenate(residuals) ** 2))

@@ -1,4 +1,9 @@
-"""The learner: replay every recorded surprise in every context, weighted by likeness."""
+"""Learning a seasonal control rule from a short record of disturbances.
+
+Where the equation of a system is known and only its disturbances are uncertain (inflow, demand,
+prices, wind), each recorded disturbance tells what every action would have done in every state.
+That is opposition at its fullest, and it makes a few decades of record enough.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -7,29 +12,30 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewstep.agents.replay.backup import SeasonalProblem, back_up
-from fewstep.agents.replay.context import ContextGrid, History, normal_quantiles
-from fewstep.agents.replay.forecast import Forecast, fit_forecasts, held_out_error
-from fewstep.agents.replay.grids import interpolation
-from fewstep.agents.replay.policy import SeasonalPolicy
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import DataError
 from fewstep.core.limits import refuse_past
 from fewstep.core.settings import number, whole
+from fewstep.models.seasonal.forecast import held_out_error
+from fewstep.models.seasonal.history import History
+from fewstep.models.seasonal.inflow import SeasonalInflow
+from fewstep.models.seasonal.system import SeasonalSystem
+from fewstep.planning.seasonal.backup import back_up
+from fewstep.planning.seasonal.policy import SeasonalPolicy
+from fewstep.planning.seasonal.problem import SeasonalProblem
 
 FEWEST_CYCLES = 4
 MAX_CYCLES = 20_000
 # A shorter memory can forecast the next step as well, but it misses how long a dry spell lasts.
 _MEMORIES = (6.0, 12.0)
 _RIDGES = (1.0, 3.0, 10.0, 30.0)
-_NORMAL = normal_quantiles(400)[::2]
 
 
 @dataclass(frozen=True)
 class Replay:
     """Learns a :class:`SeasonalProblem`'s policy from one record of its disturbance.
 
-    In context x, recorded year t is replayed as q = forecast(x) + surprise_t, with a weight w_t
+    In context x, recorded year t is replayed as q = forecast(x) + residual_t, with a weight w_t
     that is larger the more its own forecast resembled x's. The action value is the weighted
     least-squares fit to the years' targets, Q(x, s, a) = sum_t w_t (r + gamma V(x', s')).
 
@@ -54,7 +60,7 @@ class Replay:
     """Normal errors are mixed in with the weight of this many years, to steady a short record.
     With ``inf`` nothing is replayed, and this is classical stochastic dynamic programming."""
     spread: float = 1.1
-    """Widens the surprises, because a record understates how far the future can stray."""
+    """Widens the residuals, because a record understates how far the future can stray."""
     levels: int = 21
     """Nodes for the disturbance."""
     averages: int = 7
@@ -77,60 +83,31 @@ class Replay:
     ) -> SeasonalPolicy:
         """Return the policy learned from consecutive ``disturbances``; NaN marks a gap."""
         problem.check_size(self.levels, self.averages)
-        history, ridge = self._select(disturbances, first_season, problem.seasons)
-        grid = history.grid(self.levels, self.averages)
-        forecasts = enumerate(fit_forecasts(history, ridge))
-        odds = [self._odds(history, grid, season, forecast) for season, forecast in forecasts]
-        return back_up(problem, grid, np.array(odds))
+        inflow = self.model(disturbances, first_season, problem.seasons)
+        grid = inflow.history.grid(self.levels, self.averages)
+        system = SeasonalSystem(problem.equation, inflow)
+        return back_up(problem, system, grid, inflow.probabilities(grid))
 
     def tuned(self, disturbances: ArrayLike, first_season: int = 0, seasons: int = 1) -> Self:
         """Return this learner with the memory and ridge that ``fit`` chooses on that record."""
-        history, ridge = self._select(disturbances, first_season, seasons)
-        return replace(self, memory=history.memory, ridge=ridge)
+        model = self.model(disturbances, first_season, seasons)
+        return replace(self, memory=model.history.memory, ridge=model.ridge)
 
-    def context(
+    def model(
         self, disturbances: ArrayLike, first_season: int = 0, seasons: int = 1
-    ) -> ContextGrid:
-        """Return the grid of contexts on which ``fit`` tabulates its policy for that record."""
-        history, _ = self._select(disturbances, first_season, seasons)
-        return history.grid(self.levels, self.averages)
+    ) -> SeasonalInflow:
+        """Return the model that ``fit`` plans in.
 
-    def _scenarios(self, forecast: Forecast, expected: Floats) -> tuple[Floats, Floats]:
-        """Return the surprises to replay, and their weights after each ``expected`` score."""
-        width = self.bandwidth * (forecast.recorded.std() + 1e-9)
-        distance = ((expected[:, None] - forecast.recorded) / width) ** 2 / 2
-        likeness = np.exp(distance.min(axis=1, keepdims=True) - distance)
-        likeness /= likeness.sum(axis=1, keepdims=True)
-        trust = len(forecast.surprises) / (len(forecast.surprises) + self.prior)
-        smooth = np.full((len(expected), len(_NORMAL)), 1 / len(_NORMAL))
-        surprises = np.append(forecast.surprises, forecast.surprises.std() * _NORMAL)
-        return surprises, np.hstack([trust * likeness, (1 - trust) * smooth])
-
-    def _odds(self, history: History, grid: ContextGrid, season: int, forecast: Forecast) -> Floats:
-        """Share each scenario's weight between the two levels around it, which keeps its mean."""
-        before = season - 1
-        contexts = history.context_scores(
-            before, grid.levels[before], grid.averages[before][:, None]
-        )
-        expected = contexts @ forecast.weights
-        surprises, weights = self._scenarios(forecast, expected)
-        replayed = history.disturbance_scores[season].value(
-            expected[:, None] + self.spread * surprises
-        )
-        shares = interpolation([grid.levels[season]], [replayed]).tocoo()
-        cells = shares.row // len(surprises) * self.levels + shares.col
-        odds = np.bincount(
-            cells, shares.data * weights.ravel()[shares.row], len(expected) * self.levels
-        )
-        return odds.astype(float).reshape(self.averages, self.levels, self.levels)
-
-    def _select(self, disturbances: ArrayLike, first: int, seasons: int) -> tuple[History, float]:
-        """Choose the memory and ridge whose forecasts do best on years left out of their fit."""
-        record = _checked(disturbances, first, seasons)
+        Its memory and ridge are those whose forecasts do best on years left out of their fit.
+        """
+        record = _checked(disturbances, first_season, seasons)
         memories = _MEMORIES if self.memory is None else (self.memory,)
-        histories = [History(record, first, seasons, memory) for memory in memories]
+        histories = [History(record, first_season, seasons, memory) for memory in memories]
         ridges = _RIDGES if self.ridge is None else (self.ridge,)
-        return min(product(histories, ridges), key=lambda pair: held_out_error(*pair))
+        candidates = list(product(histories, ridges))
+        if len(candidates) > 1:
+            candidates.sort(key=lambda pair: held_out_error(*pair))
+        return SeasonalInflow(*candidates[0], self.bandwidth, self.prior, self.spread)
 
 
 def _checked(disturbances: ArrayLike, first_season: int, seasons: int) -> Floats:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewstep.agents.replay.context import ContextGrid, Contexts
-from fewstep.agents.replay.grids import interpolation
 from fewstep.core.arrays import Floats
+from fewstep.core.interpolation import interpolation
+from fewstep.models.seasonal.context import ContextGrid, Contexts
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Stochastic dynamic programming round a cycle of seasons, in ``models.seasonal``'s notation."""
