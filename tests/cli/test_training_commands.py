@@ -52,22 +52,23 @@ def test_an_environment_in_the_current_folder_trains(fewstep, tmp_path, interpre
     )
     fewstep("train FrozenLake-v1 --agent sarsa --steps 1 --test-episodes 0")
     assert str(tmp_path) not in sys.path
-    assert "Greedy" in fewstep("train my_envs:Mine-v0 --agent sarsa --steps 300 --out a.fewstep")
+    assert "not scored" in fewstep(
+        "train my_envs:Mine-v0 --agent sarsa --steps 300 --out a.fewstep"
+    )
     del gymnasium.registry["Mine-v0"], sys.modules["my_envs"]
     assert "--env MODULE:ID" in fewstep("evaluate a.fewstep")
     assert "Greedy" in fewstep("evaluate a.fewstep --env my_envs:Mine-v0")
 
 
-def test_an_interrupted_run_replaces_no_finished_one(fewstep, tmp_path, monkeypatch, interpreted):
+def test_an_interrupted_run_replaces_no_finished_one(fewstep, monkeypatch, interpreted):
     def pressed(*arguments):
         raise KeyboardInterrupt
 
-    command = "train FrozenLake-v1 --agent sarsa --steps 9 --test-episodes 0 --out a --log a.csv"
+    command = "train FrozenLake-v1 --agent sarsa --steps 9 --test-episodes 0 --out a"
     fewstep(command)
     monkeypatch.setattr("fewstep.training.run.train_until", pressed)
     assert fewstep(command) == 130
     assert (fs.load("a").steps, fs.load("interrupted-1.fewstep").steps) == (9, 0)
-    assert len((tmp_path / "a.csv").read_text().splitlines()) == 10
 
 
 def test_a_tilde_that_the_shell_left_is_the_home_folder(
@@ -122,7 +123,7 @@ def test_training_imports_nothing_that_only_other_commands_need():
 def test_ctrl_c_saves_the_run(tmp_path):
     program = (
         "import signal, sys; from fewstep.cli.app import main\n"
-        "from fewstep.training import session\n"
+        "from fewstep.training.loop import session\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "add = session.Session.add_episodes\n"
         "session.Session.add_episodes = lambda *a: (add(*a), print(file=sys.stdout, flush=True))\n"

@@ -24,10 +24,10 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a saved run's greedy policy on fresh episodes."""
+    from fewstep.training.loop.interrupts import signals_raised
     from fewstep.training.progress import compiling_announced
 
-    run = fs.load(file)
-    with compiling_announced():
+    with signals_raised(), fs.load(file) as run, compiling_announced():
         score = run.evaluate(episodes, seed=seed, max_steps=max_steps, env=env)
     if as_json:
         print_json({"agent": run.agent.name, "steps": run.steps, **score_of(score)})
@@ -42,4 +42,5 @@ def score_of(score: "Evaluation") -> dict[str, Any]:
         "std_return": score.std,
         "standard_error": score.standard_error,
         "mean_length": score.mean_length,
+        "cut_off": score.cut_off,
     }

@@ -13,11 +13,14 @@ from fewstep.core.files import as_path
 def export(
     file: Annotated[Path, typer.Argument(help="A saved run.")],
     out: Annotated[Path, typer.Option(help="The .py file to write.")],
+    wrapped: Annotated[
+        bool, typer.Option("--wrapped", help="You will apply the run's wrappers yourself.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a run's policy as one Python module that needs only NumPy."""
     run = fs.load(file)
-    run.export(out)
+    run.export(out, wrapped=wrapped)
     size = as_path(out).stat().st_size
     if as_json:
         print_json({"agent": run.agent.name, "saved": str(out), "bytes": size})

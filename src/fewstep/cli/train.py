@@ -2,13 +2,15 @@
 
 import sys
 import time
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 import fewstep as fs
 from fewstep.cli.evaluate import score_of
+from fewstep.cli.keeping import keep, spare_path
 from fewstep.cli.options import (
     AgentName,
     AgentSettings,
@@ -23,7 +25,8 @@ from fewstep.core.files import as_path, check_writable
 if TYPE_CHECKING:
     from fewstep.training.run import Run
 
-_INTERRUPTED = 130
+_INTERRUPTED, _TEST_EPISODES = 130, 100
+_UNSCORED = "not scored, since that takes more steps of your environment; see --test-episodes"
 
 
 def train(
@@ -43,7 +46,10 @@ def train(
     env_settings: EnvSettings = None,
     grid_map: Annotated[Path | None, typer.Option("--map", help="For fewstep/Grid-v0.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a saved run.")] = False,
-    test_episodes: Annotated[int, typer.Option(min=0, help="Fresh episodes to score on.")] = 100,
+    test_episodes: Annotated[
+        int | None,
+        typer.Option(min=0, help="Episodes to score on: 100, or none on your own environment."),
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="Save the run in this file.")] = None,
     log: Annotated[
         Path | None, typer.Option(help="Record every step in this .csv or .parquet file.")
@@ -54,68 +60,80 @@ def train(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train an agent, then score its greedy policy on fresh episodes."""
+    """Train an agent, and on a simulator score its greedy policy on fresh episodes."""
     from fewstep.tables.text import read_text
-    from fewstep.training.bridge.sources import make_env
+    from fewstep.training.loop.interrupts import interrupts_deferred, signals_raised
     from fewstep.training.saving.archive import RUN_FILE
 
     out, log = (path and as_path(path) for path in (out, log))
     if out is not None:
         check_writable(out, RUN_FILE)
-    if log is not None:
-        _check_log(log, out)
+    if out and log and out.resolve() == log.resolve():
+        raise fs.SettingError("--out and --log need different files.")
     options = parse_settings(env_settings) | ({"map": read_text(grid_map)} if grid_map else {})
     if resume and (agent != "auto" or settings or seed or (options and not resume_on)):
         raise fs.SettingError("A resumed run keeps its own agent, environment and seed.")
     if resume_on and not resume:
         raise fs.SettingError("--env goes with --resume. Otherwise the id is the first argument.")
     if resume:
-        run = fs.load(env, env=make_env(resume_on, options) if resume_on else None)
+        run = fs.load(env, env=resume_on, env_options=options)
     else:
-        chosen = fs.agent(agent, **parse_settings(settings))
-        run = fs.Run(env, chosen, seed=seed, env_options=options)
-    if log is not None:
-        run.session.keep_record()
+        run = fs.Run(
+            env, fs.agent(agent, **parse_settings(settings)), seed=seed, env_options=options
+        )
 
-    started = time.perf_counter()
-    try:
-        run.train(steps, episodes, tolerance=tolerance, window=window, progress=True)
-    except KeyboardInterrupt:
-        # Whoever stops a run has not asked for it to replace an earlier, finished one.
-        if out is None or (out.exists() and not (resume and out.samefile(as_path(env)))):
-            out = _unused_name(".fewstep")
-        if log is not None and log.exists():
-            log = _unused_name(log.suffix)
-        test_episodes = 0
-    result = _summary(run, env, time.perf_counter() - started)
-    if out is not None:
-        run.save(out)
-        result["saved"] = str(out)
-    if log is not None:
-        from fewstep.logs.writing import write_log
+    with signals_raised(), run:
+        if log is not None:
+            _start_recording(run, log)
+        failure: BaseException | None = None
+        first_step, started = run.steps, time.perf_counter()
+        try:
+            run.train(steps, episodes, tolerance=tolerance, window=window, progress=True)
+        except BaseException as error:
+            if run.steps == first_step and run.stopped_by != "interrupt":
+                raise
+            failure = error
+            # Nobody has asked for an unfinished run to replace an earlier, finished one.
+            if out is None or (out.exists() and not (resume and out.samefile(as_path(env)))):
+                out = spare_path(".fewstep")
+        with interrupts_deferred():
+            result = _summary(run, env, time.perf_counter() - started)
+            kept = keep(run, out, log)
+        result |= kept.paths
+        failure, score = failure or next(iter(kept.errors), None), None
+        if test_episodes is None:
+            test_episodes = _TEST_EPISODES if run.world.is_simulator else None
+        if test_episodes and not failure:
+            try:
+                score = run.evaluate(test_episodes)
+            except BaseException as error:
+                failure = error
+        with (
+            suppress(OSError) if failure else nullcontext()
+        ):  # After a hang-up there is no terminal.
+            if as_json:
+                print_json(result | ({"evaluation": score_of(score)} if score else {}))
+            else:
+                _print_summary(run, result, _UNSCORED if test_episodes is None else score)
+            for reason in {str(it) for it in kept.errors} - {str(failure)}:
+                print(f"Error: {reason}", file=sys.stderr)
+        if failure:
+            _end_with(failure)
 
-        write_log(run.log, log)
-        result["log"] = str(log)
-    score = run.evaluate(test_episodes) if test_episodes else None
-    if as_json:
-        print_json(result | ({"evaluation": score_of(score)} if score else {}))
-    else:
-        _print_summary(run, result, score)
-    if run.stopped_by == "interrupt":
-        sys.exit(_INTERRUPTED)
 
-
-def _check_log(log: Path, out: Path | None) -> None:
+def _start_recording(run: "Run", log: Path) -> None:
     from fewstep.logs.writing import check_replaceable
 
-    check_replaceable(log)
-    if out is not None and out.resolve() == log.resolve():
-        raise fs.SettingError("--out and --log need different files.")
+    run.session.keep_record()
+    check_replaceable(log, run.log)
 
 
-def _unused_name(suffix: str) -> Path:
-    names = (Path(f"interrupted-{number}{suffix}") for number in range(1, sys.maxsize))
-    return next(name for name in names if not name.exists())
+def _end_with(failure: BaseException) -> NoReturn:
+    if isinstance(failure, KeyboardInterrupt):
+        sys.exit(_INTERRUPTED)
+    if isinstance(failure, SystemExit) and not failure.code:
+        raise fs.TaskError("The environment ended the program before the work was done.")
+    raise failure
 
 
 def _summary(run: "Run", env: str, seconds: float) -> dict[str, Any]:

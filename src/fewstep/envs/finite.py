@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from fewstep.core import limits
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError, TaskError
-from fewstep.core.gymnasium_ids import make_gymnasium
 from fewstep.core.settings import settings, whole
+from fewstep.envs.making import make_gymnasium
 from fewstep.envs.tables import Tables, Tabular, checked_start
 
 

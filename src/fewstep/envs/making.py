@@ -7,7 +7,6 @@ import gymnasium
 from gymnasium import wrappers
 
 from fewstep.core.errors import SettingError
-from fewstep.core.gymnasium_ids import make_gymnasium
 from fewstep.core.registry import ENVIRONMENTS
 from fewstep.core.settings import KNOWN_SETTINGS, call_with, one_of
 
@@ -29,6 +28,18 @@ def from_id(env: Any, options: Mapping[str, Any] | None) -> Any:
     if options:
         raise SettingError("env_options go with an environment's id, not with one already made.")
     return env
+
+
+def make_gymnasium(
+    env_id: str, options: Mapping[str, Any], *, may_import: bool
+) -> gymnasium.Env[Any, Any]:
+    """An id such as ``"module:Name-v0"`` imports that module, so one from a file may not."""
+    if not may_import and env_id not in gymnasium.registry:
+        raise SettingError(f"{env_id!r} is not registered with Gymnasium.")
+    try:
+        return gymnasium.make(env_id, **options)
+    except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError) as error:
+        raise SettingError(f"Cannot make the environment {env_id!r}: {error}") from error
 
 
 def layers(env: gymnasium.Env[Any, Any]) -> list[gymnasium.Env[Any, Any]]:

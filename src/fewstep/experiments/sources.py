@@ -1,6 +1,5 @@
 """Giving each run, in whichever process, an environment that no other run has stepped."""
 
-import copy
 import dataclasses
 import functools
 import warnings
@@ -14,10 +13,11 @@ from gymnasium.envs.registration import load_env_creator
 from gymnasium.error import NameNotFound, NamespaceNotFound
 
 from fewstep.core.errors import SettingError
-from fewstep.core.gymnasium_ids import make_gymnasium
 from fewstep.core.settings import fields_of, is_settings
 from fewstep.envs import Environment
+from fewstep.envs.making import make_gymnasium
 from fewstep.experiments.fingerprints import describe, digest, fingerprint
+from fewstep.training.bridge.copying import Copier, CopyError
 from fewstep.training.bridge.sources import Env, make_env
 
 
@@ -43,10 +43,10 @@ def source_of(subject: Any, options: Mapping[str, Any], *, may_import: bool) -> 
     if isinstance(subject, str) and not subject.startswith("fewstep/"):
         return _registered(subject, options, may_import)
     if callable(subject):
-        make = functools.partial(subject, **options)
+        make: Callable[[], Any] = functools.partial(subject, **options)
         env = make_env(make())
     else:
-        make, env = functools.partial(copy.deepcopy, subject), make_env(subject, options)
+        make, env = Copier(subject), make_env(subject, options)
     if is_settings(env):
         description, make = describe(env), functools.partial(type(env), **fields_of(env))
     elif isinstance(env, gymnasium.Env | Environment):
@@ -104,10 +104,9 @@ def _fingerprint(make: Callable[[], Any], env: Any) -> str:
 def _fingerprint_of_one(make: Callable[[], Any]) -> str:
     try:
         env = make()
-    except (TypeError, copy.Error) as error:
+    except CopyError as error:
         raise SettingError(
-            f"Each run needs its own environment, and this one cannot be copied ({error}). "
-            "Give a function that makes it."
+            f"{error} Each run needs its own: give a function that makes it."
         ) from error
     with closing(env) if isinstance(env, gymnasium.Env) else nullcontext():
         return fingerprint((make, env))

@@ -56,6 +56,7 @@ def run_batch(batch: Batch) -> list[Record]:
 
 def _follow(run: Run, protocol: Protocol, testbed: Any) -> Record:
     session, clock, unit = run.session, time.perf_counter, protocol.unit
+    run.world.is_simulator = True  # A study's instances share nothing, so tests cut no episode.
     metric = COLUMNS.index(protocol.column)
     goal = protocol.threshold if protocol.stop_at_threshold else None
     rows: list[tuple[float, ...]] = []

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from fewstep.agents import Agent
+from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
 from fewstep.training.bridge.sources import EnvLike
 from fewstep.training.bridge.spaces import Space, Spaces
@@ -30,7 +31,8 @@ def train(
     """Train ``agent`` on ``env``. :meth:`Run.train` says when it stops.
 
     ``env`` is an id, a ``gymnasium.Env`` or an ``fs.envs`` object. ``record`` keeps every
-    transition. On Ctrl-C this warns and returns the run as far as it got.
+    transition. On Ctrl-C this warns and returns the run as far as it got. Any other error that
+    ends the training carries the run as ``error.run``.
     """
     run = Run(env, agent, seed=seed, env_options=env_options, record=record)
     try:
@@ -60,10 +62,18 @@ def online(
     return Run(Spaces(observation_space, action_space), agent, seed=seed, record=record)
 
 
-def load(path: PathLike, *, env: EnvLike | None = None, agent: Agent | None = None) -> Run:
+def load(
+    path: PathLike,
+    *,
+    env: EnvLike | None = None,
+    env_options: Mapping[str, Any] | None = None,
+    agent: Agent | None = None,
+) -> Run:
     """Open a saved run. Nothing that the file names is imported or run.
 
     Give ``env`` to go on in another environment with the same spaces, or in one that you wrote.
     Give ``agent`` if it had parts or functions that you wrote.
     """
-    return Run.from_saved(load_run(path, env, agent))
+    if env_options and env is None:
+        raise SettingError("env_options go with an environment's id, given as env.")
+    return Run.from_saved(load_run(path, env, env_options, agent))

@@ -5,24 +5,23 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
-import gymnasium
-
 from fewstep.agents import Agent
 from fewstep.agents.names import as_agent
 from fewstep.core.arrays import Floats
-from fewstep.core.errors import SettingError, TaskError
+from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import seeded
 from fewstep.core.settings import number, whole
-from fewstep.envs import Adapter, Environment
-from fewstep.training.bridge import sources
-from fewstep.training.bridge.origin import Narrowed, admitted
-from fewstep.training.bridge.sources import EnvLike, Recipe
-from fewstep.training.bridge.spaces import Spaces
+from fewstep.envs import Environment
+from fewstep.training.bridge.sources import AnyEnv, EnvLike
+from fewstep.training.bridge.spaces import Spaces, check_action_bounds
+from fewstep.training.bridge.tasks import bridge_to
+from fewstep.training.bridge.world import World
 from fewstep.training.evaluation import scoring
 from fewstep.training.evaluation.policy import Policy
 from fewstep.training.loop.drivers import NEVER, CompiledDriver, Driver, GymnasiumDriver
+from fewstep.training.loop.interrupts import Terminated, signals_raised
 from fewstep.training.loop.recorder import Record
 from fewstep.training.loop.session import EVALUATION_STREAM, Session
 from fewstep.training.loop.stepper import Stepper
@@ -52,14 +51,15 @@ class Run:
     ) -> None:
         self.seed = whole("seed", seed, least=0, most=2**128)
         chosen = as_agent(agent)
-        self.env = sources.make_env(env, env_options)
-        self._adopt(Session(self.env, chosen, self.seed, record))
-        self._made_here = isinstance(env, str)
+        self.world = World(env, env_options)
+        with self.world.closed_on_error():
+            check_action_bounds(self.env.action_space)
+            self._adopt(Session(bridge_to(self.env, chosen), chosen, self.seed, record))
 
     def _adopt(self, session: Session) -> None:
         self.session, self._policy, self._stepper = session, Policy(session), Stepper(session)
         self.stopped_by: str | None = None
-        """What ended the last training: steps, episodes, callback, convergence or interrupt."""
+        """Why training last ended: steps, episodes, callback, convergence, interrupt or error."""
         self._driver: Driver | None = None
         self._tester: scoring.CompiledTester | None = None
         self._saved: Saved | None = None
@@ -67,7 +67,7 @@ class Run:
     @classmethod
     def from_saved(cls, saved: Saved) -> Self:
         run = cls.__new__(cls)
-        run.seed, run.env, run._made_here = saved.seed, saved.env, False
+        run.seed, run.world = saved.seed, saved.world
         run._adopt(saved.session)
         run._saved = saved
         return run
@@ -85,6 +85,20 @@ class Run:
     def __repr__(self) -> str:
         counts = f"{self.steps:,} steps, {self.session.episode_count:,} episodes"
         return f"<Run of {self.agent.name}: {counts}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the environment. The policy, and saving, still work afterwards."""
+        self.world.close()
+
+    @property
+    def env(self) -> AnyEnv:
+        return self.world.env
 
     @property
     def agent(self) -> Agent:
@@ -142,6 +156,7 @@ class Run:
         this many more ``steps`` or ``episodes``; ``callback(run)``, which is called after each
         episode or once in ``every`` steps, returning something true; or no parameter changing by
         ``tolerance`` over a ``window`` of steps. With none of them, it takes 10,000 steps.
+        An error or a signal that ends it sooner carries this run as ``error.run``.
         """
         if steps is None and episodes is None and callback is None and tolerance is None:
             steps = DEFAULT_STEPS
@@ -157,15 +172,16 @@ class Run:
         )
         self.session.check_sound()
         driver = self._driver = self._driver or self._new_driver()
+        shown = progress_bar(self.session, stops) if progress else nullcontext(lambda: None)
+        # Setting the handlers takes longer than a few hundred compiled steps, and saves little.
+        brief = isinstance(driver, CompiledDriver) and stops.steps <= DEFAULT_STEPS
         try:
-            with (
-                progress_bar(self.session, stops)
-                if progress
-                else nullcontext(lambda: None) as report
-            ):
+            with nullcontext() if brief else signals_raised(), shown as report:
                 self.stopped_by = train_until(self.session, driver, stops, report)
-        except KeyboardInterrupt:
-            self.stopped_by = "interrupt"
+        except BaseException as error:
+            asked = isinstance(error, KeyboardInterrupt | Terminated)
+            self.stopped_by = "interrupt" if asked else "error"
+            object.__setattr__(error, "__dict__", _WithRun(vars(error), run=self))
             raise
         return self
 
@@ -205,24 +221,24 @@ class Run:
         max_steps: int | None = None,
         env: EnvLike | None = None,
     ) -> scoring.Evaluation:
-        """Score the greedy policy on fresh episodes, leaving training exactly as it is.
+        """Score the greedy policy on fresh episodes, without learning from them.
 
-        ``env`` is by default a second copy of the run's own. If it has no time limit, episodes
-        are cut off after ``max_steps``, which is 10,000 by default.
+        ``env`` is by default the run's own, or a copy of it. Unless that is a known simulator,
+        it may move the same plant, so training then goes on with a new episode. If it has no time
+        limit, episodes are cut off after ``max_steps``, which is 10,000 by default.
         """
         self.session.check_sound()
         count = whole("episodes", episodes, most=10**8)
         rng = seeded(self.seed if seed is None else whole("seed", seed, least=0), EVALUATION_STREAM)
         limit = None if max_steps is None else whole("max_steps", max_steps)
         if env is None and isinstance(self.env, Environment):
-            limit = min(limit or NEVER, int(self.env.max_steps or NEVER))
-            limit = scoring.LONGEST_UNLIMITED if limit == NEVER else limit
             self._tester = self._tester or scoring.CompiledTester(self.session, self.env)
             return self._tester.evaluate(count, limit, rng)
-        testbed = self._testbed(env)
-        limit = limit or (NEVER if sources.is_time_limited(testbed) else scoring.LONGEST_UNLIMITED)
-        policy, gamma = self._policy.action, self.agent.gamma
-        return scoring.evaluate_gymnasium(policy, testbed, count, limit, gamma, rng)
+        with self.world.testbed(env, self.session.spaces, self.session.origin) as testbed:
+            if testbed.disturbs:
+                self.session.abandon_episode()
+            policy, gamma = self._policy.action, self.agent.gamma
+            return scoring.evaluate_gymnasium(policy, testbed, count, limit, gamma, rng)
 
     def plot(
         self,
@@ -244,54 +260,32 @@ class Run:
         if self._saved is not None and self._saved.missing:
             self._saved.copy_to(path)
         else:
-            save_run(path, self.session, self.env, self._recipe(), self.seed)
+            save_run(path, self.session, self.world, self.seed)
 
-    def export(self, path: PathLike) -> None:
-        """Write the policy as one ``.py`` module that needs only NumPy."""
+    def export(self, path: PathLike, *, wrapped: bool = False) -> None:
+        """Write the policy as one ``.py`` module that needs only NumPy.
+
+        It holds no wrappers. ``wrapped`` says that you will apply them yourself, as trained.
+        """
         from fewstep.training.export.writing import export_policy
 
-        export_policy(self.session, path)
-
-    def _recipe(self) -> Recipe | None:
-        if isinstance(self.env, gymnasium.Env):
-            return sources.recipe_for(self.env.env if isinstance(self.env, Narrowed) else self.env)
-        return None if self._saved is None else self._saved.recipe
-
-    def _own_env(self) -> Any:
-        """A loaded run makes its Gymnasium environment only when it needs it."""
-        if isinstance(self.env, Spaces):
-            if (recipe := self._recipe()) is None:
-                raise SettingError(
-                    "This run has no environment to step. Give it one with --env, fs.load(path, "
-                    "env=...) or run.evaluate(env=...), or drive it with run.start and run.step."
-                )
-            self.env, self._made_here = self._admitted(recipe.make()), True
-        return self.env
-
-    def _admitted(self, env: EnvLike) -> Any:
-        return admitted(env, self.session.spaces, self.session.origin)
+        export_policy(self.session, self.world.preprocessing.stages(), path, wrapped)
 
     def _new_driver(self) -> Driver:
         if self._saved is not None:
             self._saved.require_complete()
-        env = self._own_env()
+        env = self.world.open(self.session.spaces, self.session.origin)
         if isinstance(env, Environment):
             return CompiledDriver(self.session, env)
         if self._saved is not None and self.steps > 0:
             message = "A Gymnasium environment's state is not saved, so this starts a new episode."
             warnings.warn(message, stacklevel=3)
         self.session.action = NO_ACTION
-        return GymnasiumDriver(self.session, env)
+        return GymnasiumDriver(self.session, self.world, env)
 
-    def _testbed(self, given: EnvLike | None) -> sources.Env:
-        if given is None:
-            own = self._own_env()
-            given = sources.spare_copy(own, self._recipe() if self._made_here else None)
-        env: sources.Env | Environment | Spaces = self._admitted(sources.make_env(given))
-        if isinstance(env, Spaces):
-            raise TaskError("Spaces alone cannot be stepped.")
-        if isinstance(env, Environment):
-            return Adapter(env)
-        if isinstance(self.env, gymnasium.Env) and env.unwrapped is self.env.unwrapped:
-            self.session.action = NO_ACTION  # Evaluation will end the episode under way.
-        return env
+
+class _WithRun(dict[str, Any]):
+    """An error's attributes. The run stays behind when the error is sent to another process."""
+
+    def __reduce__(self) -> Any:
+        return dict, ({name: value for name, value in self.items() if name != "run"},)

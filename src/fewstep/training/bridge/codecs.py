@@ -5,6 +5,7 @@ Compiled code does not check its inputs, so ``encode`` does.
 
 import math
 import operator
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ from fewstep.training.bridge.spaces import Space, bounds_of, flatten, unflatten
 
 _TABULAR_UP_TO = 1_000_000  # A composite with more combinations is treated as a point instead.
 _FINE_UP_TO = 3200  # actions in all
+_WATCHED, _STRAYS = 300, 10  # Of the first observations, this many far out draw a warning.
 _MISFITS = (TypeError, ValueError, KeyError, IndexError, OverflowError)
 
 
@@ -102,6 +104,30 @@ class ObservationCodec:
         return TaskError(f"The observation {observation!r} is not in {self.space}.")
 
 
+class BoundsWatch:
+    """Warns if readings keep lying far outside their Box, over which features are laid out."""
+
+    def __init__(self, codec: ObservationCodec) -> None:
+        self._space, (low, high, _) = codec.space, codec.bounds
+        with np.errstate(over="ignore"):
+            margin = np.where(np.isfinite(high - low), (high - low) / 4, 1.0)
+        self._least, self._most = low - margin, high + margin
+        self._strays = np.zeros(len(low), int)
+        self.remaining = _WATCHED if isinstance(codec.observations, Continuous) else 0
+
+    def see(self, point: State) -> None:
+        self.remaining -= 1
+        self._strays += (point < self._least) | (point > self._most)
+        if self._strays[worst := self._strays.argmax()] >= _STRAYS:
+            self.remaining = 0
+            warnings.warn(
+                f"Reading {worst} of the observation is often far outside its bounds in "
+                f"{self._space}, as at {point[worst]:g}. Agents may not tell such readings apart. "
+                "Declare the true range, or infinite bounds.",
+                stacklevel=1,
+            )
+
+
 class ActionCodec:
     """Numbers the actions. Each continuous dimension is cut into evenly spaced levels.
 
@@ -111,8 +137,6 @@ class ActionCodec:
     def __init__(self, space: Space, fine: bool = False) -> None:
         self.space = space
         low, high, whole = bounds_of(space)
-        if not np.isfinite(high - low).all():
-            raise TaskError(f"Actions need bounds, and {space} has none in some dimension.")
         self.continuous = tuple((~whole).tolist())
         dimensions, others = sum(self.continuous), np.prod((high - low + 1)[whole])
         finer = (n for n in (41, 21, 11, 7, 5) if fine and others * n**dimensions <= _FINE_UP_TO)

@@ -1,6 +1,8 @@
 """Action masks: taking them from an environment, and remembering them for the policy."""
 
 import functools
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,40 @@ from fewstep.core.errors import TaskError
 from fewstep.core.jit import fixed_if_small
 from fewstep.core.task import Continuous, Countable
 from fewstep.envs.base import Environment
+from fewstep.envs.making import layers
+from fewstep.training.bridge.codecs import ActionCodec
+from fewstep.training.bridge.mask_forms import allowed_by
+from fewstep.training.bridge.sources import Env
+from fewstep.training.bridge.spaces import describe
+
+
+def mask_reader(env: Env) -> Callable[[Mapping[str, Any]], Any]:
+    """From a step's ``info`` to its mask, which may also come from ``env.action_masks()``."""
+    owner: Any = next(
+        (it for it in [*layers(env), env.unwrapped] if hasattr(it, "action_masks")), None
+    )
+
+    def read(info: Mapping[str, Any]) -> Any:
+        if "action_mask" in info:
+            return info["action_mask"]
+        if owner is None:
+            return info.get("action_masks")
+        return own() if callable(own := owner.action_masks) else own
+
+    return read
 
 
 class Masks:
     """A compiled ``environment`` declares its masks. Any other shows them as it goes."""
 
     def __init__(
-        self, observations: Countable | Continuous, actions: int, environment: Environment | None
+        self,
+        observations: Countable | Continuous,
+        codec: ActionCodec,
+        environment: Environment | None,
     ) -> None:
+        self._space, self._levels = codec.space, list(codec.shape)
+        actions = math.prod(codec.shape)
         self._actions, self._discrete = actions, isinstance(observations, Countable)
         self._rule = None if environment is None else environment.rule
         self._digests: dict[int, bytes] = {}
@@ -67,12 +95,15 @@ class Masks:
             return self.parse([self._rule.allows(state, a) for a in range(self._actions)])
         return self.remembered
 
+    @functools.cached_property
+    def _described(self) -> dict[str, Any]:
+        return describe(self._space)
+
     def parse(self, mask: Any) -> Flags:
-        if isinstance(mask, tuple) and all(np.ndim(row) == 1 for row in mask):
-            mask = functools.reduce(np.multiply.outer, mask)  # One mask for each dimension.
-        forbidden: Flags = np.ravel(mask) == 0
-        if len(forbidden) != self._actions:
-            raise TaskError(f"The action mask {mask!r} needs {self._actions} entries.")
+        try:
+            forbidden: Flags = ~allowed_by(mask, self._described, self._levels)
+        except (TypeError, ValueError) as error:
+            raise TaskError(f"The action mask {mask!r} does not fit: {error}.") from None
         if forbidden.all():
             raise TaskError("The action mask is empty: it allows no action.")
         return forbidden

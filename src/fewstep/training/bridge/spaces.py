@@ -13,6 +13,8 @@ from fewstep.core.errors import TaskError
 
 Space = spaces.Space[Any]
 
+_NO_BOUND = 1e18
+
 
 @dataclass(frozen=True)
 class Spaces:
@@ -40,13 +42,46 @@ def bounds_of(space: Space) -> Bounds:
     return Bounds(*(np.concatenate([np.ravel(a) for a in part]) for part in (low, high, whole)))
 
 
-def check_same_spaces(learned_on: Spaces, env: Any) -> None:
-    """Refuse an environment whose bounds differ by more than the rounding of a float32."""
+def aligned(env: Any, learned_on: Spaces) -> Spaces:
+    """The spaces of ``env``, with the keys of each Dict in the order that a run learned them.
+
+    Other keys are refused, and so are bounds that differ by more than a float32's rounding.
+    """
+    found = []
     for name in ("observation_space", "action_space"):
         own, other = getattr(learned_on, name), getattr(env, name)
-        mine, its = (np.clip(bounds_of(space), -1e18, 1e18) for space in (own, other))
-        if mine.shape != its.shape or not np.allclose(mine, its, rtol=1e-7, atol=0):
+        found.append(ordered := _ordered(other, own))
+        mine, its = (np.clip(bounds_of(space), -_NO_BOUND, _NO_BOUND) for space in (own, ordered))
+        alike = keys_of(own) == keys_of(ordered) and mine.shape == its.shape
+        if not (alike and np.allclose(mine, its, rtol=1e-7, atol=0)):
             raise TaskError(f"This run learned on {own}, but the environment has {other}.")
+    return Spaces(*found)
+
+
+def keys_of(space: Space) -> list[str]:
+    """The keys of every Dict in ``space``, in order."""
+    if isinstance(space, spaces.Dict):
+        return [name for key, inner in space.items() for name in (str(key), *keys_of(inner))]
+    parts = space.spaces if isinstance(space, spaces.Tuple) else ()
+    return [name for inner in parts for name in keys_of(inner)]
+
+
+def _ordered(space: Space, like: Space) -> Space:
+    match space, like:
+        case spaces.Dict() as own, spaces.Dict() as other if set(own) == set(other):
+            return spaces.Dict([(key, _ordered(own[key], other[key])) for key in other])
+        case spaces.Tuple() as parts, spaces.Tuple() as others if len(parts) == len(others):
+            return spaces.Tuple(map(_ordered, parts.spaces, others.spaces))
+    return space
+
+
+def check_action_bounds(space: Space) -> None:
+    low, high, _ = bounds_of(space)
+    if max(-low.min(), high.max()) >= _NO_BOUND:
+        raise TaskError(
+            f"Actions need bounds, and {space} has none in some dimension. A bound such as "
+            "±3.4e38 counts as none. Give the range that the actuator really has."
+        )
 
 
 def _leaves(space: Space) -> Iterator[Space]:

@@ -1,9 +1,8 @@
 """Asking a run for its values and actions over a plane of states, to draw them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-import gymnasium
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -11,13 +10,12 @@ from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 from fewstep.core.settings import number, whole
 from fewstep.core.task import Countable
-from fewstep.envs import Adapter, Grid, InvertedPendulum, MountainCar, Reservoir
+from fewstep.envs import Grid, InvertedPendulum, MountainCar, Reservoir
 from fewstep.envs.grid import MOVES
 from fewstep.envs.grid_map import OPEN, START, WALL
 from fewstep.reports.run_figures import StateMap, run_figure
-
-if TYPE_CHECKING:
-    from fewstep.training.run import Run
+from fewstep.training.bridge.tasks import compiled_in
+from fewstep.training.loop.session import Session
 
 _MOST_CELLS, _SAMPLES, _ON_A_LINE = 100, 61, 2_000
 _UNBOUNDED, _USUAL_REACH = 1e6, 2.0
@@ -30,19 +28,30 @@ _NAMES: dict[type, tuple[Sequence[str], Sequence[str]]] = {
 }
 
 
+class Plottable(Protocol):
+    session: Session
+
+    @property
+    def env(self) -> Any: ...
+
+    def policy(self, observation: Any) -> Any: ...
+
+    def value(self, observation: Any) -> float: ...
+
+
 def plot_run(
-    run: "Run", dimensions: Sequence[int] | None, ranges: Sequence[Sequence[float]] | None
+    run: Plottable, dimensions: Sequence[int] | None, ranges: Sequence[Sequence[float]] | None
 ) -> Figure:
     episodes = run.session.episodes()
     return run_figure((episodes[:, 3], episodes[:, 0]), state_map(run, dimensions, ranges))
 
 
 def state_map(
-    run: "Run",
+    run: Plottable,
     dimensions: Sequence[int] | None = None,
     ranges: Sequence[Sequence[float]] | None = None,
 ) -> StateMap:
-    session, env = run.session, _innermost(run.env)
+    session, env = run.session, compiled_in(run.env)
     space, codec = session.task.observations, session.observations
     countable = isinstance(space, Countable)
     if isinstance(space, Countable):
@@ -89,20 +98,13 @@ def state_map(
         action_names or [_spelled(point) for point in session.actions.points],
         MOVES if upright else None,
         " ".join(notes),
-        _letters(env) if upright else (),
+        _letters(env) if upright and isinstance(env, Grid) else (),
     )
 
 
 def _letters(grid: Grid) -> list[tuple[int, int, str]]:
     places = np.argwhere((grid.cells != OPEN) & (grid.cells != WALL)).tolist()
     return [(row, column, chr(grid.cells[row, column])) for row, column in places]
-
-
-def _innermost(env: Any) -> Any:
-    if isinstance(env, gymnasium.Env) and isinstance(env.unwrapped, Adapter):
-        same = env.observation_space == env.unwrapped.observation_space
-        return env.unwrapped.environment if same else env
-    return env
 
 
 def _finite(low: Floats, high: Floats) -> tuple[Floats, Floats]:

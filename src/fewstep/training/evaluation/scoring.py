@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,9 +14,11 @@ from fewstep.core.errors import TaskError
 from fewstep.core.rng import Rng
 from fewstep.core.settings import KNOWN_SETTINGS
 from fewstep.envs import Environment
-from fewstep.training.bridge.sources import Env
+from fewstep.training.bridge.masks import mask_reader
+from fewstep.training.bridge.sources import is_simulator, is_time_limited
+from fewstep.training.bridge.world import Testbed
 from fewstep.training.evaluation.playing import DISCOUNTED, FIRST_SLICE, LENGTH, RETURN, play_steps
-from fewstep.training.loop.drivers import Pace, old_interface, reset
+from fewstep.training.loop.drivers import NEVER, Pace, old_interface, reset
 from fewstep.training.loop.entries import HoldsEntries
 from fewstep.training.loop.interrupts import heed_stop
 from fewstep.training.loop.session import Session
@@ -32,6 +35,8 @@ class Evaluation:
     lengths: Ints
     discounted: Floats
     """Each return under the agent's gamma, which is what ``run.value`` estimates."""
+    cut_off: int = 0
+    """How many episodes were stopped at 10,000 steps, for want of a time limit or ``max_steps``."""
 
     @property
     def mean(self) -> float:
@@ -53,9 +58,10 @@ class Evaluation:
         return self.mean
 
     def __repr__(self) -> str:
+        cut = f"; {self.cut_off:,} cut off at {LONGEST_UNLIMITED:,} steps" if self.cut_off else ""
         return (
             f"mean return {self.mean:,.4g} ± {self.standard_error:.2g} over "
-            f"{len(self.returns):,} episodes, mean length {self.mean_length:,.1f}"
+            f"{len(self.returns):,} episodes, mean length {self.mean_length:,.1f}{cut}"
         )
 
 
@@ -65,12 +71,14 @@ class CompiledTester(HoldsEntries):
     _entries = ("_play",)
 
     def __init__(self, session: Session, env: Environment) -> None:
-        self._session, self._dynamics = session, env.dynamics
+        self._session, self._dynamics, self._limit = session, env.dynamics, env.max_steps
         self._scores, self._pace = np.zeros(session.task.actions), Pace()
         self._play: Any = None
         self._all_chance_seen = type(env) in KNOWN_SETTINGS.values()  # A user's may draw its own.
 
-    def evaluate(self, episodes: int, max_steps: int, rng: Rng) -> Evaluation:
+    def evaluate(self, episodes: int, max_steps: int | None, rng: Rng) -> Evaluation:
+        limits = [int(limit) for limit in (max_steps, self._limit) if limit]
+        max_steps = min(limits, default=LONGEST_UNLIMITED)
         session, results = self._session, np.zeros((episodes, 4))
         gamma, learner = float(session.agent.gamma), session.trainee.learner
         first_draw = rng.draws() if self._all_chance_seen else -1
@@ -84,30 +92,41 @@ class CompiledTester(HoldsEntries):
                 self._pace.adjust(steps, time.perf_counter() - started)
                 heed_stop()
         lengths = results[:, LENGTH].astype(np.int64)
-        return Evaluation(results[:, RETURN], lengths, results[:, DISCOUNTED])
+        cut_off = 0 if limits else int((lengths == max_steps).sum())
+        return Evaluation(results[:, RETURN], lengths, results[:, DISCOUNTED], cut_off)
 
 
 def evaluate_gymnasium(
     policy: Callable[[Any, Any], Any],
-    env: Env,
+    testbed: Testbed,
     episodes: int,
-    max_steps: int,
+    max_steps: int | None,
     gamma: float,
     rng: Rng,
 ) -> Evaluation:
     (returns, discounted), lengths = np.zeros((2, episodes)), np.zeros(episodes, np.int64)
+    env, mask_in, cut_off = testbed.env, mask_reader(testbed.env), 0
+    limit = max_steps or (NEVER if is_time_limited(env) else LONGEST_UNLIMITED)
     for episode in range(episodes):
+        testbed.rewind()
         observation, info = reset(env, None if episode else rng.below(2**31))
         total, worth, length, over = 0.0, 0.0, 0, False
         while not over:
-            if len(result := env.step(policy(observation, info.get("action_mask")))) != 5:
+            if len(result := env.step(policy(observation, mask_in(info)))) != 5:
                 raise old_interface("step")
             observation, reward, terminated, truncated, info = result
             worth += gamma**length * float(reward)
             total, length = total + float(reward), length + 1
-            over = terminated or truncated or length >= max_steps
+            over = terminated or truncated or length >= limit
         if not math.isfinite(total):
             raise TaskError("The reward is not a finite number.")
         returns[episode], lengths[episode], discounted[episode] = total, length, worth
+        cut_off += not (terminated or truncated or max_steps)
         heed_stop()
-    return Evaluation(returns, lengths, discounted)
+    if cut_off and not is_simulator(env):  # It may well end its episodes itself, only later.
+        warnings.warn(
+            f"{cut_off:,} of {episodes:,} test episodes were cut off at {limit:,} steps. To score "
+            "longer ones, give max_steps (--max-steps in fewstep evaluate).",
+            stacklevel=3,
+        )
+    return Evaluation(returns, lengths, discounted, cut_off)

@@ -1,4 +1,4 @@
-"""The code of an exported policy. It is copied into that file, so it imports only NumPy."""
+"""The code of an exported policy. It is copied into that file, so it needs only NumPy."""
 
 import base64
 import functools
@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+from fewstep.training.bridge.mask_forms import allowed_by
 
 
 class Policy:
@@ -59,11 +61,11 @@ class Policy:
             if self.about["needs_mask"]:
                 raise ValueError("The admissible actions depend on the state, so give a mask.")
             return remembered[state] if remembered.ndim == 2 else remembered
-        if isinstance(mask, tuple) and all(np.ndim(row) == 1 for row in mask):
-            mask = functools.reduce(np.multiply.outer, mask)  # One mask for each dimension.
-        if np.size(mask) != remembered.shape[-1]:
-            raise ValueError(f"The action mask needs {remembered.shape[-1]} entries.")
-        return np.ravel(mask) == 0
+        levels = [len(line) for line in self.about["action_levels"]]
+        try:
+            return ~allowed_by(mask, self.about["action_space"], levels)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"The action mask {mask!r} does not fit: {error}.") from None
 
     def scores(self, state: Any) -> Any:
         arrays, weights = self.arrays, self.arrays["weights"]

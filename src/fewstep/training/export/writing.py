@@ -4,12 +4,17 @@ import base64
 import inspect
 import io
 import json
+import re
+import warnings
+from collections.abc import Mapping
 
 import numpy as np
 
 from fewstep.core.errors import SettingError
 from fewstep.core.files import FileKind, PathLike, as_path, starts_with, write_text
 from fewstep.core.task import Continuous
+from fewstep.training.bridge import mask_forms
+from fewstep.training.bridge.preprocessing import Stage
 from fewstep.training.export import runtime
 from fewstep.training.export.contents import USER_CODE, contents_of
 from fewstep.training.loop.session import Session
@@ -40,20 +45,46 @@ def policy(observation: Any, mask: Any = None) -> Any:
 '''
 
 
-def export_policy(session: Session, path: PathLike) -> None:
+def export_policy(
+    session: Session, stages: Mapping[str, Stage], path: PathLike, wrapped: bool
+) -> None:
     if as_path(path).suffix != ".py":
         raise SettingError(
             f"A policy is exported as a Python module, so {path} must be a .py file."
         )
     session.check_sound()
+    stages = {name: stage for name, stage in stages.items() if stage.shapes_the_policy}
+    if not wrapped:
+        _check_wrappers(stages)
     about, arrays = contents_of(session)
+    about["wrappers"] = {
+        name: {place: json.loads(text) for place, text in stage.statistics.items()}
+        for name, stage in stages.items()
+    }
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **arrays)
     description, packed = json.dumps(about), base64.b64encode(buffer.getvalue()).decode()
     _verify(runtime.Policy(description, packed), session)
-    code = inspect.getsource(runtime).partition("\n")[2]
+    sources = (inspect.getsource(module).partition("\n")[2] for module in (runtime, mask_forms))
+    code = re.sub(r"(?m)^from fewstep.*\n", "", "\n".join(sources))
     literals = {"description": _literal(description), "packed": _literal(packed)}
     write_text(path, _MODULE.format(mark=_MARK, version=_VERSION, code=code, **literals), _EXPORT)
+
+
+def _check_wrappers(stages: Mapping[str, Stage]) -> None:
+    if learned := [name for name, stage in stages.items() if stage.statistics]:
+        raise SettingError(
+            f"This policy acts through {' and '.join(learned)}, whose statistics changed in "
+            "training. An export holds no wrappers, so it would act wrongly on raw readings. "
+            "Train without (agents scale their readings themselves), or export with wrapped=True "
+            '(--wrapped) and apply the statistics in ABOUT["wrappers"] yourself.'
+        )
+    if stages:
+        warnings.warn(
+            f"This policy was trained behind {' and '.join(stages)}, which the export does not "
+            "hold. Treat its observations and actions in the same way.",
+            stacklevel=4,
+        )
 
 
 def _literal(text: str) -> str:

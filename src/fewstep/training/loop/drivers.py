@@ -6,7 +6,9 @@ from typing import Any, Protocol
 from fewstep.core.errors import TaskError
 from fewstep.core.learner import NO_ACTION
 from fewstep.envs import Environment
+from fewstep.training.bridge.masks import mask_reader
 from fewstep.training.bridge.sources import Env
+from fewstep.training.bridge.world import World
 from fewstep.training.loop.compiled import train_steps
 from fewstep.training.loop.entries import HoldsEntries
 from fewstep.training.loop.interrupts import interrupts_deferred
@@ -65,14 +67,15 @@ class CompiledDriver(HoldsEntries):
 
 
 class GymnasiumDriver:
-    def __init__(self, session: Session, env: Env) -> None:
-        self._session, self._env, self._pace = session, env, Pace()
-        self._stepper, self._seeded = Stepper(session), False
+    def __init__(self, session: Session, world: World, env: Env) -> None:
+        self._session, self._world, self._env = session, world, env
+        self._stepper, self._pace = Stepper(session), Pace()
 
     def advance(self, steps: int, episodes: int) -> None:
         session, before, started = self._session, self._session.steps, time.perf_counter()
         try:
-            self._step_through(min(steps, self._pace.steps), episodes)
+            with self._world.preprocessing.watched():
+                self._step_through(min(steps, self._pace.steps), episodes)
         except BaseException:
             # The environment may have moved without the learner seeing it.
             session.action = NO_ACTION
@@ -81,25 +84,29 @@ class GymnasiumDriver:
 
     def _step_through(self, steps: int, episodes: int) -> None:
         session, step_env, learn = self._session, self._env.step, self._stepper.step
+        mask_in = mask_reader(self._env)
         action = None if session.action == NO_ACTION else session.actions.decode(session.action)
         for _ in range(steps):
             if action is None:
-                action = self._reset()
+                observation, info = self._reset()
+                action = self._stepper.start(observation, mask_in(info))
             result = step_env(action)
             try:
                 observation, reward, terminated, truncated, info = result
-                mask, disturbance = info.get("action_mask"), info.get("disturbance")
+                disturbance = info.get("disturbance")
             except (TypeError, ValueError, AttributeError):
                 raise old_interface("step") from None
+            mask = None if terminated is True else mask_in(info)
             action = learn(observation, reward, terminated, truncated, mask, None, disturbance)
             if action is None and (episodes := episodes - 1) == 0:
                 return
 
-    def _reset(self) -> Any:
-        seed = None if self._seeded else self._session.world_rng.below(2**31)
-        observation, info = reset(self._env, seed)
-        self._seeded = True
-        return self._stepper.start(observation, info.get("action_mask"))
+    def _reset(self) -> tuple[Any, dict[str, Any]]:
+        first = reset(
+            self._env, None if self._world.seeded else self._session.world_rng.below(2**31)
+        )
+        self._world.seeded = True
+        return first
 
 
 def reset(env: Env, seed: int | None) -> tuple[Any, dict[str, Any]]:

@@ -4,23 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-import gymnasium
 import numpy as np
 
 from fewstep.agents import Agent
 from fewstep.core.arrays import Floats, State
 from fewstep.core.callback import CallbackError
-from fewstep.core.errors import ContradictionError, DivergenceError, TaskError
+from fewstep.core.errors import ContradictionError, DivergenceError, FewstepError, TaskError
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import seeded
-from fewstep.core.task import Continuous, Task
-from fewstep.envs import Adapter, Environment
 from fewstep.opposition import Unopposed, as_opposition
-from fewstep.training.bridge.codecs import ActionCodec, ObservationCodec
-from fewstep.training.bridge.masks import Masks
 from fewstep.training.bridge.origin import Origin
-from fewstep.training.bridge.sources import Env, structure_of
 from fewstep.training.bridge.spaces import Spaces
+from fewstep.training.bridge.tasks import Bridge
 from fewstep.training.loop.interrupts import interrupts_deferred
 from fewstep.training.loop.recorder import NoRecord, new_record
 from fewstep.training.loop.trainee import EPISODE_COLUMNS, FINISHED, STEPS, Trainee, new_tally
@@ -29,30 +24,8 @@ WORLD_STREAM, AGENT_STREAM, EVALUATION_STREAM = range(3)
 
 
 class Session:
-    def __init__(
-        self,
-        env: Env | Environment | Spaces,
-        agent: Agent,
-        seed: int,
-        record: bool,
-        shape: tuple[int, ...] | None = None,
-    ) -> None:
-        compiled = env if isinstance(env, Environment) else None
-        self.observations = ObservationCodec(env.observation_space, shape or _shape_of(env))
-        smooth = isinstance(self.observations.observations, Continuous)
-        self.actions = ActionCodec(env.action_space, smooth and hasattr(agent, "fine_actions"))
-        space, count = self.observations.observations, int(np.prod(self.actions.shape))
-        self.masks = Masks(space, count, compiled)
-        codecs = self.observations, self.actions
-        self.task = Task(
-            space,
-            self.masks.admissible,
-            self.actions.shape,
-            *codecs,
-            self.actions.continuous,
-            structure_of(env),
-        )
-
+    def __init__(self, bridge: Bridge, agent: Agent, seed: int, record: bool) -> None:
+        self.task, self.observations, self.actions, self.masks = bridge
         self.agent = agent.settled(self.task)
         self.opposition = as_opposition(agent.opposition)
         if self.opposition is not None:
@@ -71,7 +44,9 @@ class Session:
         self.state: State = space.example
         self.action = NO_ACTION
         """The action chosen for ``state``, or ``NO_ACTION`` between episodes."""
-        self.failure: str | None = None
+        self.abandoned, self.disturbed = 0, False
+        """How many episodes an evaluation has cut short, and whether the latest is one."""
+        self.failure: FewstepError | None = None
         """Why nothing that was learned can be trusted any more, if so."""
         self.origin: Origin | None = None
         """The log that the run began with, if any."""
@@ -99,6 +74,11 @@ class Session:
     def add_episodes(self, rows: Floats) -> None:
         self._episodes.append(rows)
         self._collected += len(rows)
+
+    def abandon_episode(self) -> None:
+        """Something else is about to move the plant, so no step may start from ``state``."""
+        if self.action != NO_ACTION:
+            self.action, self.abandoned, self.disturbed = NO_ACTION, self.abandoned + 1, True
 
     def begin_with(self, origin: Origin) -> None:
         self.origin, self.observations.names = origin, list(origin.observation)
@@ -132,8 +112,7 @@ class Session:
 
     def check_sound(self) -> None:
         if self.failure is not None:
-            kind = DivergenceError if "diverged" in self.failure else ContradictionError
-            raise kind(self.failure)
+            raise type(self.failure)(*self.failure.args)
 
     @contextmanager
     def faults_explained(self) -> Iterator[None]:
@@ -148,18 +127,12 @@ class Session:
         if isinstance(error, CallbackError):
             error = self.task.link.failure
         if isinstance(error, DivergenceError):
-            self.failure = f"{self.agent.name} diverged at step {step}. {self.agent.remedy}"
-            raise DivergenceError(self.failure) from None
+            message = f"{self.agent.name} diverged at step {step}. {self.agent.remedy}"
+            self.failure = DivergenceError(message)
+            raise DivergenceError(message) from None
         if isinstance(error, ContradictionError):
-            self.failure = f"At step {step}: {error}"
-            raise ContradictionError(self.failure) from None
+            self.failure = ContradictionError(message := f"At step {step}: {error}")
+            raise ContradictionError(message) from None
         if isinstance(error, TaskError):
             raise TaskError(f"At step {step}: {error}") from None
         raise error
-
-
-def _shape_of(env: Env | Environment | Spaces) -> tuple[int, ...] | None:
-    if isinstance(env, gymnasium.Env) and isinstance(env.unwrapped, Adapter):
-        same = env.observation_space == env.unwrapped.observation_space
-        return env.unwrapped.environment.shape if same else None
-    return env.shape if isinstance(env, Environment) else None

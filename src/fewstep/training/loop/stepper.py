@@ -5,6 +5,7 @@ from typing import Any
 from fewstep.core.errors import SettingError, TaskError
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.task import Continuous
+from fewstep.training.bridge.codecs import BoundsWatch
 from fewstep.training.loop.compiled import begin_episode, take_step
 from fewstep.training.loop.entries import HoldsEntries
 from fewstep.training.loop.session import Session
@@ -16,6 +17,7 @@ class Stepper(HoldsEntries):
     def __init__(self, session: Session) -> None:
         self._session, self._masks, self._link = session, session.masks, session.task.link
         self._encode, self._decode = session.observations.encode, session.actions.decode
+        self._watch = BoundsWatch(session.observations)
         self._begin: Any = None
         self._take: Any = None
         self._unmaskable = bool(session.opposition) and isinstance(
@@ -25,7 +27,7 @@ class Stepper(HoldsEntries):
     def start(self, observation: Any, mask: Any = None) -> Any:
         session = self._session
         session.check_sound()
-        state = self._encode(observation)
+        state, session.disturbed = self._encode(observation), False
         if mask is not None or self._masks.in_use:
             self._note(state, mask)
         if self._begin is None:
@@ -50,10 +52,14 @@ class Stepper(HoldsEntries):
         action = session.action
         if action == NO_ACTION:
             session.check_sound()
+            if session.disturbed:  # An evaluation came between, so this is no transition.
+                return None if terminated or truncated else self.start(observation, mask)
             raise SettingError("No episode is under way. Call start(observation) first.")
         if applied is not None:
             action = session.actions.encode(applied)
         successor = self._encode(observation)
+        if self._watch.remaining:
+            self._watch.see(successor)
         try:
             reward, terminated, truncated = float(reward), bool(terminated), bool(truncated)
         except (TypeError, ValueError):

@@ -22,7 +22,7 @@ class Stops(NamedTuple):
 
 def train_until(session: Session, driver: Driver, stops: Stops, report: Callable[[], None]) -> str:
     """Return which of the stops came first."""
-    first_step, first_episode = session.steps, session.episode_count
+    first_step, first_episode = session.steps, _episodes_over(session)
     if not session.trainee.ready(first_step):  # It is new, or Ctrl-C cut its service short.
         session.service()
     watch = None if stops.tolerance is None else _Convergence(session, stops.tolerance)
@@ -33,15 +33,20 @@ def train_until(session: Session, driver: Driver, stops: Stops, report: Callable
     while steps < stops.steps and episodes < stops.episodes:
         room = min(stops.steps - steps, every - steps % every, window - steps % window)
         driver.advance(room, 1 if each_episode else stops.episodes - episodes)
-        ended = session.episode_count - first_episode > episodes
-        steps, episodes = session.steps - first_step, session.episode_count - first_episode
+        ended = _episodes_over(session) - first_episode > episodes
+        steps = session.steps - first_step
         report()
         heed_stop()
         if stops.callback and (ended if each_episode else steps % every == 0) and stops.callback():
             return "callback"
         if watch is not None and steps % window == 0 and watch.settled():
             return "convergence"
+        episodes = _episodes_over(session) - first_episode  # The callback may have cut one short.
     return "steps" if steps >= stops.steps else "episodes"
+
+
+def _episodes_over(session: Session) -> int:
+    return session.episode_count + session.abandoned
 
 
 class _Convergence:

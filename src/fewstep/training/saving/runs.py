@@ -6,6 +6,8 @@ so they must be handed to ``load`` again.
 
 import dataclasses
 import math
+from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +17,14 @@ from fewstep.agents import Agent
 from fewstep.agents.names import as_agent
 from fewstep.core.admissible import Ruled
 from fewstep.core.descriptions import UserCodeError, from_data, to_data
-from fewstep.core.errors import DataError, FewstepError, LimitError, SettingError, TaskError
+from fewstep.core.errors import (
+    DataError,
+    DivergenceError,
+    FewstepError,
+    LimitError,
+    SettingError,
+    TaskError,
+)
 from fewstep.core.files import PathLike
 from fewstep.core.jit import as_point
 from fewstep.core.learner import NO_ACTION
@@ -24,9 +33,13 @@ from fewstep.core.settings import whole
 from fewstep.core.task import Countable
 from fewstep.envs import Environment
 from fewstep.training.bridge.codecs import ObservationCodec
-from fewstep.training.bridge.origin import Origin, admitted
-from fewstep.training.bridge.sources import Env, EnvLike, Recipe, make_env
-from fewstep.training.bridge.spaces import Spaces, describe, from_described
+from fewstep.training.bridge.origin import Origin
+from fewstep.training.bridge.preprocessing import Stage
+from fewstep.training.bridge.recipes import Recipe
+from fewstep.training.bridge.sources import EnvLike
+from fewstep.training.bridge.spaces import Spaces, aligned, describe, from_described
+from fewstep.training.bridge.tasks import bridge_to
+from fewstep.training.bridge.world import World
 from fewstep.training.loop.recorder import Record
 from fewstep.training.loop.session import Session
 from fewstep.training.loop.trainee import EPISODE_COLUMNS
@@ -39,8 +52,7 @@ class Saved:
     """A loaded run."""
 
     session: Session
-    env: Env | Environment | Spaces
-    recipe: Recipe | None
+    world: World
     seed: int
     missing: str | None = None
     """What ``load`` must be given before it can train. Its policy works regardless."""
@@ -57,23 +69,23 @@ class Saved:
         write_archive(path, *self.contents)
 
 
-def save_run(
-    path: PathLike,
-    session: Session,
-    env: Env | Environment | Spaces,
-    recipe: Recipe | None,
-    seed: int,
-) -> None:
+def save_run(path: PathLike, session: Session, world: World, seed: int) -> None:
+    env, recipe = world.env, world.recipe()
     arrays: dict[str, Any] = {"episodes": session.episodes(), "masks": session.masks.remembered}
     for name in ("trainee", "world_rng", "agent_rng"):
         arrays.update(arrays_of(getattr(session, name), name))
+    if (unsound := _with_nan(arrays)) or not _has_finite_weights(session):
+        raise DivergenceError(f"The run was not saved, since its {unsound or 'weights'} diverged.")
+    stages = world.preprocessing.stages()
     observations, compiled = session.task.observations, isinstance(env, Environment)
     header = {
         "seed": seed,
         "agent": to_data(dataclasses.replace(session.agent, opposition=None), arrays),  # type: ignore[type-var]
         "opposition": to_data(session.opposition, arrays),
         "environment": to_data(env, arrays) if compiled else None,
-        "gymnasium": recipe and dataclasses.asdict(recipe),
+        "gymnasium": recipe and {"id": recipe.id, "options": recipe.options},
+        "attributes": recipe.expected if recipe else {},
+        "wrappers": {name: dataclasses.asdict(stage) for name, stage in stages.items()},
         "observation_space": describe(session.observations.space),
         "action_space": describe(session.actions.space),
         "shape": observations.shape if isinstance(observations, Countable) else None,
@@ -87,11 +99,20 @@ def save_run(
     write_archive(path, header, arrays)
 
 
-def load_run(path: PathLike, env: EnvLike | None, agent: Agent | str | None) -> Saved:
+def load_run(
+    path: PathLike,
+    env: EnvLike | None,
+    options: Mapping[str, Any] | None,
+    agent: Agent | str | None,
+) -> Saved:
     header, arrays = read_archive(path)
-    given = None if env is None else make_env(env), None if agent is None else as_agent(agent)
+    if unsound := _with_nan(arrays):
+        raise DataError(f"{path} is damaged: its {unsound} holds NaN.")
+    chosen = None if agent is None else as_agent(agent)
+    world = None if env is None else World(env, options)
     try:
-        return _rebuild(header, arrays, *given)
+        with world.closed_on_error() if world else nullcontext():
+            return _rebuild(header, arrays, world, chosen)
     except UserCodeError as error:
         raise SettingError(
             f"{path} uses your own {error}, which a file cannot hold. Use fs.load(path, agent=...)."
@@ -117,39 +138,61 @@ class _MismatchError(SettingError):
 def _rebuild(
     header: dict[str, Any],
     arrays: dict[str, Any],
-    env: Env | Environment | Spaces | None,
+    world: World | None,
     agent: Agent | None,
 ) -> Saved:
     spaces = Spaces(*(from_described(header[key]) for key in ("observation_space", "action_space")))
-    recipe, missing = None, None
-    if env is None:
-        recipe = header["gymnasium"] and Recipe(**header["gymnasium"])
-        try:
-            env = from_data(header["environment"], arrays) or spaces
-        except UserCodeError:
-            env, missing = spaces, "env"
-        if header["ruled"] and missing:
-            raise _MismatchError(
-                "This run's admissible actions come from your own environment, which a file "
-                "cannot hold. Use fs.load(path, env=...)."
-            )
+    world, missing = (world, None) if world else _saved_world(header, arrays, spaces)
     origin = Origin(**header["origin"]) if header.get("origin") else None
-    env = admitted(env, spaces, origin)
+    stages = {name: Stage(**stage) for name, stage in header.get("wrappers", {}).items()}
+    world.admit(spaces, origin, stages)
+    if world.saved_recipe and world.saved_recipe.id in ENVIRONMENTS and not missing:
+        world.open(spaces, origin)  # Opposition is built on what this environment declares.
     if agent is None:
         agent, missing = _agent(header, arrays, missing)
-    if recipe is not None and recipe.id in ENVIRONMENTS:
-        # Opposition is built on what this environment declares.
-        env = admitted(recipe.make(), spaces, origin)
 
+    env = world.env
     seed = whole("seed", header["seed"], least=0, most=2**128)
     shape = tuple(whole("shape", side) for side in header["shape"] or ())
-    session = Session(env, agent, seed, bool(header["recording"]), shape)
+    session = Session(
+        bridge_to(env, agent, aligned(env, spaces), shape), agent, seed, bool(header["recording"])
+    )
     if origin is not None:
         session.begin_with(origin)
     if shape and math.prod(shape) != ObservationCodec(env.observation_space).observations.size:
         raise DataError("its shape is not sound")
     _restore(session, header, arrays, isinstance(env, Environment))
-    return Saved(session, env, recipe, seed, missing, (header, arrays) if missing else None)
+    return Saved(session, world, seed, missing, (header, arrays) if missing else None)
+
+
+def _saved_world(
+    header: dict[str, Any], arrays: dict[str, Any], spaces: Spaces
+) -> tuple[World, str | None]:
+    """The environment that the file describes, and "env" if it must be given instead."""
+    try:
+        world, missing = World(from_data(header["environment"], arrays) or spaces), None
+    except UserCodeError:
+        world, missing = World(spaces), "env"
+    if header["ruled"] and missing:
+        raise _MismatchError(
+            "This run's admissible actions come from your own environment, which a file "
+            "cannot hold. Use fs.load(path, env=...)."
+        )
+    if header["gymnasium"]:
+        recipe = Recipe(**header["gymnasium"], expected=dict(header.get("attributes", {})))
+        world.saved_recipe = recipe
+        missing = "env" if recipe.expected and recipe.id in ENVIRONMENTS else missing
+    return world, missing
+
+
+def _with_nan(arrays: Mapping[str, Any]) -> str | None:
+    """The first array that holds a NaN. Settings are left to the classes that take them."""
+    floats = (it for it in arrays if arrays[it].dtype.kind in "fc" and not it.startswith("setting"))
+    return next((name for name in floats if np.isnan(arrays[name]).any()), None)
+
+
+def _has_finite_weights(session: Session) -> bool:
+    return all(np.isfinite(array).all() for array in session.trainee.learner.parameters())
 
 
 def _agent(
@@ -170,7 +213,7 @@ def _restore(
     for name in ("trainee", "world_rng", "agent_rng"):
         setattr(session, name, restored(getattr(session, name), name, arrays))
     session.add_episodes(arrays["episodes"].astype(float).reshape(-1, len(EPISODE_COLUMNS)))
-    if not all(np.isfinite(array).all() for array in session.trainee.learner.parameters()):
+    if not _has_finite_weights(session):
         raise DataError("its weights are not finite")
     session.masks.restore(arrays["masks"], bool(header["masked"]))
     if resume:

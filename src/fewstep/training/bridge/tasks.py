@@ -1,0 +1,60 @@
+"""An environment as a learner meets it: a task, with the codecs and masks that lead there."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import gymnasium
+
+from fewstep.core.task import Continuous, Structure, Task
+from fewstep.envs import Adapter, Environment
+from fewstep.envs.making import is_bare
+from fewstep.training.bridge.codecs import ActionCodec, ObservationCodec
+from fewstep.training.bridge.masks import Masks
+from fewstep.training.bridge.sources import AnyEnv
+from fewstep.training.bridge.spaces import Spaces
+
+
+class Bridge(NamedTuple):
+    task: Task
+    observations: ObservationCodec
+    actions: ActionCodec
+    masks: Masks
+
+
+def bridge_to(
+    env: AnyEnv, agent: object, spaces: Spaces | None = None, shape: tuple[int, ...] = ()
+) -> Bridge:
+    """``spaces`` and ``shape`` are those of a saved run, whose weights are laid out by them."""
+    seen_as, compiled = spaces or env, compiled_in(env)
+    shape = shape or (compiled and compiled.shape) or ()
+    observations = ObservationCodec(seen_as.observation_space, shape)
+    space = observations.observations
+    fine = isinstance(space, Continuous) and hasattr(agent, "fine_actions")
+    actions = ActionCodec(seen_as.action_space, fine)
+    masks = Masks(space, actions, env if isinstance(env, Environment) else None)
+    codecs, structure = (observations, actions), _structure_of(env)
+    task = Task(space, masks.admissible, actions.shape, *codecs, actions.continuous, structure)
+    return Bridge(task, observations, actions, masks)
+
+
+def compiled_in(env: AnyEnv) -> Environment | None:
+    """The compiled environment whose observations ``env`` shows, if any."""
+    if isinstance(env, gymnasium.Env) and isinstance(env.unwrapped, Adapter):
+        same = env.observation_space == env.unwrapped.observation_space
+        return env.unwrapped.environment if same else None
+    return env if isinstance(env, Environment) else None
+
+
+def _structure_of(env: AnyEnv) -> Structure:
+    if (compiled := compiled_in(env)) is None:
+        return Structure()
+    if not isinstance(env, gymnasium.Env):
+        return dataclasses.replace(compiled.structure, dynamics=compiled.dynamics)
+
+    def equation(observation: Any, action: int, disturbance: Any) -> tuple[Any, float, bool]:
+        state = observation if isinstance(observation, int) else tuple(observation.tolist())
+        return compiled.dynamics.outcome(state, action, disturbance)
+
+    return (
+        dataclasses.replace(compiled.structure, equation=equation) if is_bare(env) else Structure()
+    )
