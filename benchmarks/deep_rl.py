@@ -11,13 +11,14 @@ benchmarks/.venvs/sb3.json; delete that file to measure them again.
 import argparse
 import json
 import statistics
+from pathlib import Path
 
 from peers.crossing import MARKS, Referee
 from peers.environments import FOLDER, AbsentError, ask
 from threadpoolctl import threadpool_limits
 
 import fewstep as fs
-from fewstep.reports.figures import COLOURS, drawing, save_figure
+from fewstep.reports.figures import COLOURS, drawing, encode
 
 SEEDS = (0, 1, 2)
 RIVALS = {"CartPole-v1": ("dqn", "ppo"), "Acrobot-v1": ("dqn",), "MountainCar-v0": ("dqn",)}
@@ -78,13 +79,13 @@ def draw(measured, path):
             axes.yaxis.set_inverted(True)
             axes.spines["bottom"].set_visible(False)
             axes.grid(False)
-    save_figure(figure, path)
+    path.write_bytes(encode(figure, path.suffix[1:]))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", choices=["fewstep", "sb3"], help="measure only this side")
-    parser.add_argument("--picture", help="draw the medians in this file")
+    parser.add_argument("--picture", type=Path, help="draw the medians in this file")
     given, measured = parser.parse_args(), {}
     only = given.only
     print("| Task (mark) | Agent | Median steps | By seed | Median CPU seconds | By seed |")

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from fewstep.experiments.cells import plan
+from fewstep.experiments.output import Comparison
 from fewstep.experiments.protocol import COLUMNS
-from fewstep.experiments.results import Results
 from fewstep.experiments.scores import scored
 from fewstep.experiments.trial import Record
 
@@ -44,7 +44,7 @@ def invented():
             for curve, seed in zip(curves, study.seeds, strict=True):
                 curve[:, 2:] = np.reshape(score(cell, seed), (-1, 1))
             records.append([Record(c, "diverged" * int(np.isnan(c).any()), 0, 0) for c in curves])
-        return Results(study, scored(cells, records), [], 0, 0)
+        return Comparison(study, scored(cells, records), [], 0, 0)
 
     return make
 

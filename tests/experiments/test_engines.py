@@ -123,6 +123,28 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bits(long_study, tmp_path,
     assert_same(results, expected)
 
 
+@pytest.mark.filterwarnings("ignore:The Dask scheduler")
+def test_a_cluster_without_workers_or_without_its_scheduler_says_so(study, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    monkeypatch.setattr(cluster, "_RECOUNT", 0.05)
+    quick = pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "1s"})
+    with quick, distributed.LocalCluster(n_workers=0, **local) as empty:
+        with monkeypatch.context() as patch:
+            patch.setattr(cluster, "_UNSTAFFED", 0.2)
+            with pytest.raises(fs.FewstepError, match="has had no workers"):
+                fs.compare(study, scheduler=empty.scheduler_address)
+
+        def stop():
+            wait_for(lambda: len(empty.scheduler.clients) > 1 and empty.scheduler.tasks)
+            empty.sync(empty.scheduler.close)
+
+        wait_for(lambda: not empty.scheduler.tasks)
+        threading.Thread(target=stop, daemon=True).start()
+        with pytest.raises(fs.FewstepError, match=r"scheduler at .* was lost"):
+            fs.compare(study, scheduler=empty.scheduler_address)
+
+
 def test_a_worker_with_other_versions_is_refused():
     with pytest.raises(fs.SettingError, match="A worker has numpy"):
         cluster._run_remotely(b"", versions() | {"numpy": "0.1"})

@@ -64,12 +64,15 @@ def test_the_command_writes_a_report_in_which_names_stay_text(tmp_path):
     assert not (out / "report.html").exists()
 
 
-@pytest.mark.parametrize("name", ["report.html", "runs.csv", "runs.sqlite"])
+@pytest.mark.parametrize(
+    "name", ["report.html", "runs.csv", "runs.sqlite", "figures/1-grid-v0-maps.pdf"]
+)
 def test_a_users_own_file_is_never_overwritten(study, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")
     with pytest.raises(fs.DataError, match=name):
         fs.compare(study, out=tmp_path)
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "mine")]
+    assert [file.read_text() for file in tmp_path.rglob("*.*")] == ["mine"]
 
 
 def test_figures_draw_the_tables_numbers(study, invented):

@@ -1,6 +1,4 @@
-import importlib
 import sqlite3
-import sys
 import threading
 from contextlib import closing
 
@@ -63,28 +61,10 @@ def test_a_change_to_the_users_own_environment_reuses_nothing(rerun, corridor):
     assert rerun(environments=corridor, steps=20).reused == 0
 
 
-def test_a_fingerprint_follows_code_into_the_users_other_modules(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    (tmp_path / "rig.py").write_text("import parts\ndef step(): return parts.friction()")
-
-    def taken(source):
-        (tmp_path / "parts.py").write_text(source)
-        importlib.invalidate_caches()
-        try:
-            return fingerprint(importlib.import_module("rig").step)
-        finally:
-            del sys.modules["rig"], sys.modules["parts"]
-
-    first = taken("MU = 0.1\ndef friction(): return MU")
-    assert taken("MU = 0.1  # a comment\n\ndef friction(): return MU") == first
-    assert taken("MU = 0.2\ndef friction(): return MU") != first
-    assert taken("MU = 0.1\ndef friction(): return -MU") != first
-
-
 @pytest.mark.parametrize("env_id", ["CartPole-v1", "Taxi-v4", "Pendulum-v1", "Blackjack-v1"])
 def test_gymnasiums_own_environments_have_a_steady_fingerprint(env_id):
     assert fingerprint(gymnasium.make(env_id)) == fingerprint(gymnasium.make(env_id))
+    assert not fingerprint(gymnasium.make(env_id)).is_users
 
 
 def test_what_cannot_be_fingerprinted_matches_nothing():
@@ -127,5 +107,5 @@ def test_a_damaged_or_newer_store_gets_a_plain_error(rerun, tmp_path):
     with pytest.raises(fs.DataError, match="newer fewstep"):
         rerun()
     (tmp_path / "runs.sqlite").write_bytes(b"not a database" * 100)
-    with pytest.raises(fs.DataError, match="damaged"):
+    with pytest.raises(fs.DataError, match="not a study's store"):
         rerun()

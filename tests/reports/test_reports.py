@@ -4,9 +4,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from fewstep.core.errors import DataError, SettingError
-from fewstep.reports.figures import drawing, inline_svg, save_figure
-from fewstep.reports.folder import MANIFEST, check_folder, claim_folder
+from fewstep.reports.figures import drawing, encode, inline_svg
 from fewstep.reports.page import render
 
 HOSTILE = r"<script>alert(1)</script> $\frac{$ & 5$"
@@ -32,14 +30,12 @@ def test_log_axes_show_plain_numbers():
     assert not any("$" in text for text in texts(figure))
 
 
-@pytest.mark.parametrize(("name", "start"), [("a.svg", b"<?xml"), ("a.PDF", b"%PDF")])
-def test_a_figure_is_saved_in_the_format_of_its_name(tmp_path, name, start):
+@pytest.mark.parametrize(("kind", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF")])
+def test_the_same_figure_is_the_same_file(kind, start):
     with drawing() as figure:
         figure.subplots()
-    save_figure(figure, tmp_path / name)
-    assert (tmp_path / name).read_bytes().startswith(start)
-    with pytest.raises(SettingError, match=r"\.svg"):
-        save_figure(figure, tmp_path / "a.doc")
+    assert encode(figure, kind).startswith(start)
+    assert encode(figure, kind) == encode(figure, kind)
 
 
 def test_names_and_cells_in_a_page_stay_text(tmp_path, monkeypatch):
@@ -57,43 +53,3 @@ def test_names_and_cells_in_a_page_stay_text(tmp_path, monkeypatch):
     assert "<script>" not in page
     assert page.count("&lt;script&gt;") == 4
     assert '<td class="number">1,235</td>' in page
-
-
-def test_a_folder_can_be_written_again_beside_other_files(tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    for _ in range(2):
-        (claim_folder(tmp_path, "study", ["report.html"]) / "report.html").write_text("ours")
-    assert (tmp_path / "notes.txt").read_text() == "mine"
-
-
-def test_a_users_file_or_another_commands_is_never_claimed(tmp_path):
-    (claim_folder(tmp_path, "study", ["report.html"]) / "report.html").touch()
-    (tmp_path / "rule.csv").touch()
-    with pytest.raises(DataError, match=r"rule\.csv"):
-        claim_folder(tmp_path, "study", ["report.html", "rule.csv"])
-    with pytest.raises(DataError, match=r"report\.html"):
-        claim_folder(tmp_path, "comparison", ["report.html"])
-    with pytest.raises(DataError, match="is a file"):
-        claim_folder(tmp_path / "rule.csv", "study", [])
-
-
-def test_nothing_is_written_through_a_link(tmp_path):
-    folder = claim_folder(tmp_path / "out", "study", ["report.html"])
-    try:
-        (folder / "report.html").symlink_to(tmp_path / "thesis.html")
-    except OSError:
-        pytest.skip("this user may not make links")
-    with pytest.raises(DataError, match=r"report\.html"):
-        claim_folder(folder, "study", ["report.html"])
-
-
-def test_checking_writes_nothing(tmp_path):
-    check_folder(tmp_path / "new", "study", ["report.html"])
-    assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("text", ["", "[]", '{"format": 2, "files": {}}', '{"format": 1}'])
-def test_a_damaged_manifest_is_a_clear_error(tmp_path, text):
-    (tmp_path / MANIFEST).write_text(text)
-    with pytest.raises(DataError, match="whose files"):
-        check_folder(tmp_path, "study", [])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from fewstep.core.errors import DataError, SettingError
 from fewstep.tables.text import read_text
 from fewstep.tables.toml import read_toml, setting_error
-from fewstep.tables.writing import csv_text, write_csv
+from fewstep.tables.writing import csv_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -59,9 +59,8 @@ def test_no_written_cell_is_a_formula(text, dtype):
         assert not cell.lstrip().startswith(tuple("=+-@")) or cell[1:].isdigit()
 
 
-def test_written_numbers_are_exact(tmp_path):
+def test_written_numbers_are_exact():
     frame = pd.DataFrame({"x": [0.1 + 0.2, -1e-300], "mixed": [-3, "=A1"]})
-    write_csv(frame, tmp_path / "new" / "a.csv")
     expected = "x,mixed\n0.30000000000000004,-3\n-1e-300,'=A1\n"
-    assert (tmp_path / "new" / "a.csv").read_text() == expected
+    assert csv_text(frame) == expected
     assert frame["mixed"][1] == "=A1"

@@ -59,9 +59,9 @@ def atomic_writer(path: PathLike, kind: FileKind) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
 
 
-def write_text(path: PathLike, text: str, kind: FileKind | None = None) -> None:
+def write_text(path: PathLike, text: str, kind: FileKind) -> None:
     """Write ``text`` atomically, as UTF-8."""
-    with atomic_writer(path, kind or FileKind("a file", Path.is_file)) as file:
+    with atomic_writer(path, kind) as file:
         file.write(text.encode())
 
 

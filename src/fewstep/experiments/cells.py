@@ -13,10 +13,11 @@ from fewstep.agents import Agent
 from fewstep.agents.names import agent as named_agent
 from fewstep.agents.names import as_agent
 from fewstep.core import limits
+from fewstep.core.descriptions import USER_CODE
 from fewstep.core.errors import FewstepError, SettingError
 from fewstep.core.jit import is_interpreted
 from fewstep.core.settings import one_of
-from fewstep.experiments.fingerprints import describe, digest, versions
+from fewstep.experiments.fingerprints import describe, digest, fingerprint, versions
 from fewstep.experiments.protocol import PROTOCOL_KEYS, Protocol, protocol_from
 from fewstep.experiments.sources import Source, name_of, source_of
 from fewstep.experiments.study import Entry, Study
@@ -50,7 +51,11 @@ class Cell:
     description: Mapping[str, Any]
     """Every setting, with the defaults filled in."""
     key: str
-    """Equal keys and seeds mean equal runs."""
+    """Equal keys and seeds mean equal runs, as long as their inputs are unchanged."""
+    origin: str
+    """Which code of the user's it runs, if any. Cells of one origin go stale together."""
+    inputs: frozenset[str]
+    """What that code is known to depend on before it has run."""
 
     def __str__(self) -> str:
         return f"{self.label} on {self.place.label}"
@@ -137,12 +142,20 @@ def cell_for(
     tuned: Mapping[str, Any] = {},
 ) -> Cell:
     label, given = _with(family, swept), {**fixed, **swept, **tuned}
-    with blamed_on(f"{label} on {place.label}"):
+    with blamed_on(f"{label} on {place.label}"), place.source.opened() as env:
         agent = _agent(subject, given)
-        settled = Run(place.source.environment(), agent).agent
+        settled = Run(env, agent).agent
     description = {"agent": describe(settled), "environment": place.source.description}
     key = digest([description, place.protocol.procedure, versions(), is_interpreted()])
-    return Cell(place, label, family, agent, given, swept, tuned, description, key)
+    prints = [place.source.fingerprint]
+    if USER_CODE in json.dumps(description["agent"]):
+        prints.append(fingerprint(settled))
+    own = [found for found in prints if found is not None and found.is_users]
+    origin = f"{digest([found.digest for found in own])[:16]}/" if own else ""
+    inputs = frozenset(name for found in own for name in found.inputs)
+    return Cell(
+        place, label, family, agent, given, swept, tuned, description, origin + key, origin, inputs
+    )
 
 
 def _agent(subject: Any, settings: Mapping[str, Any]) -> Agent:

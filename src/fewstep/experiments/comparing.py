@@ -2,19 +2,21 @@
 
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
-from fewstep.experiments.cells import plan
-from fewstep.experiments.output import claim_output
+from fewstep.experiments.cells import Cell, plan
+from fewstep.experiments.layout import check_output, report_names
 from fewstep.experiments.runner import runner_for
 from fewstep.experiments.scores import ranked, scored
+from fewstep.experiments.store import close_study
 from fewstep.experiments.study import Study
 
 if TYPE_CHECKING:
-    from fewstep.experiments.results import Results
+    from fewstep.experiments.output import Comparison
 
 
 def compare(
@@ -28,7 +30,7 @@ def compare(
     fresh: bool = False,
     progress: bool = False,
     **settings: Any,
-) -> "Results":
+) -> "Comparison":
     """Run every agent on every environment from every seed.
 
     ``study`` is a TOML file or a mapping with the same keys, which may also be given, or changed,
@@ -45,30 +47,32 @@ def compare(
     else:
         raise SettingError("Give a study file, or environments=[...] and agents=[...].")
     choices = plan(asked)
-    with runner_for(
-        [*itertools.chain(*choices)],
-        len(choices) * len(asked.seeds),
-        None if out is None else claim_output(out),
-        engine=engine,
-        workers=workers,
-        scheduler=scheduler,
-        fresh=fresh,
-        progress=progress,
-    ) as runner:
+    folder = check_output(out, report_names([cells[0] for cells in choices]) if report else ())
+    options = {"engine": engine, "workers": workers, "scheduler": scheduler, "fresh": fresh}
+    results = run_study(asked, choices, folder, progress=progress, **options)
+    if folder is not None:
+        results.save(folder, report=report)
+        close_study(folder)
+    return results
+
+
+def run_study(
+    study: Study, choices: Sequence[Sequence[Cell]], folder: Path | None, **options: Any
+) -> "Comparison":
+    """Tune where a cell has several candidates, then run every cell. ``folder`` keeps the runs."""
+    cells, runs = [*itertools.chain(*choices)], len(choices) * len(study.seeds)
+    with runner_for(cells, runs, folder, **options) as runner:
         # Its libraries load while the workers' processes are starting.
-        from fewstep.experiments.results import Results
+        from fewstep.experiments.output import Comparison
 
         tried = [cell for cells in choices if len(cells) > 1 for cell in cells]
         candidates = []
         if tried:
-            candidates = scored(tried, runner.records(tried, asked.tuning_seeds, "Tuning"))
+            candidates = scored(tried, runner.records(tried, study.tuning_seeds, "Tuning"))
         remaining = iter(candidates)
         chosen = [
             ranked([*itertools.islice(remaining, len(cells))])[0].cell if cells[1:] else cells[0]
             for cells in choices
         ]
-        scores = scored(chosen, runner.records(chosen, asked.seeds, "Running"))
-    results = Results(asked, scores, candidates, runner.tally.computed, runner.tally.reused)
-    if out is not None:
-        results.save(out, report=report)
-    return results
+        scores = scored(chosen, runner.records(chosen, study.seeds, "Running"))
+    return Comparison(study, scores, candidates, runner.tally.computed, runner.tally.reused)

@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 import time
-import typing
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,7 +14,6 @@ from contextlib import ExitStack, closing, contextmanager
 from multiprocessing import Pipe
 from typing import Any
 
-import cloudpickle
 import loky
 import scipy.linalg  # noqa: F401  Its BLAS can be held to one thread only once it is loaded.
 from threadpoolctl import threadpool_limits
@@ -25,6 +23,8 @@ from fewstep.core.errors import SettingError
 from fewstep.core.jit import is_interpreted
 from fewstep.core.settings import one_of, whole
 from fewstep.experiments.cells import Cell
+from fewstep.experiments.parcels import Engine, packed, run_packed
+from fewstep.experiments.sources import Source
 from fewstep.experiments.trial import Batch, Record, run_batch
 from fewstep.training.loop.interrupts import STOP
 
@@ -33,16 +33,6 @@ _MOST_WORKERS = 1024
 _WORTH_PROCESSES = 0.3  # seconds: a study that is over sooner never starts any
 _MANY_RUNS = 1_000  # These take longer than that, however short each is.
 _FED_WHILE_WORKING = 4  # With more workers, this process needs its GIL to keep the others busy.
-
-
-class Engine(typing.Protocol):
-    def capacity(self) -> int:
-        """How many batches it wants to hold just now."""
-
-    def submit(self, batch: Batch) -> Future[list[Record]]: ...
-
-    def close(self) -> None:
-        """Stop at once, dropping whatever is under way."""
 
 
 @contextmanager
@@ -61,16 +51,23 @@ def engine_for(
         engine = Cluster(scheduler)
     elif name == "processes":
         engine = Processes(count)
-    elif name == "threads" or count == 1 or (parcel := _parcel(cells)) is None:
+    elif name == "threads" or count == 1 or is_interpreted() or any(map(_compiles_here, cells)):
         engine = Threads(count)
     else:
-        engine = ThreadAndProcesses(count, parcel, 0 if runs >= _MANY_RUNS else _WORTH_PROCESSES)
+        sources = [*{cell.place.source for cell in cells if not cell.place.source.compiled}]
+        engine = ThreadAndProcesses(count, sources, 0 if runs >= _MANY_RUNS else _WORTH_PROCESSES)
     # Sums in BLAS depend on how many threads share them, so every engine gives it one.
     with closing(engine), threadpool_limits(1):
         yield engine
 
 
-class Threads:
+def _compiles_here(cell: Cell) -> bool:
+    """The user's compiled parts are not cached, so each process would compile them anew."""
+    own_environment = cell.place.source.compiled and bool(cell.origin)
+    return own_environment or USER_CODE in json.dumps(cell.description)
+
+
+class Threads(Engine):
     def __init__(self, workers: int) -> None:
         self._workers, self._pool = workers, ThreadPoolExecutor(workers, "fewstep")
         self._stop = threading.Event()
@@ -88,7 +85,7 @@ class Threads:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
 
-class Processes:
+class Processes(Engine):
     """Loky's processes, unlike the standard library's, never run the user's script again."""
 
     def __init__(self, workers: int) -> None:
@@ -112,18 +109,18 @@ class Processes:
             self.pool.shutdown(kill_workers=True)
 
 
-class ThreadAndProcesses:
+class ThreadAndProcesses(Engine):
     """Starts at once on a thread, which processes join as soon as they are up.
 
     Threads alone would take turns at Gymnasium's steps, at compiling and at setting up short runs.
     """
 
-    def __init__(self, workers: int, parcel: bytes, delay: float) -> None:
-        self._workers, self._parcel, self._threads = workers, parcel, Threads(workers)
+    def __init__(self, workers: int, sources: Sequence[Source], delay: float) -> None:
+        self._workers, self._sources, self._threads = workers, sources, Threads(workers)
         self._keeps_thread = workers <= _FED_WHILE_WORKING
         self._due = time.perf_counter() + delay
         self._processes: Processes | None = None
-        self._opened: Future[bool] = Future()
+        self._opened: Future[int] = Future()
         self._on_thread: Future[list[Record]] | None = None
         self._start_if_due()
 
@@ -133,7 +130,12 @@ class ThreadAndProcesses:
 
     def submit(self, batch: Batch) -> Future[list[Record]]:
         thread_is_free = self._keeps_thread and (self._on_thread is None or self._on_thread.done())
-        if self._processes and self._opened.done() and self._opened.result() and not thread_is_free:
+        if (
+            self._processes
+            and self._opened.done()
+            and not self._opened.exception()
+            and not thread_is_free
+        ):
             return self._processes.submit(batch)
         self._on_thread = self._threads.submit(batch)
         return self._on_thread
@@ -146,47 +148,8 @@ class ThreadAndProcesses:
     def _start_if_due(self) -> None:
         if self._processes is None and time.perf_counter() >= self._due:
             self._processes = Processes(self._workers - self._keeps_thread)
-            self._opened = self._processes.pool.submit(_can_open, self._parcel)
-
-
-def packed(batch: Batch) -> bytes:
-    try:
-        return cloudpickle.dumps(batch)  # type: ignore[no-any-return]
-    except Exception as error:
-        raise _stays_here(error) from error
-
-
-def run_packed(parcel: bytes) -> list[Record]:
-    """Run a batch that this study's own process has ``packed``."""
-    try:
-        batch = cloudpickle.loads(parcel)
-    except Exception as error:
-        raise _stays_here(error) from error
-    return run_batch(batch)
-
-
-def _stays_here(error: Exception) -> SettingError:
-    return SettingError(f"This study cannot be sent to another process ({error}). Use threads.")
-
-
-def _parcel(cells: Sequence[Cell]) -> bytes | None:
-    """The users' environments among ``cells``, or None if the study must stay in this process."""
-    sources = {cell.place.source for cell in cells}
-    own_parts = any("fingerprint" in s.description and s.compiled for s in sources)
-    if own_parts or is_interpreted() or any(USER_CODE in json.dumps(c.description) for c in cells):
-        return None
-    try:
-        return cloudpickle.dumps([source for source in sources if not source.compiled])  # type: ignore[no-any-return]
-    except Exception:
-        return None
-
-
-def _can_open(parcel: bytes) -> bool:
-    try:
-        cloudpickle.loads(parcel)
-    except Exception:
-        return False
-    return True
+            # This fails if the environments cannot travel, and the threads then do all the work.
+            self._opened = self._processes.pool.submit(len, self._sources)
 
 
 def _become_worker(lifeline: Any) -> None:

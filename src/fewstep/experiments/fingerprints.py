@@ -1,26 +1,32 @@
 """Telling whether a stored run is still the run that a study asks for."""
 
+import copyreg
+import dis
 import functools
 import hashlib
 import io
 import json
-import pickle
+import os
 import platform
 import secrets
 import sys
-import sysconfig
-from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from importlib.metadata import version
-from pathlib import Path
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
-from typing import Any
+from pathlib import Path, PurePath
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
 
 import fewstep
 from fewstep.core.descriptions import to_description
+from fewstep.experiments.inputs import UNWATCHED, users_modules
 
 _LIBRARIES = ("fewstep", "gymnasium", "numba", "numpy", "scipy")
 _PACKAGE = Path(fewstep.__file__).parent
 _NO_BEARING_ON_RUNS = {"cli", "logs", "reports", "reservoir", "tables"}
+_WATCHABLE = {*_LIBRARIES, "cloudpickle", *sys.stdlib_module_names} - {"ctypes", "_ctypes"}
+_READS_VARIABLES = {"environ", "environb", "getenv", "expandvars"}
 
 
 @functools.cache
@@ -43,86 +49,68 @@ def describe(value: Any) -> Any:
     >>> describe(fewstep.schedules.Linear(1.0, 0.1, 500))
     {'kind': 'Linear', 'start': 1.0, 'end': 0.1, 'steps': 500}
     """
-    return to_description(value, fingerprint)
+    return to_description(value, lambda item: fingerprint(item).digest)
 
 
-def fingerprint(value: Any) -> str:
-    """A digest of an object's data and of the user's code that it refers to.
-
-    If it cannot be taken, the result matches nothing, so the object's runs are never reused.
-    """
-    content = io.BytesIO()
-    try:
-        _CodePickler(content, protocol=5).dump(value)
-    except Exception:
-        return secrets.token_hex(8)
-    return hashlib.sha256(content.getvalue()).hexdigest()[:16]
+class Fingerprint(NamedTuple):
+    digest: str
+    """Of an object's data, the user's code that it refers to, and the variables that this names."""
+    is_users: bool
+    inputs: frozenset[str]
+    """The files that it names, and ``UNWATCHED`` if it can read in ways that no watch sees."""
 
 
-class _CodePickler(pickle.Pickler):
-    """Writes code out in place of its name. Nothing ever loads what this writes."""
-
-    def persistent_id(self, obj: Any) -> list[str] | None:
-        """A set's order differs from process to process."""
-        return sorted(map(fingerprint, obj)) if type(obj) in (set, frozenset) else None
-
-    def reducer_override(self, obj: Any) -> Any:
-        contents = _contents(obj)
-        # As a list's items they are written after the list is noted, so code may refer to itself.
-        return NotImplemented if contents is None else (list, (), None, iter(contents))
-
-
-def _contents(obj: Any) -> list[Any] | None:
-    if obj is list:
-        return None
-    if isinstance(obj, ModuleType):
-        return _release(obj.__name__) or _members(vars(obj))
-    if isinstance(obj, type):
-        if release := _release(obj.__module__):
-            return [obj.__qualname__, *release]
-        return [obj.__qualname__, obj.__bases__, *_members(vars(obj))]
-    if isinstance(obj, FunctionType):
-        closure = [cell.cell_contents for cell in obj.__closure__ or ()]
-        if release := _release(obj.__globals__.get("__name__", "")):
-            return [obj.__qualname__, *release, *closure]
-        names = sorted(set(_names_in(obj.__code__)) & obj.__globals__.keys())
-        used = [obj.__globals__[name] for name in names]
-        return [obj.__code__, obj.__defaults__, obj.__kwdefaults__, *closure, *used]
-    if isinstance(obj, CodeType):
-        return [obj.co_code, obj.co_names, *obj.co_consts]
-    if isinstance(obj, property):
-        return [obj.fget, obj.fset]
-    if isinstance(obj, functools.cached_property):
-        return [obj.func]
-    if isinstance(obj, staticmethod | classmethod | functools._lru_cache_wrapper):
-        return [obj.__wrapped__]
-    return _members(obj) if isinstance(obj, MappingProxyType) else None
+def fingerprint(value: Any) -> Fingerprint:
+    """If ``value`` cannot be pickled, the result matches nothing, so its runs are never reused."""
+    content, own = io.BytesIO(), users_modules()
+    survey = _Survey(content)
+    with ExitStack() as stack:
+        for name in own.keys() - cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(own[name])
+            stack.callback(cloudpickle.unregister_pickle_by_value, own[name])
+        try:
+            survey.dump(value)
+        except Exception:
+            return Fingerprint(secrets.token_hex(8), True, frozenset([UNWATCHED]))
+    inputs = {str(Path(text)) for text in survey.texts if os.path.isfile(text)}  # noqa: PTH113
+    inputs.discard(getattr(sys.modules["__main__"], "__file__", ""))  # It also holds the study.
+    foreign = {name for name in survey.modules if name.partition(".")[0] not in _WATCHABLE}
+    installed = [sys.modules.get(name) for name in foreign - own.keys() - {"__main__"}]
+    inputs |= {file for module in installed if (file := getattr(module, "__file__", None))}
+    if foreign and survey.texts & _READS_VARIABLES:
+        content.write(
+            ascii([(k, os.environ[k]) for k in sorted(survey.texts & {*os.environ})]).encode()
+        )
+        inputs.add(UNWATCHED)
+    if foreign and (any(installed) or survey.imports):
+        inputs.add(UNWATCHED)
+    mark = hashlib.sha256(content.getvalue()).hexdigest()[:16]
+    return Fingerprint(mark, bool(foreign or inputs), frozenset(inputs))
 
 
-def _members(namespace: Mapping[str, Any]) -> list[Any]:
-    """Python's own bookkeeping is left out, but not methods such as ``__init__``."""
-    return [
-        (name, value)
-        for name, value in namespace.items()
-        if isinstance(value, FunctionType) or not name.startswith(("__", "_abc_"))
-    ]
+class _Survey(cloudpickle.Pickler):  # type: ignore[misc]
+    """Notes what cloudpickle meets, and leaves out what differs from process to process."""
 
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.texts: set[str] = set()
+        self.modules: set[str] = set()
+        self.imports = False
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
-
-
-def _release(module: str) -> list[str] | None:
-    """What identifies an installed module, or None if it is the user's own."""
-    package = module.partition(".")[0]
-    if package in sys.stdlib_module_names or package in _LIBRARIES:
-        return [module]
-    file = getattr(sys.modules.get(module), "__file__", None)
-    folders = (sysconfig.get_path(name) for name in ("purelib", "platlib"))
-    if module == "__main__" or file is None or not any(map(Path(file).is_relative_to, folders)):
-        return None
-    release = str(getattr(sys.modules[package], "__version__", ""))
-    return [module, release, str(Path(file).stat().st_mtime_ns)]
+    def persistent_id(self, obj: Any) -> Any:
+        if isinstance(obj, str | PurePath):
+            if obj in cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID:
+                return 0
+            self.texts.add(str(obj))
+        elif isinstance(obj, ModuleType):
+            self.modules.add(obj.__name__)
+        elif isinstance(obj, type | FunctionType | BuiltinFunctionType):
+            self.modules.add(obj.__module__ or "builtins")
+            if isinstance(obj, type):  # Its first instance to be pickled would add to it.
+                copyreg._slotnames(obj)  # type: ignore[attr-defined]
+        elif isinstance(obj, CodeType):
+            self.imports |= dis.opmap["IMPORT_NAME"] in obj.co_code[::2]
+            return obj.co_code, obj.co_names, obj.co_consts
+        elif isinstance(obj, functools._lru_cache_wrapper):
+            return (obj.__wrapped__,)  # It would be written by name alone.
+        return sorted(obj, key=repr) if type(obj) in (set, frozenset) else None

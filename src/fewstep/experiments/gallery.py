@@ -1,7 +1,7 @@
 """Which figures a study gets."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from fewstep.experiments.figures import (
     sensitivity_figure,
     trials_figure,
 )
+from fewstep.experiments.layout import DRAWN_ENVIRONMENTS, figure_prefix, slug
 from fewstep.experiments.protocol import MEASURES, METRICS
 from fewstep.experiments.results import Results
 from fewstep.experiments.scores import Scores, measured, ranked
@@ -25,7 +26,7 @@ from fewstep.experiments.study import Study
 from fewstep.reports.run_figures import run_figure
 from fewstep.training.evaluation.plotting import state_map
 
-_ENVIRONMENTS, _PANELS, _LINES, _ROWS, _SETTINGS = 8, 6, 8, 30, 4
+_PANELS, _LINES, _ROWS, _SETTINGS = 6, 8, 30, 4
 
 
 class Plate(NamedTuple):
@@ -40,7 +41,9 @@ Gallery = Mapping[str, Sequence[Plate]]
 
 def gallery(results: Results) -> Gallery:
     plates = {"": [*_across_environments(results)]}
-    for number, (label, group) in enumerate([*results.groups.items()][:_ENVIRONMENTS], start=1):
+    for number, (label, group) in enumerate(
+        [*results.groups.items()][:DRAWN_ENVIRONMENTS], start=1
+    ):
         tried = [scores for scores in results.candidates if scores.cell.place.label == label]
         own = [
             _curves(group),
@@ -49,13 +52,8 @@ def gallery(results: Results) -> Gallery:
             *_tuning(tried, results.study),
             *_maps(results, group),
         ]
-        plates[label] = [p._replace(name=f"{number}-{_slug(label)}-{p.name}") for p in own]
+        plates[label] = [p._replace(name=f"{figure_prefix(number, label)}-{p.name}") for p in own]
     return plates
-
-
-def _slug(text: str) -> str:
-    """Safe as part of a file's name on any system."""
-    return "-".join(re.findall(r"[a-z0-9]+", text.lower().removeprefix("fewstep/")))[:40]
 
 
 def _best(group: Sequence[Scores], most: int) -> list[Scores]:
@@ -130,7 +128,7 @@ def _sensitivities(
         lines = _lines(labels, [(cell.given[setting], samples) for cell, samples in rows])
         figure = sensitivity_figure({group[0].cell.place.label: lines}, setting, MEASURES[measure])
         caption += ", on the tuning seeds." if kind == "tuning" else "."
-        yield Plate(f"{kind}-{number}-{_slug(setting)}", figure, caption)
+        yield Plate(f"{kind}-{number}-{slug(setting)}", figure, caption)
 
 
 def _tuning(tried: Sequence[Scores], study: Study) -> Iterator[Plate]:
@@ -144,7 +142,7 @@ def _tuning(tried: Sequence[Scores], study: Study) -> Iterator[Plate]:
         points = [(scores.cell.tuned[setting], samples) for scores, samples in rows]
         figure = trials_figure(points, setting, MEASURES[measure])
         caption = f"Each trial's mean on the tuning seeds, by its {setting}."
-        yield Plate(f"tuning-{number}-{_slug(setting)}", figure, caption)
+        yield Plate(f"tuning-{number}-{slug(setting)}", figure, caption)
 
 
 def _lines(labels: Sequence[str], points: Points) -> dict[str, Points]:
@@ -175,7 +173,7 @@ def _across_environments(results: Results) -> Iterator[Plate]:
         figure = sensitivity_figure({family: lines}, option, MEASURES[measure])
         some = f", for the first {_LINES} agents" if len(groups[0]) > _LINES else ""
         caption = f"The mean {MEASURES[measure]} for each value of {option}{some}."
-        yield Plate(f"across-{number}-{_slug(option)}", figure, caption)
+        yield Plate(f"across-{number}-{slug(option)}", figure, caption)
 
 
 def _maps(results: Results, group: Sequence[Scores]) -> Iterator[Plate]:
@@ -186,6 +184,7 @@ def _maps(results: Results, group: Sequence[Scores]) -> Iterator[Plate]:
         env: Any = place.source.environment()
         wanted = len(env.shape or ()) == 2 or env.observation_space.shape == (2,)
     if wanted and not best.failed[0]:
-        figure = run_figure(None, state_map(results.replay(place.label, best.cell.label)))
+        with closing(results.replay(place.label, best.cell.label)) as run:
+            figure = run_figure(None, state_map(run))
         seed = results.study.seeds[0]
         yield Plate("maps", figure, f"What {best.cell.label} learned from seed {seed}.")

@@ -1,53 +1,55 @@
-"""A study's output folder."""
+"""Results on disk: the files of a study's folder."""
 
+import itertools
 import json
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from fewstep.core.files import PathLike, write_text
+from fewstep.core.files import PathLike
 from fewstep.experiments.fingerprints import versions
-from fewstep.experiments.store import STORE_FILE
-from fewstep.reports.folder import claim_folder, owned_by
-from fewstep.tables.writing import write_csv
+from fewstep.experiments.layout import KIND, TABLES
+from fewstep.experiments.results import Results
+from fewstep.reports.folder import write_folder
+from fewstep.tables.writing import csv_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fewstep.experiments.results import Results
-
-KIND, REPORT, CLAIMS = "comparison", "report.html", "claims.json"
-_TABLES = ("summary", "differences", "runs", "curves", "tuning", "timings")
-_FILES = (STORE_FILE, REPORT, CLAIMS, "study.json", *(f"{name}.csv" for name in _TABLES))
 _FORMAT = 1
 
 
-def claim_output(path: PathLike, *extra: str) -> Path:
-    return claim_folder(path, KIND, (*_FILES, *extra))
+class Comparison(Results):
+    """Results that can be drawn and saved. Matplotlib is loaded only when they are drawn."""
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures, by file name."""
+        from fewstep.experiments.gallery import gallery
+
+        return {plate.name: plate.figure for plates in gallery(self).values() for plate in plates}
+
+    def save(self, folder: PathLike, *, report: bool = True) -> None:
+        """Write the tables as CSV and, with ``report``, the figures and ``report.html``."""
+        write_results(self, folder, self._report() if report else ())
+
+    def _report(self) -> Iterator[tuple[str, str | bytes]]:
+        from fewstep.experiments.gallery import gallery
+        from fewstep.experiments.report import report_files
+
+        return report_files(self, gallery(self))
 
 
-def write_tables(results: "Results", path: PathLike) -> None:
-    """Write the tables, and remove the report, claims and figures of any earlier study."""
-    folder = claim_output(path)
-    ours = owned_by(folder, KIND)
-    for file in (folder / REPORT, folder / CLAIMS, *folder.glob("figures/*")):
-        if file.relative_to(folder).as_posix() in ours:
-            file.unlink(missing_ok=True)
-    for name in _TABLES:
+def write_results(
+    results: Results, folder: PathLike, others: Iterable[tuple[str, str | bytes]]
+) -> None:
+    """Put the tables and the ``others`` in the place of any earlier study's files."""
+    write_folder(folder, KIND, itertools.chain(_tables(results), others))
+
+
+def _tables(results: Results) -> Iterator[tuple[str, str]]:
+    for name in TABLES:
         table = results.differences() if name == "differences" else getattr(results, name)
-        write_csv(table, folder / f"{name}.csv")
-    write_text(folder / "study.json", json.dumps(_provenance(results), indent=1))
-
-
-def write_figures(drawn: Mapping[str, tuple["Figure", str]], path: PathLike) -> None:
-    """Write each figure, which comes with its SVG, as SVG and PDF."""
-    from fewstep.reports.figures import save_figure
-
-    folder = claim_output(path, *(f"figures/{n}.{kind}" for n in drawn for kind in ("svg", "pdf")))
-    for name, (figure, svg) in drawn.items():
-        write_text(folder / "figures" / f"{name}.svg", svg)
-        figure.set_layout_engine("none")  # It has been laid out, which is half the cost of saving.
-        save_figure(figure, folder / "figures" / f"{name}.pdf")
+        yield f"{name}.csv", csv_text(table)
+    yield "study.json", json.dumps(_provenance(results), indent=1)
 
 
 def _provenance(results: "Results") -> dict[str, object]:

@@ -1,39 +1,37 @@
 """A study's page."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
-from fewstep.core.files import PathLike, write_text
 from fewstep.experiments.cells import spell
 from fewstep.experiments.displays import MOST_ROWS, paired_table, score_table, unbroken
 from fewstep.experiments.fingerprints import versions
 from fewstep.experiments.gallery import Gallery
-from fewstep.experiments.output import REPORT, claim_output, write_figures
+from fewstep.experiments.layout import REPORT
 from fewstep.experiments.protocol import MEASURES, METRICS
 from fewstep.experiments.results import Results
 from fewstep.experiments.scores import Scores, ranked
 from fewstep.experiments.statistics import FEWEST_SEEDS
-from fewstep.reports.figures import inline_svg
+from fewstep.reports.figures import encode, inline_svg
 from fewstep.reports.page import render
 from fewstep.training.evaluation.scoring import LONGEST_UNLIMITED
 
 _SECTIONS = 50
 
 
-def write_report(
-    results: Results, path: PathLike, plates: Gallery, template: str = "study.html", **extra: Any
-) -> None:
-    drawn = {
-        plate.name: (plate.figure, inline_svg(plate.figure))
-        for own in plates.values()
-        for plate in own
-    }
-    write_figures(drawn, path)
-    pictures = {
-        label: [(drawn[p.name][1], p.caption) for p in own] for label, own in plates.items()
-    }
+def report_files(
+    results: Results, plates: Gallery, template: str = "study.html", **extra: Any
+) -> Iterator[tuple[str, str | bytes]]:
+    """The name and the content of each figure, as SVG and as PDF, and of the page."""
+    pictures: dict[str, list[tuple[str, str]]] = {label: [] for label in plates}
+    for label, own in plates.items():
+        for name, figure, caption in own:
+            pictures[label].append((svg := inline_svg(figure), caption))
+            yield f"figures/{name}.svg", svg
+            figure.set_layout_engine("none")  # It has been laid out, which is half the cost.
+            yield f"figures/{name}.pdf", encode(figure, "pdf")
     gaps = results.differences()
     sections = [
         _section(results, group, gaps[gaps["environment"] == label])
@@ -54,7 +52,7 @@ def write_report(
         versions=versions(),
         **extra,
     )
-    write_text(claim_output(path) / REPORT, page)
+    yield REPORT, page
 
 
 def _section(results: Results, group: Sequence[Scores], gaps: pd.DataFrame) -> dict[str, Any]:

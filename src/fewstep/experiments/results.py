@@ -4,24 +4,19 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fewstep.core.files import PathLike
 from fewstep.core.settings import one_of
 from fewstep.experiments import statistics
 from fewstep.experiments.cells import Cell, spell
 from fewstep.experiments.fingerprints import versions
-from fewstep.experiments.output import write_tables
 from fewstep.experiments.protocol import COLUMNS, MEASURES
 from fewstep.experiments.scores import Scores, measured
 from fewstep.experiments.study import Study
 from fewstep.training.run import Run
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _VERDICT_LEVEL = 0.05
 _DIFFERENCES = ["environment", "agent", "baseline", "measure"]
@@ -79,7 +74,7 @@ class Results:
     @cached_property
     def timings(self) -> pd.DataFrame:
         """The seconds that each run spent. A composition's first run includes compiling."""
-        seconds = np.array([record[2:] for scores in self.scores for record in scores.records])
+        seconds = np.array([record[2:4] for scores in self.scores for record in scores.records])
         table = self.runs[["environment", "agent", "seed"]]
         return table.assign(training=seconds[:, 0], testing=seconds[:, 1])
 
@@ -137,21 +132,6 @@ class Results:
         row = 0 if seed is None else seeds.index(int(one_of("seed", str(seed), [*map(str, seeds)])))
         run = Run(scores.cell.place.source.environment(), scores.cell.agent, seed=seeds[row])
         return run.train(int(scores.column("steps")[row, -1]))
-
-    def figures(self) -> dict[str, "Figure"]:
-        """The report's figures, by file name."""
-        from fewstep.experiments.gallery import gallery
-
-        return {plate.name: plate.figure for plates in gallery(self).values() for plate in plates}
-
-    def save(self, folder: PathLike, *, report: bool = True) -> None:
-        """Write the tables as CSV and, with ``report``, the figures and ``report.html``."""
-        write_tables(self, folder)
-        if report:
-            from fewstep.experiments.gallery import gallery
-            from fewstep.experiments.report import write_report
-
-            write_report(self, folder, gallery(self))
 
 
 def _judged(paired: Any, sign: Any) -> dict[str, Any]:

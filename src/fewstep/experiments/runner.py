@@ -4,15 +4,19 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fewstep.core.errors import FewstepError
 from fewstep.experiments.cells import Cell
-from fewstep.experiments.engines import Engine, engine_for
+from fewstep.experiments.engines import engine_for
+from fewstep.experiments.inputs import state_of
+from fewstep.experiments.parcels import WHAT_IS_KEPT, Engine
 from fewstep.experiments.store import Store
 from fewstep.experiments.trial import BATCH_SECONDS, Batch, Record
 from fewstep.training.progress import Show, progress_shown
@@ -38,28 +42,66 @@ class Tally:
 class Runner:
     def __init__(self, engine: Engine, store: Store, show: Show | None) -> None:
         self._engine, self._store, self._show, self.tally = engine, store, show, Tally()
+        self._confirmed = {""}  # The library's own code reads nothing.
 
     def records(
         self, cells: Sequence[Cell], seeds: Sequence[int], stage: str
     ) -> list[list[Record]]:
         """For each cell, the record of each seed."""
         distinct = {cell.key: cell for cell in cells}
-        found = {key: self._store.find(cell) for key, cell in distinct.items()}
-        missing = [
-            Batch(cell, [seed for seed in seeds if seed not in found[key]])
-            for key, cell in distinct.items()
-        ]
-        left = sum(len(batch.seeds) for batch in missing)
         self.tally.stage = stage
-        self.tally.planned += left
-        self.tally.reused += len(distinct) * len(seeds) - left
-        self._count([])
         try:
+            remade = self._confirm([*distinct.values()], seeds)
+            found = {key: self._store.find(cell) for key, cell in distinct.items()}
+            missing = [
+                Batch(cell, [seed for seed in seeds if seed not in found[key]])
+                for key, cell in distinct.items()
+            ]
+            left = remade + sum(len(batch.seeds) for batch in missing)
+            self.tally.planned += left
+            self.tally.reused += len(distinct) * len(seeds) - left
+            self.tally.computed += remade
+            self._count([])
             for batch, records in self._carry_out(_Queue(missing)):
+                self._store.add(batch, records)
+                self._count(records)
                 found[batch.cell.key].update(zip(batch.seeds, records, strict=True))
         finally:
             self._store.flush()
         return [[found[cell.key][seed] for seed in seeds] for cell in cells]
+
+    def _confirm(self, cells: Sequence[Cell], seeds: Sequence[int]) -> int:
+        """Discard the kept runs of the user's code unless they would come out the same today.
+
+        The files that they read must be unchanged, and one of them is made again, to catch what
+        no watch sees. Where that one differs it is kept as a new run, and those are counted.
+        """
+        origins = {cell.origin for cell in cells} - self._confirmed
+        if not origins:
+            return 0
+        self._confirmed |= origins
+        stale = {
+            origin
+            for origin, name, state in self._store.inputs()
+            if origin in origins and state_of(name) != state
+        }
+        samples: dict[str, tuple[Batch, Record]] = {}
+        for cell in cells:
+            if cell.origin in origins - stale and cell.origin not in samples:
+                kept = self._store.find(cell)
+                for seed in [seed for seed in seeds if seed in kept][:1]:
+                    samples[cell.origin] = Batch(cell, [seed]), kept[seed]
+        for origin in origins - samples.keys():
+            self._store.forget(origin)
+        remade = 0
+        for batch, (now,) in self._carry_out(_Queue([batch for batch, _ in samples.values()])):
+            then = samples[batch.cell.origin][1]
+            if not np.array_equal(now.curve, then.curve, equal_nan=True):
+                self._store.forget(batch.cell.origin)
+                self._store.add(batch, [now])
+                remade += 1
+        self._store.flush()
+        return remade
 
     def _count(self, records: Sequence[Record]) -> None:
         tally = self.tally
@@ -80,25 +122,17 @@ class Runner:
             failed = {future for future in done if future.cancelled() or future.exception()}
             for future in done - failed:
                 records = future.result()
-                batch = queue.settle(running.pop(future), records)
-                self._store.add(batch, records)
-                self._count(records)
-                yield batch, records
+                yield queue.settle(running.pop(future), records), records
             for future in failed:
-                _raise_from(future, running[future])
+                self._raise_from(future, running[future])
 
-
-def _raise_from(future: Future[Any], batch: Batch) -> None:
-    try:
-        future.result()
-    except Exception as error:
-        lost = isinstance(error, BrokenExecutor | CancelledError)
-        if not (lost or type(error).__name__ == "KilledWorker"):
-            raise
-        raise FewstepError(
-            f"A worker was lost while running {batch.cell}, perhaps for lack of memory. "
-            "With an output folder, the finished runs are kept and the study can go on."
-        ) from error
+    def _raise_from(self, future: Future[Any], batch: Batch) -> None:
+        try:
+            future.result()
+        except Exception as error:
+            if (cause := self._engine.loss(error)) is None:
+                raise
+            raise FewstepError(f"While running {batch.cell}, {cause}. {WHAT_IS_KEPT}") from error
 
 
 class _Queue:

@@ -2,9 +2,10 @@
 
 import dataclasses
 import functools
+import json
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,11 +13,12 @@ import gymnasium
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.error import NameNotFound, NamespaceNotFound
 
+from fewstep.core.descriptions import USER_CODE
 from fewstep.core.errors import SettingError
 from fewstep.core.settings import fields_of, is_settings
 from fewstep.envs import Environment
 from fewstep.envs.making import make_gymnasium
-from fewstep.experiments.fingerprints import describe, digest, fingerprint
+from fewstep.experiments.fingerprints import Fingerprint, describe, digest, fingerprint
 from fewstep.training.bridge.copying import Copier, CopyError
 from fewstep.training.bridge.sources import Env, make_env
 
@@ -27,9 +29,18 @@ class Source:
     description: Any = field(compare=False)
     compiled: bool = field(compare=False)
     make: Callable[[], Any] = field(compare=False)
+    fingerprint: Fingerprint | None = field(compare=False)
 
     def environment(self) -> Env | Environment:
         return _shared(self) if self.compiled else self.make()
+
+    def opened(self) -> AbstractContextManager[Any]:
+        """An environment that is closed after use."""
+        return _closed_after(self.environment())
+
+
+def _closed_after(env: Any) -> AbstractContextManager[Any]:
+    return closing(env) if isinstance(env, gymnasium.Env) else nullcontext(env)
 
 
 @functools.lru_cache(maxsize=4)
@@ -44,16 +55,19 @@ def source_of(subject: Any, options: Mapping[str, Any], *, may_import: bool) -> 
         return _registered(subject, options, may_import)
     if callable(subject):
         make: Callable[[], Any] = functools.partial(subject, **options)
-        env = make_env(make())
+        with _closed_after(make()) as made:
+            env = make_env(made)
     else:
-        make, env = Copier(subject), make_env(subject, options)
+        make, env = functools.partial(_copy, Copier(subject)), make_env(subject, options)
     if is_settings(env):
         description, make = describe(env), functools.partial(type(env), **fields_of(env))
+        found = fingerprint(env) if USER_CODE in json.dumps(description) else None
     elif isinstance(env, gymnasium.Env | Environment):
-        description = {"class": name_of(env), "fingerprint": _fingerprint(make, env)}
+        found = _fingerprint(make, env)
+        description = {"class": name_of(env), "fingerprint": found.digest}
     else:
         raise SettingError("A study steps its environments, so spaces alone will not do.")
-    return Source(digest(description), description, isinstance(env, Environment), make)
+    return Source(digest(description), description, isinstance(env, Environment), make, found)
 
 
 def name_of(subject: Any) -> str:
@@ -85,28 +99,33 @@ def _registered(env_id: str, options: Mapping[str, Any], may_import: bool) -> So
         creator: Any = load_env_creator(spec.entry_point)
         spec = dataclasses.replace(spec, entry_point=creator)
     make = functools.partial(gymnasium.make, spec, **options)
-    description = {"id": spec.id, **describe(options), "fingerprint": _fingerprint(make, env)}
-    return Source(digest(description), description, False, make)
+    found = _fingerprint(make, env)
+    description = {"id": spec.id, **describe(options), "fingerprint": found.digest}
+    return Source(digest(description), description, False, make, found)
 
 
-def _fingerprint(make: Callable[[], Any], env: Any) -> str:
-    first, second = (_fingerprint_of_one(make) for _ in range(2))
-    if first != second:
+def _fingerprint(make: Callable[[], Any], env: Any) -> Fingerprint:
+    with _closed_after(make()) as first, _closed_after(make()) as second:
+        if isinstance(first, gymnasium.Env) and first.unwrapped is second.unwrapped:
+            raise SettingError(
+                "Each run needs its own environment, but this function returns the same one "
+                "every time. Make the environment inside the function."
+            )
+        found, again = fingerprint((make, first)), fingerprint((make, second))
+    if found != again:
         warnings.warn(
             f"{name_of(env)} differs each time it is made, or cannot be pickled, so its runs are "
             "never reused. To make them repeatable, leave all chance to reset and step, and draw "
             "it from self.np_random.",
             stacklevel=1,
         )
-    return first
+    return found
 
 
-def _fingerprint_of_one(make: Callable[[], Any]) -> str:
+def _copy(copier: Copier) -> Any:
     try:
-        env = make()
+        return copier()
     except CopyError as error:
         raise SettingError(
             f"{error} Each run needs its own: give a function that makes it."
         ) from error
-    with closing(env) if isinstance(env, gymnasium.Env) else nullcontext():
-        return fingerprint((make, env))

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import DivergenceError
 from fewstep.experiments.cells import Cell, blamed_on
+from fewstep.experiments.inputs import Inputs, watching
 from fewstep.experiments.protocol import COLUMNS, Protocol
 from fewstep.training.run import Run
 
@@ -33,10 +34,21 @@ class Record(NamedTuple):
     failure: str
     training_seconds: float
     testing_seconds: float
+    inputs: Inputs = frozenset()
+    """What the user's code read during this run's batch."""
 
 
 def run_batch(batch: Batch) -> list[Record]:
     """The records of the first seeds. Slow runs come back early, to be stored at once."""
+    if not batch.cell.origin:
+        return _run_seeds(batch)
+    with watching(batch.cell.inputs) as watch:
+        records = _run_seeds(batch)
+    inputs = watch.inputs()
+    return [record._replace(inputs=inputs) for record in records]
+
+
+def _run_seeds(batch: Batch) -> list[Record]:
     cell, records = batch.cell, list[Record]()
     deadline = time.perf_counter() + 2 * BATCH_SECONDS
     source, protocol = cell.place.source, cell.place.protocol
@@ -44,7 +56,8 @@ def run_batch(batch: Batch) -> list[Record]:
     for seed in batch.seeds:
         with blamed_on(f"{cell}, seed {seed}"):
             if run is None:
-                with closing(source.make()) as env, closing(source.make()) as testbed:
+                testing = source.opened() if protocol.test_episodes else nullcontext()
+                with testing as testbed, source.opened() as env:
                     records.append(_follow(Run(env, cell.agent, seed=seed), protocol, testbed))
             else:
                 run.restart(seed)

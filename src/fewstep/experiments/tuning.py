@@ -14,12 +14,13 @@ from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.settings import whole
 from fewstep.experiments.cells import Cell, cell_for, places
-from fewstep.experiments.output import claim_output
+from fewstep.experiments.layout import check_output, report_names
+from fewstep.experiments.output import Comparison
 from fewstep.experiments.protocol import PROTOCOL_KEYS
-from fewstep.experiments.results import Results
 from fewstep.experiments.runner import Runner, runner_for
 from fewstep.experiments.scores import Scores, measured, merit, ranked, scored
 from fewstep.experiments.search_space import Space, default_space, parse_space
+from fewstep.experiments.store import close_study
 from fewstep.experiments.study import Study
 
 _AT_ONCE = 4  # Trials asked for together. It is fixed, so results do not depend on the workers.
@@ -32,7 +33,7 @@ class Tuning:
     """The winner's searched settings."""
     agent: Agent
     trials: pd.DataFrame
-    confirmation: Results
+    confirmation: Comparison
     """The ``default`` agent and the ``tuned`` one, on seeds that the search never saw."""
 
     @property
@@ -106,7 +107,7 @@ def tune(
         for value in dimension.extremes:
             candidate({name: value})  # A value that the agent refuses is found before any run.
     with _optuna() as optuna:
-        folder = None if out is None else claim_output(out)
+        folder = check_output(out, report_names([default]))
         with runner_for(
             [default], runs, folder, workers=workers, scheduler=scheduler, progress=progress
         ) as runner:
@@ -115,9 +116,10 @@ def tune(
             winner = dataclasses.replace(ranked(tried)[0].cell, label="tuned", family="tuned")
             finalists = [default, winner]
             final = scored(finalists, runner.records(finalists, study.seeds, "Confirming"))
-    results = Results(study, final, tried[1:], runner.tally.computed, runner.tally.reused)
-    if out is not None:
-        results.save(out)
+    results = Comparison(study, final, tried[1:], runner.tally.computed, runner.tally.reused)
+    if folder is not None:
+        results.save(folder)
+        close_study(folder)
     return Tuning(winner.tuned, winner.agent, _trials_table(tried), results)
 
 

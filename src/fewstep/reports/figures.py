@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -11,9 +10,6 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
-
-from fewstep.core.errors import SettingError
-from fewstep.core.files import FileKind, PathLike, atomic_writer
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444", "#999999")
@@ -51,7 +47,7 @@ _METADATA: dict[str, dict[str, None]] = {
 class _Picture(Figure):
     def _repr_png_(self) -> bytes:
         """A notebook shows a plain figure only once pyplot has been used."""
-        return _encode(self, "png")
+        return encode(self, "png")
 
 
 @contextmanager
@@ -71,21 +67,12 @@ def drawing(width: float = 9.0, height: float = 3.5) -> Iterator[Figure]:
 
 def inline_svg(figure: Figure) -> Markup:
     """Return ``figure`` as an element for a page. Matplotlib escapes the text in it."""
-    document = _encode(figure, "svg").decode()
+    document = encode(figure, "svg").decode()
     return Markup(document[document.index("<svg") :])
 
 
-def save_figure(figure: Figure, path: PathLike) -> None:
-    """Write ``figure`` atomically as SVG, PDF or PNG, going by the ending of ``path``."""
-    kind = Path(path).suffix.lower().lstrip(".")
-    if kind not in _METADATA:
-        raise SettingError(f"A figure's name must end in .svg, .pdf or .png, unlike {path}.")
-    content = _encode(figure, kind)
-    with atomic_writer(path, FileKind("a file", Path.is_file)) as file:
-        file.write(content)
-
-
-def _encode(figure: Figure, kind: str) -> bytes:
+def encode(figure: Figure, kind: str) -> bytes:
+    """Return ``figure`` as the content of an ``"svg"``, ``"pdf"`` or ``"png"`` file."""
     buffer = io.BytesIO()
     with matplotlib.rc_context(_STYLE):
         figure.savefig(buffer, format=kind, dpi=150, metadata=_METADATA[kind])

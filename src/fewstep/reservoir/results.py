@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from fewstep.core.ctrl_c import interruptible
-from fewstep.core.files import PathLike, write_text
-from fewstep.reports.folder import check_folder, claim_folder
+from fewstep.core.files import PathLike
+from fewstep.reports.folder import check_folder, write_folder
 from fewstep.reservoir.evidence.verdict import Verdict
 from fewstep.reservoir.inputs import Inputs
 from fewstep.reservoir.operating_rule import OperatingRule
-from fewstep.reservoir.rule_file import RULE_FILE
+from fewstep.reservoir.rule_file import RULE_FILE, rule_text
 from fewstep.reservoir.rules.base import Training
 from fewstep.reservoir.study import Study
 from fewstep.tables.writing import csv_text
@@ -96,12 +96,9 @@ class Results:
             "rule.csv": csv_text(self.rule.table()),
             "trajectories.csv": csv_text(self.trajectories.assign(date=days)),
             "results.json": json.dumps(self.summary(), indent=1, default=str),
+            RULE_FILE: rule_text(vars(self.rule)),
         }
-        out = claim_folder(folder, _KIND, FILES)
-        for name, text in texts.items():
-            write_text(out / name, text)
-        self.rule.save(out / RULE_FILE)
-        return out / "report.html"
+        return write_folder(folder, _KIND, texts.items()) / "report.html"
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:

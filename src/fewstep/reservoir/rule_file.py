@@ -11,6 +11,7 @@ from fewstep.core.errors import DataError
 from fewstep.core.files import FileKind, PathLike, as_path, write_text
 from fewstep.core.settings import number
 from fewstep.models.seasonal.context import ContextGrid
+from fewstep.reports.folder import settle
 from fewstep.reservoir.physics import UNLIMITED, Plant, Works
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.units import parse_unit
@@ -29,7 +30,7 @@ def _is_rule(path: Path) -> bool:
 _KIND = FileKind("an operating rule", _is_rule)
 
 
-def write_rule(path: PathLike, fields: dict[str, Any]) -> None:
+def rule_text(fields: dict[str, Any]) -> str:
     saved = {"format": _FORMAT, **fields, "context": asdict(fields["context"])}
     works: Works = saved.pop("works")
     saved |= {
@@ -45,12 +46,17 @@ def write_rule(path: PathLike, fields: dict[str, Any]) -> None:
         "most_energy": works.plant.most_energy[:SEASONS],
         "energy_per_metre": works.plant.energy_per_metre,
     }
-    write_text(path, json.dumps(saved, default=np.ndarray.tolist), _KIND)
+    return json.dumps(saved, default=np.ndarray.tolist)
+
+
+def write_rule(path: PathLike, fields: dict[str, Any]) -> None:
+    write_text(path, rule_text(fields), _KIND)
 
 
 def read_rule(path: PathLike) -> dict[str, Any]:
     """Return the fields of the rule in a file, or in a study's output folder."""
     file = as_path(path) / RULE_FILE if as_path(path).is_dir() else as_path(path)
+    settle(file.parent)
     if file.suffix == ".csv" or not file.exists():
         raise DataError(
             f"{path} holds no {RULE_FILE}. Give the folder that a reservoir study wrote."

@@ -4,8 +4,6 @@ import re
 
 import pandas as pd
 
-from fewstep.core.files import PathLike, write_text
-
 _FORMULA = re.compile(r"[\t\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -28,11 +26,6 @@ def csv_text(frame: pd.DataFrame) -> str:
     return safe.to_csv(
         index=False, header=[_as_text(name) for name in frame.columns], lineterminator="\n"
     )
-
-
-def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
-    """Write ``csv_text(frame)`` atomically, as UTF-8."""
-    write_text(path, csv_text(frame))
 
 
 def _as_text(cell: object) -> str:

@@ -7,21 +7,24 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fewstep.core.files import PathLike, write_text
+from fewstep.core.files import PathLike
 from fewstep.core.settings import one_of
-from fewstep.experiments.comparing import compare
+from fewstep.experiments.cells import plan
+from fewstep.experiments.comparing import run_study
 from fewstep.experiments.displays import with_interval
-from fewstep.experiments.output import CLAIMS, claim_output
-from fewstep.experiments.report import write_report
+from fewstep.experiments.layout import REPORT, check_output
+from fewstep.experiments.output import Comparison, write_results
+from fewstep.experiments.report import report_files
 from fewstep.experiments.reproductions import actor_critic, opposition
 from fewstep.experiments.reproductions.claims import Claim
-from fewstep.experiments.results import Results
+from fewstep.experiments.study import Study
 
+_CLAIMS = "claims.json"
 PAPERS = {"actor-critic": actor_critic, "opposition": opposition}
 
 
 class Reproduction(NamedTuple):
-    results: Results
+    results: Comparison
     claims: Sequence[Claim]
 
 
@@ -39,21 +42,15 @@ def reproduce(
     shipped = resources.files("fewstep.experiments.reproductions") / f"{paper}.toml"
     changes: dict[str, Any] = {} if seeds is None else {"seeds": seeds}
     with resources.as_file(shipped) as study:
-        results = compare(
-            study,
-            out=out,
-            report=False,
-            workers=workers,
-            scheduler=scheduler,
-            progress=progress,
-            **changes,
-        )
+        asked = Study.read(study, **changes)
+    folder = check_output(out, (REPORT, _CLAIMS, "figures/*.svg", "figures/*.pdf"))
+    options = {"workers": workers, "scheduler": scheduler, "progress": progress}
+    results = run_study(asked, plan(asked), folder, **options)
     module = PAPERS[paper]
     claims = module.claims(results)
     if out is not None:
-        write_report(
+        report = report_files(
             results,
-            out,
             module.gallery(results),
             "reproduction.html",
             paper=module,
@@ -62,7 +59,8 @@ def reproduce(
             asides=[(claim, _checks_table(claim)) for claim in module.asides(results)],
         )
         data = {"format": 1, "claims": [claim.as_data() for claim in claims]}
-        write_text(claim_output(out) / CLAIMS, json.dumps(data, indent=1).replace("NaN", "null"))
+        verdicts = json.dumps(data, indent=1).replace("NaN", "null")
+        write_results(results, out, [*report, (_CLAIMS, verdicts)])
     return Reproduction(results, claims)
 
 
