@@ -47,7 +47,10 @@ def fit(
         bool, typer.Option("--reward-on-next-row", help="A reward is for the action above it.")
     ] = False,
     skip_blanks: Annotated[
-        bool, typer.Option("--skip-blanks", help="Leave out steps with a blank cell.")
+        bool, typer.Option("--skip-blanks", help="Leave out steps with a missing value.")
+    ] = False,
+    keep_outliers: Annotated[
+        bool, typer.Option("--keep-outliers", help="Values far from the rest are real.")
     ] = False,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a spreadsheet.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, if in doubt.")] = None,
@@ -94,6 +97,7 @@ def fit(
             time_limit=time_limit,
             reward_on_next_row=reward_on_next_row,
             skip_blanks=skip_blanks,
+            keep_outliers=keep_outliers,
             sheet=sheet,
             decimal=decimal,
             date_order=date_order,

@@ -12,17 +12,24 @@ from fewstep.core import limits
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import DataError
 from fewstep.tables.cells import MISSING, NUMBER, Cells, matches, repeats_match, sample
-from fewstep.tables.dates import looks_like_dates, read_dates
+from fewstep.tables.dates import looks_like_dates, read_instants
 from fewstep.tables.numbers import read_booleans, read_numbers
 from fewstep.tables.table import Table
 
 _VECTOR = r"(?s)\[.*\]|\(.*(, |,\)).*"  # (1.5) and (1,5) are an accountant's minus.
 _WITH_UNIT = re.compile(r"[-+]?[\d.,]+\s*([^\d\s.,:/eE+-][^.,]*)")
-_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
+_CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?"
 _TRUTH = "(?i)true|false|yes|no"
 _DAY, _MOST_NAMES = 86_400, 32
-_HUGE = 1e30
-_FAULT_CODES = (999, 999.9, 9999, 99_999, 999_999, 32_767, 32_768, 65_535)
+_HUGE = 1e35  # The learner's single precision holds little more.
+# A historian writes a status, such as "Bad Input", where it has no value. Among numbers any words
+# are one. Among the names of actions, only these are.
+_WORDS = r"(\[-?\d+\] ?)?[^\d\[(]*\pL\pL.*"
+_STATUS = (
+    r"(?i)(bad|comm|calc|i/o|intf|scan|no|not|pt|over|under|out of) ?"
+    r"(input|quality|data|value|fail(ed|ure)?|time ?out|shut|off|sample|result|connect(ed)?"
+    r"|created|range|serv(ice)?)|bad|error|invalid|configure|time ?out"
+)
 
 
 def is_text(cells: Cells) -> bool:
@@ -61,16 +68,19 @@ def named_choices(table: Table, column: int) -> tuple[Floats, str]:
 
 
 def numbers(
-    table: Table, columns: list[int], decimal: str | None, *, words: bool = False
+    table: Table, columns: list[int], decimal: str | None, *, words: bool, skip: bool
 ) -> tuple[Floats, list[str]]:
-    """The columns side by side, and their names. A cell such as ``[0.1, 2]`` gives several."""
+    """The columns side by side, and their names. A cell such as ``[0.1, 2]`` gives several.
+
+    With ``words`` a column may name choices, and with ``skip`` a status is a blank.
+    """
     limits.refuse_past(limits.OBSERVATION_DIMENSIONS, len(columns), "dimensions in a space")
     blocks, names = [], list[str]()
     for column in columns:
         if words and is_text(table.columns[column]):
-            block, title = named_choices(table, column)
+            block, title = named_choices(_without_status(table, column, _STATUS, skip), column)
         else:
-            block, title = _block(table, column, decimal), table.title(column)
+            block, title = _block(table, column, decimal, skip), table.title(column)
         blocks.append(block)
         names += (
             [title] if block.shape[1] == 1 else [f"{title}[{at}]" for at in range(block.shape[1])]
@@ -81,16 +91,32 @@ def numbers(
     return values, names
 
 
-def blank_fault_codes(values: Floats) -> None:
-    """A logger writes a number such as -9999 for a failed reading, far from all real ones."""
-    for column in values.T:
-        for code in np.fmin.reduce(column), np.fmax.reduce(column):
-            rest = column[np.abs(column - code) > 0] if abs(code) in _FAULT_CODES else column[:0]
-            if len(rest) and np.abs(rest - code).min() > 10 * np.ptp(rest) > 0:
-                column[column == code] = np.nan
+def _with_column(table: Table, column: int, cells: Cells) -> Table:
+    return replace(table, columns=[*table.columns[:column], cells, *table.columns[column + 1 :]])
 
 
-def _block(table: Table, column: int, decimal: str | None) -> Floats:
+def _without_status(table: Table, column: int, pattern: str, skip: bool) -> Table:
+    text = table.text(column)
+    status = repeats_match(text, pattern)
+    status[status] = ~matches(text.filter(status), f"{MISSING}|{_TRUTH}|[-+]?inf(inity)?")
+    if status.any() and not skip:
+        raise DataError(
+            f"{table.place(int(status.argmax()), column)} is not a number. If it is a status that "
+            "stands for a missing value, --skip-blanks leaves such steps out."
+        )
+    return _with_column(table, column, pc.if_else(status, "", text))
+
+
+def _block(table: Table, column: int, decimal: str | None, skip: bool) -> Floats:
+    try:
+        return _values(table, column, decimal)
+    except DataError:
+        if is_text(table.columns[column]):
+            raise
+    return _values(_without_status(table, column, _WORDS, skip), column, decimal)
+
+
+def _values(table: Table, column: int, decimal: str | None) -> Floats:
     if pa.types.is_string(table.columns[column].type):
         some = _filled_sample(table.columns[column])
         if matches(some, _VECTOR).any():
@@ -99,11 +125,8 @@ def _block(table: Table, column: int, decimal: str | None) -> Floats:
             return np.where(_blank(table, column), np.nan, flags(table, column))[:, None]
         units = {it and it[1] for it in map(_WITH_UNIT.fullmatch, some.to_pylist())}
         if len(units) == 1 and (unit := units.pop()):
-            columns = list(table.columns)
-            columns[column] = pc.utf8_rtrim_whitespace(
-                pc.replace_substring(columns[column], unit, "")
-            )
-            table = replace(table, columns=columns)
+            bare = pc.utf8_rtrim_whitespace(pc.replace_substring(table.columns[column], unit, ""))
+            table = _with_column(table, column, bare)
     if pa.types.is_temporal(table.columns[column].type):
         raise DataError(f"{table.place(0, column)} is a date, not a number.")
     return read_numbers(table, column, decimal=decimal)[:, None]
@@ -157,9 +180,8 @@ def times(table: Table, column: int, decimal: str | None, date_order: str | None
     if matches(sample(table.columns[column]), _CLOCK).any():
         import pandas as pd
 
-        text = pd.Series(table.text(column).to_pandas()).str.replace(
-            r"^(\d+:\d+)$", r"\1:00", regex=True
-        )
+        text = pc.replace_substring(table.text(column), ",", ".")
+        text = pd.Series(pc.replace_substring_regex(text, r"^(\d+:\d+)$", r"\1:00").to_pandas())
         seconds = pd.to_timedelta(text, errors="coerce").dt.total_seconds().to_numpy(copy=True)
         known = ~np.isnan(seconds)
         seconds[known] = np.unwrap(seconds[known], period=_DAY)
@@ -171,5 +193,4 @@ def times(table: Table, column: int, decimal: str | None, date_order: str | None
     )
     if is_plain or not looks_like_dates(cells):
         return read_numbers(table, column, decimal=decimal)
-    days, seconds, _ = read_dates(table, column, date_order)
-    return np.asarray((days - np.datetime64(0, "D")) / np.timedelta64(1, "s") + seconds)
+    return read_instants(table, column, date_order)

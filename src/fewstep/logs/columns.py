@@ -82,14 +82,14 @@ class Layout:
             # Beside s and a, r is a reward. Beside y and u, it is a set point.
             is_named = given.observation is None
             self._found["reward"] = self._called("r")[:1] if is_named else []
-        if given.observation is None:
-            self._found["observation"] += self._sensors()
+        guessed = self._sensors() if given.observation is None else []
+        self._found["observation"] += guessed
         for role in ("action", "cost" if self["cost"] else "reward", "observation"):
             if not self[role]:
                 options = "--reward or --cost" if role == "reward" else f"--{role}"
                 raise DataError(
                     f"{table.source} has no column named like '{role}'. Choose with {options} "
-                    f"from {self._choices(self._free())}."
+                    f"from {self._choices(sorted(self._free() + guessed))}."
                 )
         self._pair_successors()
 
@@ -169,8 +169,15 @@ class Layout:
         paired = [at for at in free if _plain(self._words[at]) in wanted]
         if paired or self["observation"]:
             return paired
-        counters = self._called("|".join(_WORDS["time"] + _WORDS["episode"]))
-        free = [at for at in free if at not in counters]
+        # The loser of a choice between two rewards or actions would give the winner away.
+        rivals = [
+            tier
+            for role, tiers in (_WORDS | _STEMS).items()
+            for tier in tiers
+            if any(re.fullmatch(tier, self._words[at]) for at in self[role])
+        ]
+        others = self._called("|".join([*_WORDS["time"], *_WORDS["episode"], *rivals]))
+        free = [at for at in free if at not in others]
         return [at for at in free if is_reading(self._table.columns[at])]
 
     def _look_for_many(self, role: str) -> None:

@@ -13,11 +13,14 @@ from fewstep.logs import cells
 from fewstep.logs.columns import Columns, Layout
 from fewstep.logs.endings import at_time_limit, terminations
 from fewstep.logs.log import Log
+from fewstep.logs.outliers import outliers
 from fewstep.logs.timeline import timeline
 from fewstep.tables.cells import check_size
 from fewstep.tables.dates import ORDERS
 from fewstep.tables.reading import read_table
 from fewstep.tables.table import Table, listing
+
+_MOSTLY_FILLED = 0.2  # Past this share of a column, a blank probably has a meaning.
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Reading(Columns):
     time_limit: int | None = None
     reward_on_next_row: bool = False
     skip_blanks: bool = False
+    keep_outliers: bool = False
     sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
@@ -125,12 +129,39 @@ class _Reader:
         return cells.flags(self._table, *self._layout[role])[self._order]
 
     def _numbers(self, role: str) -> Floats:
+        how = self._how
         values, self._titles[role] = cells.numbers(
-            self._table, self._layout[role], self._how.decimal, words=role == "action"
+            self._table,
+            self._layout[role],
+            how.decimal,
+            words=role == "action",
+            skip=how.skip_blanks,
         )
-        if role not in ("reward", "cost"):
-            cells.blank_fault_codes(values)
-        return values[self._order]
+        values = values[self._order]
+        if not how.keep_outliers:
+            for name, column in zip(self._titles[role], values.T, strict=True):
+                self._screen(role, name, column)
+        return values
+
+    def _screen(self, role: str, name: str, column: Floats) -> None:
+        """Refuse a column's outliers, or blank them in place if they may be skipped."""
+        is_reward = role in ("reward", "cost")
+        endings = self._ended & ~self._truncated & (is_reward or role == "next_observation")
+        wild = outliers(column, endings, is_reward=is_reward)
+        if not wild.any():
+            return
+        shown = listing((f"{it:g}" for it in np.unique(column[wild])), 3, quote="")
+        problem = (
+            f"'{name}' holds {shown}, far from its other values, like a fault code on "
+            f"{self._where(self._lines[wild])}"
+        )
+        if not self._how.skip_blanks:
+            raise DataError(
+                f"In {self._table.source}, {problem}. If that stands for a missing value, "
+                "--skip-blanks leaves those steps out. If it is real, give --keep-outliers."
+            )
+        self._notes.append(f"{problem}. It was taken as blank; --keep-outliers would keep it.")
+        column[wild] = np.nan
 
     def _successors(self, observations: Floats) -> Floats:
         if self._how.reward_on_next_row:
@@ -191,12 +222,15 @@ class _Reader:
                 for at in np.flatnonzero(hole.any(axis=0))
             ]
             where = self._where(self._lines[blank])
-            problem = f"{listing(names)} is blank, not finite or a fault code on {where}"
+            problem = f"{listing(names)} is blank or not finite on {where}"
             if not self._how.skip_blanks:
-                raise DataError(
-                    f"In {self._table.source}, {problem}. Fill the cells in, or leave those steps "
-                    "out with --skip-blanks."
+                remedy = (
+                    ", or leave those steps out with --skip-blanks"
+                    if blank.sum() <= _MOSTLY_FILLED * acted.sum()
+                    else ": with 0 where nothing was paid, or with the value above where a logger "
+                    "wrote only changes"
                 )
+                raise DataError(f"In {self._table.source}, {problem}. Fill the cells in{remedy}.")
             self._notes.append(f"{problem}. Those steps were left out.")
         return blank
 

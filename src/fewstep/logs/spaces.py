@@ -1,6 +1,7 @@
 """The spaces that a log suggests, and its steps in the form that a learner takes."""
 
 import math
+import re
 
 import numpy as np
 from gymnasium import spaces
@@ -10,27 +11,50 @@ from fewstep.core.errors import DataError
 from fewstep.core.settings import one_of
 from fewstep.core.task import Countable
 from fewstep.logs.log import Log
+from fewstep.tables.table import fold, without_unit
 from fewstep.training.bridge.spaces import Bounds, Space, bounds_of
 from fewstep.training.loop.session import Session
 
 KINDS = ("discrete", "continuous")
 _LABELS = ("obs", "observation", "state", "s")
+_PLACES = r"(.* )?(states?|s|x|y|row|col|column|cell|node|mode)( ?\d+)?"
+_QUANTITIES = r".*\b(temp|therm|deg|celsius|humid|pressure|level|flow|speed|rpm|volt|pv\b).*"
 _MOST_STATES, _REVISITS, _MOST_CHOICES = 200_000, 4, 32
 
 
 def observation_space_of(log: Log, kind: str | None) -> Space:
-    """Whole numbers are states of a table if the log comes back to them, and else readings."""
+    """Whole numbers are states of a table if they recur and measure nothing."""
     seen = np.vstack([log.observations, log.successors[log.usable]])
     low, high = seen.min(axis=0), seen.max(axis=0)
     if kind is None and (seen % 1 == 0).all() and _count(low, high) <= _MOST_STATES:
         states = np.unique(_indices(seen - low, high - low + 1))
         is_label = seen.shape[1] == 1 and log.columns["observation"][0].lower() in _LABELS
-        kind = "discrete" if is_label or _REVISITS * len(states) <= len(log) else None
+        recur = is_label or _REVISITS * len(states) <= len(log)
+        measured = any(_is_measurement(log, at, low[at], high[at]) for at in range(len(low)))
+        kind = "discrete" if recur and not measured else None
     if one_of("observation_space", kind or "continuous", KINDS) == "continuous":
         return spaces.Box(-np.inf, np.inf, low.shape, np.float64)
     from_zero = np.minimum(low, 0)
     low = from_zero if _count(from_zero, high) <= _MOST_STATES else low
     return _discrete(log, "observation", low, high)
+
+
+def _is_measurement(log: Log, at: int, low: float, high: float) -> bool:
+    """Whether a whole-numbered column is a reading, which may one day pass its logged range.
+
+    It is if its name says so, or if it moves gradually and does not count from 0 or 1.
+    """
+    name = re.sub(r"\[\d+\]", "", log.columns["observation"][at])
+    if high - low < 2 or re.fullmatch(_PLACES, fold(name)):
+        return False
+    if without_unit(name) != name or re.fullmatch(_QUANTITIES, fold(name)):
+        return True
+    if low in (0, 1):
+        return False
+    strides = np.abs(log.successors[:, at] - log.observations[:, at])[log.usable]
+    longest = np.quantile(strides, 0.99, method="higher")
+    has_every_stride = np.isin(np.arange(1, longest), strides).all()  # A grid's index has 1 and n.
+    return bool(longest <= max(2, (high - low) / 3) and has_every_stride)
 
 
 def action_space_of(log: Log, kind: str | None) -> Space:

@@ -7,6 +7,7 @@ import numpy as np
 from fewstep.core.arrays import Flags, Floats, Ints
 
 _LATE = 1.5  # times the usual interval
+_SPAN, _STEADY = 32, 0.8  # A steady clock takes the same time over most spans of this many steps.
 
 
 class Timeline(NamedTuple):
@@ -18,6 +19,7 @@ class Timeline(NamedTuple):
 
 
 def timeline(count: int, episodes: Floats | None, times: Floats | None) -> Timeline:
+    times = None if times is None else _filled(times)
     order = _order(count, episodes, times)
     restarts, gaps = np.zeros((2, count), bool)
     if episodes is not None:
@@ -28,10 +30,32 @@ def timeline(count: int, episodes: Floats | None, times: Floats | None) -> Timel
         intervals = np.diff(times)
         restarts[:-1] |= (intervals < 0) & (times[1:] == np.nanmin(times, initial=np.inf))
         within = intervals[~restarts[:-1] & ~np.isnan(intervals)]
-        # A clock that is coarser than the steps shows no gaps.
-        if len(within) and (usual := np.median(within)) > 0:
-            gaps[:-1] = (intervals > _LATE * usual) | (intervals <= 0)
+        if (within > 0).any():
+            gaps[:-1] = _gaps(intervals, within)
     return Timeline(order, restarts, gaps & ~restarts)
+
+
+def _filled(times: Floats) -> Floats:
+    """A blank time lies evenly between its neighbours, so that it hides no gap."""
+    known = np.flatnonzero(~np.isnan(times))
+    if len(known) in (0, len(times)):
+        return times
+    return np.interp(np.arange(len(times)), known, times[known], np.nan, np.nan)
+
+
+def _gaps(intervals: Floats, within: Floats) -> Flags:
+    """Which intervals are no single step, judging by those ``within`` episodes."""
+    tick = np.median(within[within > 0])
+    odd = (within == 0) | (np.abs(within - 2 * tick) < 0.01 * tick)
+    if odd.mean() > 1 / _SPAN:
+        # Steps of 0.75 s on a clock of whole seconds seem to take 0 or 1 s, yet keep a steady pace.
+        sums = np.cumsum(within)
+        spans = np.rint((sums[_SPAN:] - sums[:-_SPAN]) / tick)
+        usual = np.median(spans) if len(spans) else 0
+        steady = max(np.isin(spans, [usual, usual + side]).sum() for side in (-1, 1))
+        if np.median(within) == 0 or steady > _STEADY * len(spans):
+            return (intervals > (np.ceil(max(usual / _SPAN, 1)) + 0.5) * tick) | (intervals < 0)
+    return np.asarray((intervals > _LATE * tick) | (intervals <= 0))
 
 
 def _order(count: int, episodes: Floats | None, times: Floats | None) -> Ints:
@@ -40,11 +64,13 @@ def _order(count: int, episodes: Floats | None, times: Floats | None) -> Ints:
     # A label that comes back after a long while is another episode, from another day's file.
     is_interleaved = 2 * np.count_nonzero(np.diff(groups)) >= count
     order = np.argsort(groups, kind="stable") if is_interleaved else np.arange(count)
-    if times is None or np.isnan(times).any():
+    if times is None:
         return order
     intervals = np.diff(times[order])[np.diff(groups[order]) == 0]
     backward, forward = np.count_nonzero(intervals < 0), np.count_nonzero(intervals > 0)
     # A clock that only now and then goes back has been restarted, so sorting would mix trials.
     if 3 * backward <= forward:
         return order
-    return order[::-1] if 3 * forward <= backward else np.lexsort((times, groups))
+    if 3 * forward <= backward:
+        return order[::-1]
+    return order if np.isnan(times).any() else np.lexsort((times, groups))
