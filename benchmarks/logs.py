@@ -167,10 +167,12 @@ def accuracy(seeds, only):
                 (it.verdict, it.low - 1e-9 <= true <= it.high + 1e-9, true >= it.low - 1e-9)
             )
             print(
-                f"{label:42} horizon {it.horizon:4} logged {it.logged_return:8.4g} estimate "
+                f"{label:42} horizon {it.horizon:4} logged {it.logged_return:8.4g} "
+                f"modelled {it.modelled_return:8.4g} estimate "
                 f"{it.value:8.4g} ({it.low:8.4g} to {it.high:8.4g}) true {true:8.4g} "
-                f"{' ' if rows[-1][1] else '!'} full {full:8.4g} coverage {it.coverage:4.0%} "
-                f"{it.verdict + ', copies' * it.imitates:19} {seconds:4.1f} s",
+                f"{' ' if rows[-1][1] or it.reason else '!'} full {full:8.4g} "
+                f"coverage {it.coverage:4.0%} "
+                f"{(it.reason or it.verdict) + ', copies' * it.imitates:21} {seconds:4.1f} s",
                 flush=True,
             )
     table = pd.DataFrame(rows, columns=["verdict", "inside", "not below"]).assign(fits=1)

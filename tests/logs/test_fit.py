@@ -95,7 +95,7 @@ def test_a_log_without_a_failure_is_copied(logged, agent, interpreted):
 
 def test_a_missing_reading_or_a_delay_is_found(logged):
     def hidden(frame):
-        return depending_on_the_past(read_log(frame, Reading()))
+        return list(depending_on_the_past(read_log(frame, Reading()), False).hidden)
 
     log = logged("CartPole-v1", 1200)
     assert hidden(log) == []
@@ -121,6 +121,7 @@ def test_a_recording_is_what_the_environment_did(interpreted):
     ("options", "message"),
     [
         ({"agent": "sarsa"}, "only online"),
+        ({"agent": fs.agent("auto", opposition="all")}, "cannot use opposition"),
         ({"rewrd": "x"}, "rewrd"),
         ({"observation": "TT*"}, "no column like"),
         ({"horizon": 0}, "horizon"),

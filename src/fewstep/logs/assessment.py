@@ -14,8 +14,12 @@ WELL_COVERED, BARELY_COVERED = 0.9, 0.75
 class Assessment:
     """Returns are undiscounted sums over an episode of at most ``horizon`` steps."""
 
+    verdict: str
+    """``better``, ``worse`` or ``unclear`` beside the logged behaviour, or else ``unsupported``."""
+    reason: str | None
+    """Why the verdict is ``unsupported``, or None."""
     value: float
-    """The policy's estimated mean return. NaN if the log is too small to hold any of it out."""
+    """The policy's estimated mean return. It and its interval are NaN if that is unsupported."""
     low: float
     high: float
     coverage: float
@@ -23,11 +27,15 @@ class Assessment:
     logged_return: float
     """The mean return of whatever made the log."""
     logged_error: float
+    modelled_return: float
+    """What the logged behaviour earns in the model that the policy is judged in."""
     horizon: int
     episodic: bool
     """Whether returns count from the logged episodes' starts, or else from any logged state."""
     imitates: bool
     """Whether the policy copies the log's usual action, as nothing better could be supported."""
+    varied: bool
+    """Whether the log shows different actions for like readings."""
     hidden: tuple[str, ...]
     """The columns that depend on earlier rows, which shows that the observation lacks something."""
     transitions: int
@@ -38,21 +46,8 @@ class Assessment:
     action_space: str
     notes: tuple[str, ...]
 
-    @property
-    def verdict(self) -> str:
-        """better, worse, unclear, or unsupported if the log says too little about the policy."""
-        if self.hidden or not self.coverage >= BARELY_COVERED:
-            return "unsupported"
-        gain, doubt = (
-            self.value - self.logged_return,
-            2 * self.logged_error + 1e-9 * abs(self.value),
-        )
-        if gain > math.hypot(self.value - self.low, doubt):
-            return "better"
-        return "worse" if -gain > math.hypot(self.high - self.value, doubt) else "unclear"
-
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self) | {"verdict": self.verdict, "advice": self._advice()}
+        return dataclasses.asdict(self) | {"advice": self._advice()}
 
     def in_words(self) -> dict[str, str]:
         """Labelled sentences."""
@@ -71,11 +66,16 @@ class Assessment:
             "Other columns": "; ".join(others),
             "Logged return": f"{_shown(self.logged_return)} over {span}",
         }
-        if math.isfinite(self.value):
+        if self.held_out:
+            words["Back-test"] = (
+                f"the logged behaviour earns {_shown(self.modelled_return)} in the model"
+            )
+        if self.reason is None:
             words["Policy's return"] = (
                 f"about {_shown(self.value)}, and probably between {_shown(self.low)} and "
                 f"{_shown(self.high)}, judged with {self.held_out:,} transitions held out"
             )
+        if self.held_out:
             grade = "good" if self.coverage >= WELL_COVERED else "partial"
             words["Coverage"] = (
                 f"{grade if self.coverage >= BARELY_COVERED else 'poor'}: "
@@ -85,25 +85,44 @@ class Assessment:
         return words | ({"Notes": " ".join(self.notes)} if self.notes else {})
 
     def _advice(self) -> str:
-        if not math.isfinite(self.value):
-            return "The log is too short to hold any of it out, so the policy is untested."
-        if self.hidden:
-            return (
-                f"Do not rely on the estimate: earlier rows tell much about {listing(self.hidden)} "
-                "that the observation does not, as with a delay, a speed or a load that is not "
-                "logged. Add the missing reading, or earlier rows' values, to the observation."
-            )
+        if self.reason is not None:
+            return f"No estimate is given, and the policy is untested. {self._objection()}"
         advice = {
             "better": "The policy should do better than the logged behaviour.",
             "worse": "The policy would probably do worse than the logged behaviour.",
             "unclear": "This log cannot show that the policy beats the logged behaviour.",
-            "unsupported": "The policy goes where the log has not, so do not rely on the estimate.",
         }[self.verdict]
-        if self.imitates:
+        if not self.varied:
+            advice += " The action hardly varies for given readings, so the policy copies it."
+        elif self.imitates:
             advice += " It copies the log's usual action, as no bolder policy looked better."
         if self.verdict != "better" or self.coverage < WELL_COVERED:
             advice += " A longer log with more varied actions, or going on online, would help."
         return advice
+
+    def _objection(self) -> str:
+        names = listing(self.hidden)
+        shift = (
+            "Move that column up by one row"
+            if "next_observation" in self.columns
+            else "Give --reward-on-next-row"
+        )
+        return {
+            "short log": "The log is too short to hold any of it out.",
+            "late reward": f"{names} follows the action on the row above, not its own. {shift}.",
+            "cost on moves": f"{names} depends on how far the action moves, which the policy "
+            "cannot see. Add the previous action to the observation.",
+            "hidden state": f"Earlier rows tell much about {names} that the observation does not, "
+            "as with a delay, a drift, a speed or a load that is not logged. Add the missing "
+            "reading, or earlier rows' values, to the observation.",
+            "integrator": "The logged action follows from earlier rows, as a PI loop's does, and "
+            "never varies by chance, so its effect cannot be told from that of a load which is not "
+            "logged. Log again with some dither on the action.",
+            "poor coverage": "It goes where the log has not. A longer log with more varied "
+            "actions, or going on online, would help.",
+            "back-test": "The model does not reproduce the logged return, so it cannot judge "
+            "another policy. A reading may be missing, or rare events may rule the return.",
+        }[str(self.reason)]
 
     def __repr__(self) -> str:
         return "\n".join(f"{label}: {text}" for label, text in self.in_words().items())

@@ -14,7 +14,8 @@ from fewstep.agents.batch.counts import LEAST
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.rows import columns_of
 from fewstep.core.task import Task
-from fewstep.logs.trials import Candidate, Lesson
+from fewstep.logs.log import Log
+from fewstep.logs.trials import Behaviour, Candidate, Lesson
 from fewstep.training.evaluation.policy import action_ranks
 from fewstep.training.loop.session import Session
 
@@ -24,6 +25,8 @@ _AFFORDABLE = 300_000  # rows or pairs, over all splits
 
 
 class Counting:
+    paired, varied = False, True
+
     def __init__(self, session: Session, whole: Lesson, rng: np.random.Generator) -> None:
         self._session, self._task, self._rng = session, session.task, rng
         self._shape = self._task.observations.size, int(self._task.actions)
@@ -37,6 +40,7 @@ class Counting:
     def candidates(self, lesson: Lesson) -> list[Candidate]:
         pairs = _pairs(lesson.rows, self._task)
         tries = np.bincount(pairs, minlength=math.prod(self._shape)).reshape(self._shape)
+        self.varied = bool(((tries > 0).sum(axis=1) > 1).any())
         usual = np.arange(self._shape[1]) == tries.argmax(axis=1)[:, None]
         covered = tries >= (_COVERING_TRIES if self._is_random else 1)
         # A draft must be as bold as the final policy, or its optimism would say too little.
@@ -46,6 +50,22 @@ class Counting:
             self._candidate(lesson.rows[rows], covered, np.array_equal(rows, kept[0]))
             for rows in (kept if self._is_random else kept[-1:])
         ]
+
+    def behaviour(self, log: Log, rows: Floats, whole: Lesson) -> Behaviour:
+        """In each state, an action is drawn from those that were logged there."""
+        pairs = _pairs(whole.rows, self._task)
+        totals = np.append(0, np.bincount(pairs, minlength=math.prod(self._shape)).cumsum())
+        count, rng = self._shape[1], np.random.default_rng(0)
+        firsts, visits = totals[:-1:count], np.diff(totals[::count])
+        taken = np.repeat(np.arange(len(totals) - 1) % count, np.diff(totals))
+
+        def act(states: Floats) -> Ints:
+            at = states[:, 0].astype(np.int64)
+            drawn = firsts[at] + (rng.random(len(at)) * visits[at]).astype(np.int64)
+            return np.asarray(taken.take(drawn, mode="clip"))
+
+        policy = Candidate(None, act, lambda states, _: np.ones(len(states), bool), True)
+        return lambda trial, world, lesson: trial(policy, world, lesson.starts)
 
     def adopt(self, candidate: Candidate, lesson: Lesson) -> None:
         self._session.trainee = self._session.trainee._replace(learner=candidate.policy)

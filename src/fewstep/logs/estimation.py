@@ -7,8 +7,12 @@ is its optimism. It is then fitted to the whole log, and the estimate is
     its return in a model of the whole log - that optimism.
 
 Models of random halves of the episodes give the standard error, as in a delete-half jackknife.
+
+The logged behaviour is played in the same models. That tests the model, which must reproduce the
+logged return, and it gives the policy a rival that shares the model's faults.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,23 +24,29 @@ from fewstep.core.rows import columns_of
 from fewstep.logs.counted import Counting
 from fewstep.logs.log import Log
 from fewstep.logs.modelled import Modelling
+from fewstep.logs.neighbours import thinned
 from fewstep.logs.spaces import rows_of
-from fewstep.logs.trials import Candidate, Lesson, Score, Teacher, Trial
+from fewstep.logs.trials import Behaviour, Candidate, Lesson, Score, Teacher, Trial
 from fewstep.logs.yardstick import Yardstick, extremes
 from fewstep.training.run import Run
 
 _FEWEST_ROWS, _FEWEST_BLOCKS = 90, 3
-_RESTART = 100
+_RESTART, _STARTS = 100, 4096
+_TOLERATED = 0.1  # the share of the logged return that a back-test may miss by, beyond chance
 _FREAKS = 0.01  # the share of rewards that are too extreme to expect at every step
 
 
 class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
-    coverage: float
-    held_out: int
     imitates: bool
+    varied: bool
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    coverage: float = math.nan
+    held_out: int = 0
+    modelled_return: float = math.nan
+    reproduced: bool = False
+    comparison: str = "unclear"
 
 
 class Estimator:
@@ -44,6 +54,10 @@ class Estimator:
         session, seed = run.session, run.seed
         self._log, self._rows, self._rng = log, rows_of(log, session), np.random.default_rng(seed)
         self._opening = log.opening if measure.episodic else np.ones(len(log), bool)
+        self._starts = thinned(np.flatnonzero(self._opening & log.usable), _STARTS)
+        if not len(self._starts):
+            self._starts = np.flatnonzero(log.usable)[:_STARTS]
+        self._measure, self._possible = measure, extremes(log, measure.horizon, 0)
         self._episodic, self._sizes = measure.episodic, np.bincount(log.blocks, log.usable)
         least, most = extremes(log, measure.horizon, _FREAKS)
         self._trial = Trial(measure.horizon, least, measure.logged_return, most)
@@ -60,34 +74,99 @@ class Estimator:
         if np.count_nonzero(self._sizes) < _FEWEST_BLOCKS or len(whole.rows) < _FEWEST_ROWS:
             untested = teacher.candidates(whole)[-1]
             teacher.adopt(untested, whole)
-            return Estimate(np.nan, np.nan, np.nan, np.nan, 0, untested.copies)
+            return Estimate(untested.copies, teacher.varied)
 
         parts = [self._some(1 / 3) for _ in range(teacher.splits)]
         tests = np.array([self._test(held) for held in parts])
         seen, unseen = tests.mean(axis=0)
         candidates = teacher.candidates(whole)
-        scores = np.array(self._scores(candidates, whole, whole))
+        behaviour = teacher.behaviour(self._log, self._rows, whole)
+        scores = np.array(self._scores(candidates, whole, whole, behaviour))
         # From here on, each figure is an array with an entry for each candidate.
-        score, seen, unseen = (Score(*table.T) for table in (scores, seen, unseen))
-        margin = np.maximum(self._margins(candidates, score.likely), _doubt(tests))
+        usual = Score(*scores[-1])
+        score, seen, unseen = (Score(*table.T) for table in (scores[:-1], seen, unseen))
+        halves, usual_halves = self._halves(candidates, behaviour, usual.modelled)
+        margin = np.maximum(self._margin(halves - score.likely), _doubt(tests))
         optimism = Score(*np.maximum(np.subtract(seen, unseen), 0))  # A lucky test earns nothing.
         value = score.likely - np.maximum(optimism.modelled, optimism.likely)
         low = np.minimum(score.worst - np.maximum(optimism.modelled, optimism.worst), value)
         high = score.best + np.maximum(unseen.best - seen.best, 0)
-        possible = extremes(self._log, self._trial.horizon, 0)
-        returns = np.clip([value, low - margin, high + margin], *possible)
 
         # Value and its lower bound count alike, and a bolder policy must win by more than noise.
-        merits = returns[:2].mean(axis=0)
-        best = int(np.argmax(merits >= merits.max() - scores[merits.argmax(), -1]))
+        uncovered = score.likely - score.worst
+        # The worst case of a single split hangs on which rare event it happened to hold out.
+        bound = low if teacher.splits > 1 else value - uncovered
+        merits = np.clip([value, bound - margin], *self._possible).mean(axis=0)
+        if teacher.paired:  # An erratic policy shows itself by losing in some of the models.
+            returns = np.vstack([halves, score.likely, unseen.likely])
+            merits[(returns < np.maximum.accumulate(returns, axis=1)).any(axis=0)] = -np.inf
+        best = int(np.argmax(merits >= merits.max() - score.error[merits.argmax()]))
+        best = best if teacher.varied else 0
         teacher.adopt(candidates[best], whole)
-        figures = np.vstack([returns, np.minimum(score.covered, unseen.covered)])[:, best].tolist()
-        held_out = int(self._log.usable[parts[0]].sum())
-        return Estimate._make([*figures, held_out, candidates[best].copies])
+        value, low, high, margin = value[best], low[best], high[best], margin[best]
 
-    def _scores(self, candidates: list[Candidate], lesson: Lesson, spare: Lesson) -> list[Score]:
-        world = self._teacher.world(lesson, spare)
-        return [self._trial(candidate, world, lesson.starts) for candidate in candidates]
+        # Chance scales a cost more than it shifts it, so a gain is reckoned as the share that it
+        # leaves of the behaviour's shortfall from the highest possible return.
+        shortfall, miss = (
+            self._shortfall(usual.modelled),
+            usual.modelled - self._measure.logged_return,
+        )
+        left = self._shortfall(score.likely[best]) / shortfall
+        left_in_halves = self._shortfall(halves[:, best]) / self._shortfall(usual_halves)
+        chance = math.hypot(
+            max(shortfall * self._margin(left_in_halves - left), _doubt(tests)[best]),
+            2 * usual.error,
+            0 if teacher.paired else 2 * self._measure.logged_error,
+            1e-6 * value,
+        )
+        gain, comparison = value - usual.modelled, "unclear"
+        if (
+            gain - max(-miss, 0) > math.hypot(uncovered[best] / 2, chance)
+            and not candidates[best].copies
+        ):
+            comparison = "better"
+        elif -gain - max(miss, 0) > math.hypot(high - value, chance):
+            comparison = "worse"
+
+        margin = math.hypot(margin, miss * min(left, 1))
+        value, low, high = np.clip([value, low - margin, high + margin], *self._possible).tolist()
+        return Estimate(
+            imitates=candidates[best].copies,
+            varied=teacher.varied,
+            value=value,
+            low=low,
+            high=high,
+            coverage=float(min(score.covered[best], unseen.covered[best])),
+            held_out=int(self._log.usable[parts[0]].sum()),
+            modelled_return=float(usual.modelled),
+            reproduced=self._reproduces(usual),
+            comparison=comparison,
+        )
+
+    def _shortfall(self, returns: Floats) -> Floats:
+        least, most = self._possible
+        return np.asarray(np.maximum(most - returns, 1e-9 * (most - least) + 1e-300))
+
+    def _reproduces(self, usual: Score) -> bool:
+        """The back-test: whether the logged behaviour earns in the model what it really did."""
+        logged, error = self._measure.logged_return, self._measure.logged_error
+        size = min(abs(logged), float(self._shortfall(np.array(logged))))
+        allowed = 2 * math.hypot(error, usual.error) + _TOLERATED * size + 1e-5 * abs(logged)
+        return bool(abs(usual.modelled - logged) <= allowed)
+
+    def _scores(
+        self, candidates: list[Candidate], lesson: Lesson, spare: Lesson, *rivals: Behaviour
+    ) -> list[Score]:
+        """The scores of the candidates and then the ``rivals``, all under the same disturbances."""
+        world, scores = self._teacher.world(lesson, spare), []
+        luck = self._rng.bit_generator.state
+        for candidate in candidates:
+            self._rng.bit_generator.state = luck
+            scores.append(self._trial(candidate, world, lesson.starts))
+        for rival in rivals:
+            self._rng.bit_generator.state = luck
+            scores.append(rival(self._trial, world, lesson))
+        return scores
 
     def _test(self, held: Flags) -> list[list[Score]]:
         """Fit without the ``held`` rows, and score each candidate on the others and on those."""
@@ -95,11 +174,18 @@ class Estimator:
         candidates = self._teacher.candidates(first)
         return [self._scores(candidates, part, first) for part in (first, rest)]
 
-    def _margins(self, candidates: list[Candidate], centres: Floats | float) -> Floats:
-        """Half the width of each 95% interval, for chance in the log and in the trials."""
+    def _halves(
+        self, candidates: list[Candidate], behaviour: Behaviour, usual: float
+    ) -> tuple[Floats, Floats]:
+        """The returns of the candidates, and of the behaviour, in models of half the log."""
+        rivals = [behaviour] if self._teacher.paired else []
         halves = (self._lesson(self._some(1 / 2)) for _ in range(self._teacher.halves))
-        scores = [self._scores(candidates, half, self._whole) for half in halves]
-        misses = np.array([[score.likely for score in row] for row in scores]) - centres
+        scores = [self._scores(candidates, half, self._whole, *rivals) for half in halves]
+        returns = np.array([[score.likely for score in row] for row in scores])
+        return returns[:, : len(candidates)], returns[:, -1] if rivals else np.array(usual)
+
+    def _margin(self, misses: Floats) -> Floats:
+        """Half the width of a 95% interval, from how far the halves' figures miss the whole's."""
         freedom = min(len(misses), int(np.count_nonzero(self._sizes)) - 1)
         return np.asarray(special.stdtrit(freedom, 0.975) * np.sqrt(np.square(misses).mean(axis=0)))
 
@@ -115,8 +201,9 @@ class Estimator:
         rows, opening = self._rows[kept], self._opening[kept]
         # A learner practises from the row after each end, so mark an end before each start.
         rows[:-1, 3] = opening[1:] if self._episodic else kept[1:] % _RESTART == 0
-        states: Floats = columns_of(rows).states
-        return Lesson(rows, self._log.blocks[kept], states[opening] if opening.any() else states)
+        entries = self._starts[chosen[self._starts]]
+        entries = entries if len(entries) else self._starts
+        return Lesson(rows, self._log.blocks[kept], columns_of(self._rows[entries]).states, entries)
 
 
 def _doubt(tests: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """``fs.fit``: from a log to a run."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -18,13 +19,14 @@ from fewstep.core.files import PathLike
 from fewstep.core.settings import call_with, whole
 from fewstep.core.task import Countable
 from fewstep.envs import Environment
-from fewstep.logs.assessment import Assessment
-from fewstep.logs.estimation import Estimator
-from fewstep.logs.hidden import depending_on_the_past
+from fewstep.logs.assessment import BARELY_COVERED, Assessment
+from fewstep.logs.estimation import Estimate, Estimator
+from fewstep.logs.hidden import Memory, depending_on_the_past
 from fewstep.logs.log import Log
 from fewstep.logs.reading import Reading, read_log
 from fewstep.logs.spaces import action_space_of, observation_space_of
 from fewstep.logs.yardstick import LONGEST_HORIZON, yardstick
+from fewstep.opposition import as_opposition
 from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.sources import EnvLike, make_env
 from fewstep.training.bridge.spaces import Space, Spaces, bounds_of
@@ -62,6 +64,10 @@ def fit(
     chosen, how = as_agent(agent), call_with(Reading, "fit", reading)
     if not isinstance(chosen, Auto | LSPI):
         raise SettingError(f"{chosen.name} learns only online. To fit a log, use auto or lspi.")
+    if as_opposition(chosen.opposition) is not None:
+        raise SettingError(
+            "fit learns only from the logged steps, so it cannot use opposition. Leave that out."
+        )
     if horizon is not None:
         whole("horizon", horizon, most=LONGEST_HORIZON)
     if env is not None and not (observation_space is None and action_space is None):
@@ -84,11 +90,11 @@ def fit(
     with one_blas_thread():
         estimate = Estimator(run, steps, measure).teach()
         is_table = isinstance(run.session.task.observations, Countable)
-        hidden = [] if is_table else depending_on_the_past(steps)
+        memory = depending_on_the_past(steps, is_table)
     run.assessment = Assessment(
-        **estimate._asdict(),
+        **_judged(estimate, memory, how.reward_on_next_row),
         **measure._asdict(),
-        hidden=tuple(hidden),
+        hidden=memory.hidden,
         transitions=int(steps.usable.sum()),
         episodes=len(steps.episodes[0]),
         columns=steps.columns,
@@ -97,6 +103,23 @@ def fit(
         notes=(*steps.notes, *_rounding(steps, run.session), *_sameness(steps)),
     )
     return run
+
+
+def _judged(estimate: Estimate, memory: Memory, shifted: bool) -> dict[str, Any]:
+    """The estimate and its verdict, or else the first reason why the log supports neither."""
+    figures = estimate._asdict()
+    verdict, reproduced = figures.pop("comparison"), figures.pop("reproduced")
+    objections = {
+        "short log": not estimate.held_out,
+        "hidden state": shifted and memory.cause == "late reward",
+        memory.cause: memory.cause is not None,
+        "poor coverage": estimate.coverage < BARELY_COVERED,
+        "back-test": not reproduced,
+    }
+    reason = next((reason for reason, holds in objections.items() if holds), None)
+    if reason is not None:
+        figures |= dict.fromkeys(("value", "low", "high"), math.nan)
+    return figures | {"verdict": "unsupported" if reason else verdict, "reason": reason}
 
 
 def _time_limit(env: Any) -> int | None:

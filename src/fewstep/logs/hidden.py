@@ -1,60 +1,183 @@
 """Checking that the observation is the whole state.
 
-The estimate assumes that what happens next depends only on the observation and the action. If
-earlier rows predict it much better, there is a delay or something unmeasured, and a model of single
-steps can be confidently wrong.
+The estimate assumes that what happens next depends only on the observation and the action. Then
+nothing in earlier rows can predict the errors of a regression on those two. If something does,
+a model of single steps can be confidently wrong.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from fewstep.agents.batch.basis import frame_around, place_features
-from fewstep.core.arrays import Floats
+from fewstep.core.arrays import Floats, Ints
+from fewstep.least_squares import Ridge
 from fewstep.logs.log import Log
-from fewstep.logs.neighbours import thinned
 
-_EXAMPLES, _CENTRES, _OVERLAP = 5000, 256, 3.0
-_CHANGE_LAGS, _ACTION_LAGS = 2, 12
-_OF_THE_ERROR, _OF_THE_WHOLE = 0.4, 0.05  # how much variance the past must explain
+_PIECES, _PIECE = 12, 500  # the runs of rows that a long log is judged by
+_CENTRES, _OVERLAP, _SQUARED = 192, 3.0, 12
+_ACTION_LAGS, _SPANS = 12, (1, 8, 32)
+_CHANCE = 4  # standard deviations
+# The shares of the errors, and of the whole variance, that must be explained.
+_BY_THE_PAST, _BY_MOVES, _BY_BIAS = (0.08, 0.004), (0.3, 1e-5), (0.1, 0.1)
+_FORETOLD, _SLIGHT = 0.1, 0.01  # shares of an action's variance
+# The share of its errors that a late reward keeps, with and without other signs of the past.
+_LATE, _PLAINLY_LATE, _NEGLIGIBLE = 0.9, 0.4, 1e-3
 
 
-def depending_on_the_past(log: Log) -> list[str]:
-    """The names of the readings, or of the reward, that earlier rows help much to predict."""
-    ages = log.ages
-    rows = thinned(np.flatnonzero((ages >= _CHANGE_LAGS) & log.usable & ~log.ended), _EXAMPLES)
-    width = (1 + _CHANGE_LAGS) * log.observations.shape[1] + _ACTION_LAGS * log.actions.shape[1]
-    if len(rows) < 10 * width:
-        return []
+class Memory(NamedTuple):
+    """What earlier rows tell that the observation does not."""
 
-    frame = frame_around(log.observations[rows])
-    points, size = frame.points(log.observations[rows]), log.observations.shape[1]
-    count, rng = min(_CENTRES, len(rows) // 10), np.random.default_rng(0)
-    features = place_features(frame, points, np.eye(size), count, _OVERLAP, rng)(points)
-    actions = _standard(log.actions[rows])
-    crossed = actions[:, :, None] * features[:, None, : 1 + size + count // 8]
-    present = np.hstack([features, actions**2, crossed.reshape(len(rows), -1)])
+    hidden: tuple[str, ...] = ()
+    """The readings, or the reward, that they help to predict."""
+    cause: str | None = None
+    """``"hidden state"``, ``"integrator"``, ``"cost on moves"`` or ``"late reward"``."""
 
-    usual = log.actions[rows].mean(axis=0)
-    past = [log.observations[rows] - log.observations[rows - 1 - k] for k in range(_CHANGE_LAGS)]
-    for lag in range(1, 1 + _ACTION_LAGS):
-        past.append(np.where(ages[rows, None] >= lag, log.actions[rows - lag], usual))
-    changes = log.successors[rows] - log.observations[rows]
-    outcomes = _standard(np.column_stack([changes, log.rewards[rows]]))
-    error = _unexplained(present, outcomes)
-    gain = error - _unexplained(np.hstack([present, _standard(np.hstack(past))]), outcomes)
+
+def depending_on_the_past(log: Log, is_table: bool) -> Memory:
+    steps = _Steps(log, is_table)
+    if np.count_nonzero(steps.ages) < 10 * (_ACTION_LAGS * log.actions.shape[1] + 3):
+        return Memory()
     names = [*log.columns["observation"], *log.columns.get("cost", log.columns.get("reward", []))]
-    return [
-        names[at] for at in np.flatnonzero(gain > np.maximum(_OF_THE_ERROR * error, _OF_THE_WHOLE))
-    ]
+    moves = np.abs(steps.actions - steps.before(steps.actions, 1)) * (steps.ages > 0)[:, None]
+    # Of the moves too, only the part that the present does not tell is of interest.
+    targets = np.hstack([steps.outcomes, _standard(np.hstack([moves, moves**2]))])
+    errors, moves = np.hsplit(steps.residuals(steps.states, steps.actions, targets), [len(names)])
+    persists = [_persists(steps, own) for own in errors.T]
+    hidden = tuple(name for name, holds in zip(names, persists, strict=True) if holds)
+    if any(persists[:-1]):
+        return Memory(hidden, "hidden state")
+    unexplained = errors[:, -1] - _fitted(moves, errors[:, -1])
+    if _is_late(steps, unexplained, _LATE if hidden else _PLAINLY_LATE):
+        return Memory((names[-1],), "late reward")
+    if _explains(moves, errors[:, -1], *_BY_MOVES):
+        return Memory((names[-1],), "cost on moves")
+    if hidden:
+        return Memory(hidden, "hidden state")
+    return _confounding(steps, errors, names)
+
+
+class _Steps:
+    """Runs of consecutive steps, with each column in units of its own spread."""
+
+    def __init__(self, log: Log, is_table: bool) -> None:
+        firsts = np.linspace(0, max(len(log) - _PIECE, 0), _PIECES).astype(int)
+        rows = np.unique(np.minimum(firsts[:, None] + np.arange(_PIECE), len(log) - 1))
+        rows = rows[log.usable[rows] & ~log.terminated[rows]]
+        opens = (np.diff(rows, prepend=-2) > 1) | (log.ages[rows] == 0)
+        self.ages: Ints = np.arange(len(rows)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
+        changes = log.successors[rows] - log.observations[rows]
+        self.states, self.actions = _standard(log.observations[rows]), _standard(log.actions[rows])
+        self.outcomes = _standard(np.column_stack([changes, log.rewards[rows]]))
+        self._is_table = is_table
+
+    def before(self, values: Floats, lag: int) -> Floats:
+        """The values so many steps earlier, or zero where the run is younger than that."""
+        return np.asarray(np.roll(values, lag, axis=0) * (self.ages >= lag)[:, None])
+
+    def mean_before(self, values: Floats, lag: int, span: int) -> Floats:
+        return np.asarray(sum(self.before(values, lag + more) for more in range(span))) / span
+
+    def residuals(self, states: Floats, actions: Floats, targets: Floats) -> Floats:
+        """What these states and actions leave unexplained, allowing for what they fit by chance."""
+        if self._is_table:
+            pairs = np.unique(np.hstack([states, actions]), axis=0, return_inverse=True)[1].ravel()
+            counts = np.bincount(pairs)
+            fitted = np.column_stack([(np.bincount(pairs, it) / counts)[pairs] for it in targets.T])
+            used = len(counts)
+        else:
+            design = _design(states, actions)
+            fitted, used = _fitted(design, targets), design.shape[1]
+        return np.asarray((targets - fitted) * np.sqrt(len(states) / max(len(states) - used, 1)))
+
+
+def _design(states: Floats, actions: Floats) -> Floats:
+    frame, size = frame_around(states), states.shape[1]
+    points, count = frame.points(states), min(_CENTRES, len(states) // 10)
+    rng = np.random.default_rng(0)
+    features = place_features(frame, points, np.eye(size), count, _OVERLAP, rng)(points)
+    crossed = actions[:, :, None] * features[:, None, : 1 + size + count // 8]
+    both = np.hstack([actions, states])[:, :_SQUARED]  # Costs are often quadratic.
+    left, right = np.triu_indices(both.shape[1])
+    return np.hstack(
+        [features, both[:, left] * both[:, right], crossed.reshape(len(states), crossed[0].size)]
+    )
+
+
+def _persists(steps: _Steps, errors: Floats) -> bool:
+    """Whether the errors follow earlier actions, as with dead time, or earlier errors.
+
+    A sensor's noise links each error to the one just before it and does little harm, so that one
+    is passed over.
+    """
+    past = [steps.mean_before(errors[:, None], 2, span) for span in _SPANS]
+    past += [steps.before(steps.actions, lag) for lag in range(1, 1 + _ACTION_LAGS)]
+    return _explains(np.hstack(past), errors, *_BY_THE_PAST)
+
+
+def _confounding(steps: _Steps, errors: Floats, names: list[str]) -> Memory:
+    """Whether the actions may vary because of something unseen, whose effect passes for theirs.
+
+    Only the part of an action that earlier rows do not foretell, such as dither, is free of that
+    doubt. It must exist, and have the same effect as the rest (Hausman, 1978).
+    """
+    later, size = steps.ages >= 2, steps.actions.shape[1]
+    signals = np.hstack([steps.actions, steps.states])
+    earlier = steps.before(signals, 1), steps.before(signals, 2), steps.mean_before(signals, 1, 16)
+    if later.sum() < 30 * signals.shape[1]:
+        return Memory()
+    states, targets = steps.states[later], np.hstack([steps.actions, *earlier])[later]
+    free, past = np.hsplit(steps.residuals(states, states[:, :0], targets), [size])
+    moves = (steps.actions - steps.before(steps.actions, 1))[later]
+    for own, news, move in zip(free.T, (free - _fitted(past, free)).T, moves.T, strict=True):
+        if own.var() < _SLIGHT:
+            continue
+        if news.var() < _FORETOLD * min(own.var(), move.var()):
+            return Memory((), "integrator")
+        # The bias that the news reveals is in the effect of all that the action varies by.
+        share = news.var() / own.var()
+        hidden = tuple(
+            name
+            for name, error in zip(names, errors[later].T, strict=True)
+            if _explains(news[:, None], error, *(share * least for least in _BY_BIAS))
+        )
+        if hidden:
+            return Memory(hidden, "hidden state")
+    return Memory()
+
+
+def _is_late(steps: _Steps, errors: Floats, kept: float) -> bool:
+    """Whether the step before explains a row's reward better than the row's own does."""
+    later, rewards = np.flatnonzero(steps.ages > 0), steps.outcomes[:, -1:]
+    own = np.square(errors[later]).mean()
+    if own < _NEGLIGIBLE:
+        return False
+    arrivals = np.hstack([steps.states[later - 1], steps.states[later]])
+    late = steps.residuals(arrivals, steps.actions[later - 1], rewards[later])
+    return bool(np.square(late).mean() < kept * own)
+
+
+def _fitted(design: Floats, targets: Floats) -> Floats:
+    return np.asarray(design @ Ridge(design, 1e-9 * len(design)).fit(targets))
+
+
+def _explains(design: Floats, errors: Floats, of_errors: float, of_whole: float) -> bool:
+    explained = _fitted(design, errors)
+    # Where the errors are heavy-tailed, the fit rests on few rows and chance explains more.
+    squares = np.square(explained)
+    count = design.shape[1]
+    by_chance = (
+        (np.sqrt(count) + _CHANCE) ** 2
+        * (squares @ np.square(errors - explained))
+        / (squares.sum() + 1e-30)
+    )
+    least = max(of_errors * np.square(errors).sum(), of_whole * len(errors), by_chance)
+    return bool(squares.sum() > least)
 
 
 def _standard(values: Floats) -> Floats:
+    if not len(values):
+        return values
     spread = values.std(axis=0)
     is_real = spread > 1e-6 * np.abs(values).max(axis=0)  # Less is only rounding.
     return np.asarray((values - values.mean(axis=0)) / np.where(is_real, spread, np.inf))
-
-
-def _unexplained(design: Floats, targets: Floats) -> Floats:
-    """The variance that least squares leaves, allowing for what it would fit by chance."""
-    gram = design.T @ design + 1e-6 * np.eye(design.shape[1])
-    errors = targets - design @ np.linalg.solve(gram, design.T @ targets)
-    return np.asarray(np.square(errors).sum(axis=0) / max(len(design) - design.shape[1], 1))

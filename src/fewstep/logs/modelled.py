@@ -2,7 +2,8 @@
 
 One candidate copies the log. The other is the agent's own, held to actions that were tried nearby
 and to the range that was logged: a log of early falls never shows the end of the track, so nothing
-else would stop a policy from drifting there.
+else would stop a policy from drifting there. Where rows are few that policy can be erratic, so for
+continuous actions a linear controller that is fitted to it competes too.
 """
 
 from collections.abc import Iterator
@@ -20,7 +21,10 @@ from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.rows import columns_of
 from fewstep.core.task import Task
 from fewstep.envs import Environment
+from fewstep.logs.behaviour import Cloned
+from fewstep.logs.log import Log
 from fewstep.logs.neighbours import thinned
+from fewstep.logs.set_points import SetPoints
 from fewstep.logs.support import Support
 from fewstep.logs.trials import Candidate, Lesson
 from fewstep.training.run import Run
@@ -32,28 +36,33 @@ _WATCHED, _VALUED, _STEPS = 32, 400, 400
 
 
 class Modelling:
-    splits, halves = 1, 5
+    splits, halves, paired, varied = 1, 5, True, True
 
     def __init__(self, run: Run, whole: Lesson, rng: np.random.Generator) -> None:
         self._run, self._task, self._rng = run, run.session.task, rng
         self._learner: Any = run.session.trainee.learner
         steps = columns_of(whole.rows)
         self._is_monotonous = is_monotonous(steps.rewards, steps.terminated)
+        self._set_points = SetPoints.among(steps)
         self._fenced = np.zeros(self._task.observations.size, bool)
 
     def world(self, lesson: Lesson, spare: Lesson) -> "Regressed":
-        return Regressed(lesson.rows, self._task, self._rng)
+        return Regressed(lesson.rows, self._set_points, self._task, self._rng)
 
     def candidates(self, lesson: Lesson) -> list[Candidate]:
         """The agent keeps its policies from any earlier lesson, and so goes on practising."""
         if self._is_monotonous:
             return [self._memorised(lesson)]
         own = self._practised(lesson)
-        drifting = self._drifting(own, lesson)
+        drifting = self._drifting(own[-1], lesson)
         if (drifting & ~self._fenced).any():
             self._fenced |= drifting
             own = self._practised(lesson)
-        return [self._candidate(self._support.imitating(), copies=True), own]
+        self.varied = self._support.varied
+        return [self._candidate(self._support.imitating(), copies=True), *own]
+
+    def behaviour(self, log: Log, rows: Floats, whole: Lesson) -> Cloned:
+        return Cloned(log, rows, whole.entries, self._support.basis, self._task)
 
     def adopt(self, candidate: Candidate, lesson: Lesson) -> None:
         """Give the run this policy, its values, and the log as it really was."""
@@ -88,7 +97,7 @@ class Modelling:
         self._support = Support(columns_of(lesson.rows), lesson.blocks, basis, self._task)
         return self._candidate(self._support.imitating(), copies=True)
 
-    def _practised(self, lesson: Lesson) -> Candidate:
+    def _practised(self, lesson: Lesson) -> list[Candidate]:
         learner = self._learner._replace(memory=self._learner.memory.keeping(slice(0)))
         rows, seed = _with_fences(lesson.rows, self._fenced), int(self._rng.integers(2**32))
         self._learner = learner.taught(rows, t=0, seed=seed)
@@ -103,7 +112,8 @@ class Modelling:
         confined = np.where(tried, scores, -np.inf).argmax(axis=1)
         if (confined != scores.argmax(axis=1)).mean() > _STRAYING:
             preferences = support.imitating(confined)
-        return self._candidate(preferences, copies=False)
+        linear = [support.imitating(confined, linear=True)] * all(self._task.continuous_actions)
+        return [self._candidate(it, copies=False) for it in (*linear, preferences)]
 
     def _candidate(self, preferences: Floats, copies: bool) -> Candidate:
         support = self._support
@@ -115,10 +125,14 @@ class Modelling:
         return Candidate(preferences, act, support.covers, copies)
 
     def _drifting(self, candidate: Candidate, lesson: Lesson) -> Flags:
-        """The readings that the policy takes out of their logged range."""
+        """The readings that the policy takes out of their logged range, at no cost to itself."""
         starts = self._rng.choice(lesson.starts, _WATCHED)
-        seen = [states[alive] for states, _, alive in self._played(candidate, lesson, starts)]
-        return np.asarray(self._support.outside(np.vstack(seen)).mean(axis=0) > _DRIFTING)
+        usual = np.quantile(columns_of(lesson.rows).rewards, 0.25)
+        unpunished = [
+            (self._support.outside(states) & (paid >= usual - 1e-6 * abs(usual))[:, None])[alive]
+            for states, paid, alive in self._played(candidate, lesson, starts)
+        ]
+        return np.asarray(np.vstack(unpunished).mean(axis=0) > _DRIFTING)
 
     def _played(
         self, candidate: Candidate, lesson: Lesson, states: Floats
@@ -151,7 +165,8 @@ class Regressed:
 
     lanes, checks = 128, 24
 
-    def __init__(self, rows: Floats, task: Task, rng: np.random.Generator) -> None:
+    def __init__(self, rows: Floats, held: Flags, task: Task, rng: np.random.Generator) -> None:
+        self._set_points = SetPoints(columns_of(rows), held)
         rows = rows[thinned(np.arange(len(rows)), 2 * _MODELLED)]
         memory = empty_memory(task.observations.example, task.actions).with_log(rows, rng)
         memory = memory.keeping(np.sort(Experience(memory, rng).evenly(_MODELLED, rng)))
@@ -164,4 +179,5 @@ class Regressed:
         chance = rng.choice(model.disturbances, len(states))
         successors, rewards, ending = model.outcome(model.situation(points), actions, chance)
         ended = rng.random(len(states)) < ending
-        return frame.states(successors), rewards.astype(float) * self._data.reward_unit, ended
+        successors = self._set_points.moved(states, frame.states(successors), rng)
+        return successors, rewards.astype(float) * self._data.reward_unit, ended

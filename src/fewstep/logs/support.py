@@ -17,6 +17,7 @@ _EXAMPLES = 6000
 _RARE = 0.04  # of an even share: an action that is less likely than this counts as untried
 _TAIL = 0.002
 _SETTINGS = 12  # A continuous dimension that was only ever set to this few levels has no others.
+_VARIED = 0.02
 _REACH, _OVERSHOOT = 1.5, 0.03
 
 
@@ -51,6 +52,8 @@ class Support:
             np.quantile(own - features @ habit, [_TAIL, 1 - _TAIL]) if habit.ndim == 1 else None
             for habit, own in zip(self._habits, levels, strict=True)
         ]
+        self.varied = bool(self._unusual(features, levels).mean() > _VARIED)
+        """Whether the log takes other actions than its usual one for the readings."""
 
         # The log covers a state that is about as near to it as its own episodes are to each other.
         self._neighbours, asked = Neighbours(self.states), thinned(np.arange(len(rows)), 1000)
@@ -87,9 +90,9 @@ class Support:
         near = self._neighbours.nearest(states)[1] <= self._reach
         return np.asarray(inside & near & self.tried(states, 1.5)[np.arange(len(states)), actions])
 
-    def imitating(self, actions: Ints | None = None) -> Floats:
+    def imitating(self, actions: Ints | None = None, *, linear: bool = False) -> Floats:
         """Weights (feature, action) that favour these actions in ``states``, or the log's own."""
-        habits = self._habits if actions is None else self._fitted(actions)
+        habits = self._habits if actions is None else self._fitted(actions, linear)
         every = self._levels(np.arange(self._task.actions))
         weights = np.zeros((len(self._features), self._task.actions))
         for habit, levels, count in zip(habits, every, self._task.action_shape, strict=True):
@@ -103,11 +106,22 @@ class Support:
     def regressed(self, states: Floats, targets: Floats) -> Floats:
         return imitation.mean_level(self.features(states), targets, self._features.prior)
 
+    def _unusual(self, features: Floats, levels: tuple[Ints, ...]) -> Flags:
+        odd = [
+            np.abs(own - np.clip(features @ habit, own.min(), own.max())) > 1
+            if habit.ndim == 1
+            else own != (features @ habit).argmax(axis=1)
+            for habit, own in zip(self._habits, levels, strict=True)
+        ]
+        return np.asarray(np.any(odd, axis=0))
+
     def _levels(self, actions: Ints) -> tuple[Ints, ...]:
         return np.unravel_index(actions, self._task.action_shape)
 
-    def _fitted(self, actions: Ints) -> list[Floats]:
+    def _fitted(self, actions: Ints, linear: bool = False) -> list[Floats]:
         features, task = self.features(self.states), self._task
+        if linear:
+            features[:, 1 + self.states.shape[1] :] = 0
         return [
             imitation.mean_level(features, levels, self._features.prior)
             if smooth

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.logs.log import Log
 from fewstep.logs.neighbours import thinned
 
 
@@ -16,6 +17,8 @@ class Lesson(NamedTuple):
     rows: Floats
     blocks: Ints
     starts: Floats
+    entries: Ints
+    """Where the starts stand in the log."""
 
 
 class Candidate(NamedTuple):
@@ -44,12 +47,19 @@ class Teacher(Protocol):
     """How many ways of holding out part of the log it can afford."""
     halves: int
     """How many models of half the log it can afford."""
+    paired: bool
+    """Whether it can afford to play the logged behaviour in each of those too."""
+    varied: bool
+    """Whether the latest lesson shows different actions in like states."""
 
     def candidates(self, lesson: Lesson) -> list[Candidate]:
         """The same kinds of policy for any lesson, from the most cautious to the boldest."""
 
     def world(self, lesson: Lesson, spare: Lesson) -> World:
         """A model of ``lesson``, which may turn to ``spare`` for what that lacks."""
+
+    def behaviour(self, log: Log, rows: Floats, whole: Lesson) -> "Behaviour":
+        """What made the log, whose every entry is in ``rows``."""
 
     def adopt(self, candidate: Candidate, lesson: Lesson) -> None:
         """Give the run one of the latest candidates."""
@@ -104,3 +114,7 @@ class Trial:
             if len(playing) == 0:
                 break
         return returns, covered / lengths
+
+
+Behaviour = Callable[[Trial, World, Lesson], Score]
+"""Plays the logged behaviour in a model, from a lesson's starts."""

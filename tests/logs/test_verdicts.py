@@ -1,0 +1,114 @@
+"""Verdicts on control loops whose true returns are known."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fewstep as fs
+from fewstep.logs.behaviour import _RATES, _averages
+from fewstep.logs.hidden import depending_on_the_past
+from fewstep.logs.reading import Reading, read_log
+
+QUICK = fs.agent("auto", effort=0.4)
+
+
+def loop(control, rows=2000, seed=0, drift=0.0, delay=0, move=0.0, sensor=0.0):
+    """A first-order lag that follows a stepping set point."""
+    rng, table, sent = np.random.default_rng(seed), [], [0.0] * 4
+    x = target = load = 0.0
+    for _ in range(rows):
+        seen = x + sensor * rng.normal()
+        sent = [min(max(float(control(seen, target, rng)), -2), 2), *sent[:-1]]
+        x += 0.2 * (sent[delay] + load - x) + 0.01 * rng.normal()
+        load += -0.01 * load + 0.14 * drift * rng.normal()
+        table.append((seen, target, sent[0], (x - target) ** 2 + move * (sent[0] - sent[1]) ** 2))
+        target = rng.choice([-0.6, 0, 0.6]) if rng.random() < 0.05 else target
+    return pd.DataFrame(table, columns=["x", "target", "action", "cost"])
+
+
+def pi(dither, gain=0.3, integral=0.05):
+    summed = [0.0]
+
+    def control(x, target, rng):
+        summed[0] += integral * (target - x)
+        return gain * (target - x) + summed[0] + dither * rng.uniform(-1, 1)
+
+    return control
+
+
+def deadbeat(x, target, rng):
+    return (target - 0.8 * x) / 0.2
+
+
+def true_return(run):
+    log = loop(lambda x, target, _: run.policy([x, target])[0], rows=4000, seed=1)
+    return -run.assessment.horizon * log.cost.mean()
+
+
+def test_a_sluggish_loop_with_dither_is_improved_on(interpreted):
+    run = fs.fit(loop(pi(0.6)), QUICK, horizon=50)
+    it = run.assessment
+    assert it.verdict == "better"
+    assert it.modelled_return == pytest.approx(it.logged_return, rel=0.25)
+    assert it.logged_return < it.low < true_return(run) < it.high
+
+
+def test_nothing_beats_the_optimal_controller(interpreted):
+    run = fs.fit(loop(deadbeat), QUICK, horizon=50)
+    assert run.assessment.verdict == "unclear"
+    assert run.assessment.low < true_return(run) < run.assessment.high
+
+
+def test_a_model_that_misses_the_logged_return_gives_no_estimate(interpreted):
+    """Rare knocks make nearly all of the cost, and a least-squares model passes them over."""
+    rng, rows, x = np.random.default_rng(0), [], 0.0
+    for knock in np.where(rng.random(2000) < 0.03, rng.choice([-1, 1], 2000), 0):
+        u = -0.2 * x + rng.uniform(-0.05, 0.05)
+        rows.append((x, u, x**2))
+        x += u + knock + 0.005 * rng.normal()
+    it = fs.fit(pd.DataFrame(rows, columns=["x", "action", "cost"]), QUICK, horizon=30).assessment
+    assert (it.verdict, it.reason) == ("unsupported", "back-test")
+    assert all(map(math.isnan, (it.value, it.low, it.high)))
+    assert "Policy's return" not in it.in_words()
+
+
+@pytest.mark.parametrize(
+    ("dither", "plant", "cause"),
+    [
+        (0.5, {}, None),
+        (0.5, {"sensor": 0.02}, None),
+        (0.5, {"drift": 0.3}, "hidden state"),
+        (0.0, {"drift": 0.3}, "integrator"),
+        (0.5, {"delay": 2}, "hidden state"),
+        (0.5, {"move": 0.05}, "cost on moves"),
+        (0.0, {"move": 2.0}, "cost on moves"),
+    ],
+)
+def test_what_the_observation_lacks_is_found(dither, plant, cause):
+    found = depending_on_the_past(read_log(loop(pi(dither), **plant), Reading()), False).cause
+    assert found == cause or (cause, found) == ("integrator", "hidden state")
+
+
+def test_the_previous_action_mends_a_cost_on_moves():
+    log = loop(pi(0.5), move=0.05)
+    log = log.assign(before=log.action.shift()).dropna().reset_index(drop=True)
+    assert depending_on_the_past(read_log(log, Reading()), False).cause is None
+
+
+def test_a_late_cost_is_found_among_continuous_readings():
+    log = loop(pi(0.5))
+    log["cost"] = log.cost.shift(fill_value=0)
+    assert depending_on_the_past(read_log(log, Reading()), False).cause == "late reward"
+
+
+def test_fading_averages_start_afresh_in_each_stretch():
+    signals, ages = np.random.default_rng(0).normal(size=(12, 2)), np.r_[:5, :7]
+    expected, rates = [], _RATES[:, None]
+    for signal, age in zip(signals, ages, strict=True):
+        if age == 0:
+            average = np.tile([signal[0], signals[:, 1].mean()], (len(rates), 1))
+        expected.append(average.ravel())
+        average = average + rates * (signal - average)
+    np.testing.assert_allclose(_averages(signals, 1, ages, np.arange(12)), expected)
