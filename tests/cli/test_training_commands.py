@@ -58,6 +58,9 @@ def test_an_environment_in_the_current_folder_trains(fewstep, tmp_path, interpre
     del gymnasium.registry["Mine-v0"], sys.modules["my_envs"]
     assert "--env MODULE:ID" in fewstep("evaluate a.fewstep")
     assert "Greedy" in fewstep("evaluate a.fewstep --env my_envs:Mine-v0")
+    fewstep("train my_envs:Mine-v0 --env-set left_reward=9 --agent sarsa --steps 300 --out b")
+    for again in ("evaluate b", "train b --resume --steps 1 --test-episodes 1"):
+        assert "mean return 8.8 " in fewstep(again, "--env my_envs:Mine-v0")
 
 
 def test_an_interrupted_run_replaces_no_finished_one(fewstep, monkeypatch, interpreted):

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -26,12 +27,12 @@ def mask_reader(env: Env) -> Callable[[Mapping[str, Any]], Any]:
     owner: Any = next(
         (it for it in [*layers(env), env.unwrapped] if hasattr(it, "action_masks")), None
     )
+    if owner is None:
+        return operator.methodcaller("get", "action_mask")
 
     def read(info: Mapping[str, Any]) -> Any:
         if "action_mask" in info:
             return info["action_mask"]
-        if owner is None:
-            return info.get("action_masks")
         return own() if callable(own := owner.action_masks) else own
 
     return read

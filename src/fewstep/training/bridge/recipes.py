@@ -36,6 +36,12 @@ class Recipe:
         return env
 
 
+def options_meant(named: object, saved: Recipe | None) -> Mapping[str, object] | None:
+    """``MODULE:ID`` only says where a saved run's own id is registered, so its options hold."""
+    id_after_module = named.partition(":")[2] if isinstance(named, str) else None
+    return saved.options if saved and saved.id == id_after_module else None
+
+
 def recipe_for(env: Env) -> Recipe | None:
     """The call to ``gymnasium.make`` that gave this environment, if there was one."""
     spec = env.unwrapped.spec

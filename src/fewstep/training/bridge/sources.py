@@ -38,7 +38,8 @@ def is_simulator(env: AnyEnv) -> bool:
     if not isinstance(env, gymnasium.Env):
         return isinstance(env, Environment)
     parts = [*layers(env), env.unwrapped]
-    return all(is_library_code(part) and "step" not in vars(part) for part in parts)
+    patched = any(getattr(it.step, "__func__", None) is not type(it).step for it in parts)
+    return all(map(is_library_code, parts)) and not patched
 
 
 def is_library_code(layer: Env) -> bool:

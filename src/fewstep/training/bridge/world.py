@@ -14,7 +14,13 @@ from fewstep.training.bridge.attributes import digest, digests_of, settings_of
 from fewstep.training.bridge.copying import CopyError, faithful_copy
 from fewstep.training.bridge.origin import Narrowed, Origin, admitted
 from fewstep.training.bridge.preprocessing import Preprocessing, Stage
-from fewstep.training.bridge.recipes import Recipe, differing, recipe_for, simulator_edits
+from fewstep.training.bridge.recipes import (
+    Recipe,
+    differing,
+    options_meant,
+    recipe_for,
+    simulator_edits,
+)
 from fewstep.training.bridge.sources import AnyEnv, Env, EnvLike, is_simulator, make_env
 from fewstep.training.bridge.spaces import Spaces
 
@@ -106,7 +112,10 @@ class World:
     ) -> Iterator[Testbed]:
         """Where to score the policy: in the environment ``named``, or else as it was trained."""
         with ExitStack() as stack:
-            given = self._spare(spaces, origin, stack) if named is None else make_env(named)
+            if named is None:
+                given: AnyEnv = self._spare(spaces, origin, stack)
+            else:
+                given = make_env(named, options_meant(named, self.saved_recipe))
             if isinstance(named, str) and isinstance(given, gymnasium.Env):
                 stack.callback(given.close)
             env = admitted(given, spaces, origin)

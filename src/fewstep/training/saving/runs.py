@@ -35,7 +35,7 @@ from fewstep.envs import Environment
 from fewstep.training.bridge.codecs import ObservationCodec
 from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.preprocessing import Stage
-from fewstep.training.bridge.recipes import Recipe
+from fewstep.training.bridge.recipes import Recipe, options_meant
 from fewstep.training.bridge.sources import EnvLike
 from fewstep.training.bridge.spaces import Spaces, aligned, describe, from_described
 from fewstep.training.bridge.tasks import bridge_to
@@ -109,7 +109,7 @@ def load_run(
     if unsound := _with_nan(arrays):
         raise DataError(f"{path} is damaged: its {unsound} holds NaN.")
     chosen = None if agent is None else as_agent(agent)
-    world = None if env is None else World(env, options)
+    world = None if env is None else World(env, options or options_meant(env, _recipe(header)))
     try:
         with world.closed_on_error() if world else nullcontext():
             return _rebuild(header, arrays, world, chosen)
@@ -178,11 +178,17 @@ def _saved_world(
             "This run's admissible actions come from your own environment, which a file "
             "cannot hold. Use fs.load(path, env=...)."
         )
-    if header["gymnasium"]:
-        recipe = Recipe(**header["gymnasium"], expected=dict(header.get("attributes", {})))
-        world.saved_recipe = recipe
-        missing = "env" if recipe.expected and recipe.id in ENVIRONMENTS else missing
+    recipe = world.saved_recipe = _recipe(header)
+    if recipe and recipe.expected and recipe.id in ENVIRONMENTS:
+        missing = "env"
     return world, missing
+
+
+def _recipe(header: dict[str, Any]) -> Recipe | None:
+    match header.get("gymnasium"), header.get("attributes", {}):
+        case {"id": str(name), "options": dict(options)}, dict(expected):
+            return Recipe(name, options, expected)
+    return None
 
 
 def _with_nan(arrays: Mapping[str, Any]) -> str | None:
