@@ -28,8 +28,9 @@ from fewstep.logs.spaces import action_space_of, observation_space_of
 from fewstep.logs.yardstick import LONGEST_HORIZON, yardstick
 from fewstep.opposition import as_opposition
 from fewstep.training.bridge.origin import Origin
-from fewstep.training.bridge.sources import EnvLike, make_env
+from fewstep.training.bridge.sources import EnvLike
 from fewstep.training.bridge.spaces import Space, Spaces, bounds_of
+from fewstep.training.bridge.world import World
 from fewstep.training.loop.session import Session
 from fewstep.training.run import Run
 
@@ -74,8 +75,8 @@ def fit(
         raise SettingError("The environment has its own spaces, so give either it or them.")
     if env is None and env_options:
         raise SettingError("Options for an environment need the environment too.")
-    world = None if env is None else make_env(env, env_options)
-    how = replace(how, time_limit=how.time_limit or _time_limit(world))
+    world = None if env is None else World(env, env_options)
+    how = replace(how, time_limit=how.time_limit or _time_limit(world and world.env))
     steps = read_log(log, how)
     if not steps.usable.any():
         raise DataError(f"{steps.source} shows no step together with the observation after it.")

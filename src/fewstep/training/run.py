@@ -42,7 +42,7 @@ class Run:
 
     def __init__(
         self,
-        env: EnvLike,
+        env: EnvLike | World,
         agent: Agent | str = "auto",
         *,
         seed: int = 0,
@@ -51,7 +51,7 @@ class Run:
     ) -> None:
         self.seed = whole("seed", seed, least=0, most=2**128)
         chosen = as_agent(agent)
-        self.world = World(env, env_options)
+        self.world = env if isinstance(env, World) else World(env, env_options)
         with self.world.closed_on_error():
             check_action_bounds(self.env.action_space)
             self._adopt(Session(bridge_to(self.env, chosen), chosen, self.seed, record))
