@@ -67,6 +67,13 @@ def test_gymnasiums_own_environments_have_a_steady_fingerprint(env_id):
     assert not fingerprint(gymnasium.make(env_id)).is_users
 
 
+def test_compiling_a_users_function_does_not_change_its_fingerprint():
+    def double(x):
+        return 2 * x
+
+    assert fingerprint(double) == fingerprint(fs.jitable(double))
+
+
 def test_what_cannot_be_fingerprinted_matches_nothing():
     lock = threading.Lock()
     assert fingerprint(lock) != fingerprint(lock)

@@ -1,5 +1,6 @@
 """A kept run of the user's environment is reused only while it would come out the same."""
 
+import functools
 import importlib
 import os
 import sqlite3
@@ -14,6 +15,11 @@ import pandas as pd
 import pytest
 
 import fewstep as fs
+from fewstep.experiments.cells import plan
+from fewstep.experiments.parcels import packed, run_packed
+from fewstep.experiments.protocol import COLUMNS
+from fewstep.experiments.study import Study
+from fewstep.experiments.trial import Batch
 
 
 class Market(gymnasium.Env):
@@ -177,6 +183,22 @@ def test_an_edit_to_a_module_that_the_environment_calls_discards_the_runs(tmp_pa
     assert with_parts("MU = 1\ndef price(): return MU") == (3, 1)
     assert with_parts("MU = 2\ndef price(): return MU") == (0, 2)
     assert with_parts("MU = 2\ndef price(): return -MU") == (0, -2)
+
+
+def test_an_edit_after_make_reaches_every_run_in_any_process():
+    class Rebuilt(Market, gymnasium.utils.EzPickle):
+        def __init__(self):
+            Market.__init__(self, lambda: 1, paying=first_resets([0]))
+            gymnasium.utils.EzPickle.__init__(self)
+
+    env = Rebuilt()
+    for price in (2, 3):
+        env.price = functools.partial(float, price)
+        asked = {"environments": env, "agents": "sarsa", "steps": 2, "seeds": 1}
+        asked |= {"metric": "training_return", "test_episodes": 0}
+        assert fs.compare(asked, out="out", report=False).runs["final"].tolist() == [price]
+        (record,) = run_packed(packed(Batch(plan(Study.of(asked))[0][0], [0])))
+        assert record.curve[-1, COLUMNS.index("training_return")] == price
 
 
 def test_a_function_that_returns_one_environment_every_time_is_refused():

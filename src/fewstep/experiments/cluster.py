@@ -30,12 +30,10 @@ class Cluster(Engine):
         except ImportError:
             raise SettingError("A cluster needs Dask: pip install 'fewstep[cluster]'.") from None
         self._ours = not isinstance(scheduler, Client)
+        self._client: Any = scheduler
         try:
-            self._client: Any = (
-                Client(scheduler, timeout=_PATIENCE, set_as_default=False)
-                if self._ours
-                else scheduler
-            )  # type: ignore[no-untyped-call]
+            if self._ours:
+                self._client = Client(scheduler, timeout=_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError) as error:
             raise SettingError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
         self._executor = self._client.get_executor(pure=False)

@@ -111,6 +111,8 @@ class _Survey(cloudpickle.Pickler):  # type: ignore[misc]
         elif isinstance(obj, CodeType):
             self.imports |= dis.opmap["IMPORT_NAME"] in obj.co_code[::2]
             return obj.co_code, obj.co_names, obj.co_consts
-        elif isinstance(obj, functools._lru_cache_wrapper):
-            return (obj.__wrapped__,)  # It would be written by name alone.
+        elif type(obj).__name__ in ("_lru_cache_wrapper", "CPUDispatcher"):
+            return (obj.__wrapped__,)  # The one is pickled by name, the other with a random id.
+        elif type(obj) is dict and obj.keys() <= {"dispatcher", "_numba_type_"}:
+            return 0  # A part's method gets these attributes once it is compiled.
         return sorted(obj, key=repr) if type(obj) in (set, frozenset) else None
