@@ -117,7 +117,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_training_imports_nothing_that_only_other_commands_need():
-    heavy = "{'matplotlib', 'pandas', 'pydantic', 'scipy.sparse', 'scipy.special'}"
+    heavy = "{'matplotlib', 'pandas', 'scipy.sparse', 'scipy.special'}"
     program = f"import sys, fewstep.training.api; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 

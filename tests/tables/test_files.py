@@ -4,14 +4,13 @@ import csv
 import io
 
 import pandas as pd
-import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewstep.core.errors import DataError, SettingError
+from fewstep.core.errors import DataError
 from fewstep.tables.text import read_text
-from fewstep.tables.toml import read_toml, setting_error
+from fewstep.tables.toml import read_toml
 from fewstep.tables.writing import csv_text
 
 
@@ -33,21 +32,6 @@ def test_files_that_cannot_be_read(tmp_path):
     for name, message in {"none": "no file", "": "a folder", "bad": "not valid TOML"}.items():
         with pytest.raises(DataError, match=message):
             read_toml(tmp_path / name)
-
-
-def test_findings_become_one_plain_error():
-    class Study(pydantic.BaseModel, extra="forbid"):
-        name: str
-        seeds: list[pydantic.PositiveInt]
-
-    with pytest.raises(pydantic.ValidationError) as caught:
-        Study.model_validate({"seeds": [1, -2], "nmae": "x"})
-    error = setting_error(caught.value, "a.toml")
-    assert isinstance(error, SettingError)
-    assert str(error) == (
-        "In a.toml: 'name' is missing. 'seeds[2]': it should be greater than 0, not -2. "
-        "'nmae' is not a known setting."
-    )
 
 
 @given(st.text('=+-@\t\r\n ,"a1', min_size=1), st.sampled_from([object, "string", "category"]))

@@ -1,13 +1,12 @@
 """The kinds of value in a study's settings: numbers with units, alone or in lists."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
@@ -15,26 +14,8 @@ from fewstep.core.limits import refuse_past
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.units import Dimension, Quantity, is_bare, parse_quantity, parse_unit
 from fewstep.tables.months import month_numbers
-from fewstep.tables.toml import setting_error
 
 MAX_POINTS = 100_000
-
-
-class Settings(BaseModel):
-    """A frozen group of settings, which refuses unknown keys and reports mistakes plainly."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", populate_by_name=True, arbitrary_types_allowed=True
-    )
-
-    def __init__(self, /, **settings: Any) -> None:
-        try:
-            super().__init__(**settings)
-        except ValidationError as error:
-            message = str(setting_error(error))
-            if any(finding["type"] == "extra_forbidden" for finding in error.errors()):
-                message += f" This table takes {', '.join(type(self).model_fields)}."
-            raise SettingError(message) from None
 
 
 @dataclass(frozen=True)
@@ -75,8 +56,8 @@ class Amounts:
 
 
 def _amounts(
-    dimension: Dimension | None, lengths: tuple[int, ...] = (), rates: bool = False
-) -> PlainValidator:
+    dimension: Dimension | None, counts: tuple[int, ...] = (), rates: bool = False
+) -> Callable[[Any], Amounts]:
     """Accept ``115``, ``"50 m3/s"``, a list of those, or ``{values = [...], unit = "cfs"}``."""
 
     def parse(given: Any) -> Amounts:
@@ -87,28 +68,28 @@ def _amounts(
             if set(given) != {"values", "unit"}:
                 raise SettingError('write a list with its unit as {values = [...], unit = "..."}')
             given, unit = given["values"], given["unit"]
-        listed = _listed(given)
-        refuse_past(MAX_POINTS, len(listed), "values in one list")
-        if not listed or (lengths and len(listed) not in lengths):
-            wanted = " or ".join(map(str, lengths)) or "some"
-            raise SettingError(f"it needs {wanted} value(s), not {len(listed)}")
-        amounts = Amounts(tuple(_item(item, dimension, unit, rates) for item in listed))
+        items = listed(given)
+        refuse_past(MAX_POINTS, len(items), "values in one list")
+        if not items or (counts and len(items) not in counts):
+            wanted = " or ".join(map(str, counts)) or "some"
+            raise SettingError(f"it needs {wanted} value(s), not {len(items)}")
+        amounts = Amounts(tuple(_item(item, dimension, unit, rates) for item in items))
         if len({Amounts((item,)).dimension for item in amounts.items}) > 1:
             raise SettingError("give every value in the same kind of unit")
         if amounts.is_bare and any(isinstance(item, Quantity) for item in amounts.items):
             raise SettingError('give each value its unit, or write {values = [...], unit = "..."}')
         return amounts
 
-    return PlainValidator(parse)
+    return parse
 
 
-def _listed(given: Any) -> list[Any]:
+def listed(given: Any) -> list[Any]:
     """A Series that is labelled by month may start in any, as a water year does."""
-    if isinstance(given, pd.Series) and len(given) == 12:
+    if isinstance(given, pd.Series) and len(given) == SEASONS:
         labels = given.index
         dated = isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex)
         months = month_numbers([str(label.month if dated else label) for label in labels])
-        if sorted(months) == list(range(1, 13)):
+        if sorted(months) == list(range(1, SEASONS + 1)):
             return list(given.iloc[np.argsort(months)])
     return list(given) if isinstance(given, list | tuple) or np.ndim(given) else [given]
 
@@ -123,13 +104,13 @@ def _item(given: Any, dimension: Dimension | None, unit: Any, rates: bool) -> Qu
     return quantity.value if bare else quantity
 
 
-Volume = Annotated[Amounts, _amounts("volume", (1,))]
-Volumes = Annotated[Amounts, _amounts("volume")]
-Flow = Annotated[Amounts, _amounts("volume", (1,), rates=True)]
-Flows = Annotated[Amounts, _amounts("volume", rates=True)]
-MonthlyFlows = Annotated[Amounts, _amounts("volume", (1, SEASONS), rates=True)]
-MonthlyLosses = Annotated[Amounts, _amounts(None, (1, SEASONS), rates=True)]
-Length = Annotated[Amounts, _amounts("length", (1,))]
-Lengths = Annotated[Amounts, _amounts("length")]
-Areas = Annotated[Amounts, _amounts("area")]
-Power = Annotated[Amounts, _amounts("power", (1,))]
+volume = _amounts("volume", (1,))
+volumes = _amounts("volume")
+flow = _amounts("volume", (1,), rates=True)
+flows = _amounts("volume", rates=True)
+monthly_flows = _amounts("volume", (1, SEASONS), rates=True)
+monthly_losses = _amounts(None, (1, SEASONS), rates=True)
+length = _amounts("length", (1,))
+lengths = _amounts("length")
+areas = _amounts("area")
+power = _amounts("power", (1,))

@@ -18,7 +18,7 @@ from fewstep.reservoir.seasons import (
     periods_of,
 )
 from fewstep.reservoir.simulator import part_of
-from fewstep.reservoir.study import Source, Study
+from fewstep.reservoir.study_settings import Source, StudySettings
 from fewstep.reservoir.units import factor, parse_unit
 from fewstep.reservoir.works import by_period
 
@@ -52,7 +52,7 @@ class Inputs:
         return part_of(self.months, self.start)
 
 
-def read_inputs(study: Study) -> Inputs:
+def read_inputs(study: StudySettings) -> Inputs:
     reader = _Reader(study)
     inflow = reader.read("Inflow", study.inflow)
     if parse_unit(inflow.unit).dimension != "volume":
@@ -91,7 +91,7 @@ def read_inputs(study: Study) -> Inputs:
 class _Reader:
     """Reads series, parsing the inflow's file once and keeping what the report must mention."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: StudySettings) -> None:
         self.notes: list[str] = []
         self._inflow = study.inflow
         given, sheet = study.inflow.file, study.inflow.options.get("sheet")
@@ -140,7 +140,7 @@ class _Reader:
         return Record(record.volumes, record.unit, data.notes + record.notes)
 
 
-def _bare_flows(study: Study, record: Record) -> list[str]:
+def _bare_flows(study: StudySettings, record: Record) -> list[str]:
     """Beside a record in m3/s, a bare flow could be a rate or a month's volume."""
     dam, rate = study.dam, record.rate
     flows = {

@@ -25,13 +25,13 @@ from fewstep.reservoir.rules.standard import fit_standard
 from fewstep.reservoir.rules.tabulation import tabulate
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import Simulator, yearly_inflow
-from fewstep.reservoir.study import Study
+from fewstep.reservoir.study_settings import StudySettings
 from fewstep.reservoir.works import build_works, gauge
 
 Runs = dict[str, dict[str, Floats]]
 
 
-def run_study(study: Study) -> Results:
+def run_study(study: StudySettings) -> Results:
     replay = replay_of(study.learner)
     inputs = read_inputs(study)
     works = build_works(study.dam, study.objective, inputs.unit, inputs.evaporation_is_depth)
@@ -92,7 +92,7 @@ def run_study(study: Study) -> Results:
     )
 
 
-def _initial_storage(study: Study, inputs: Inputs, simulator: Simulator) -> float:
+def _initial_storage(study: StudySettings, inputs: Inputs, simulator: Simulator) -> float:
     """The storage given, or else the one recorded as the test starts, or else full."""
     capacity = simulator.works.capacity
     if study.dam.initial_storage is not None:

@@ -16,7 +16,7 @@ from fewstep.reservoir.inputs import Inputs
 from fewstep.reservoir.operating_rule import OperatingRule
 from fewstep.reservoir.rule_file import RULE_FILE, rule_text
 from fewstep.reservoir.rules.base import Training
-from fewstep.reservoir.study import Study
+from fewstep.reservoir.study_settings import StudySettings
 from fewstep.tables.writing import csv_text
 
 _KIND = "reservoir study"
@@ -32,7 +32,7 @@ def check_output(folder: PathLike) -> None:
 class Results:
     """Every table covers the held-out years, apart from the storage-yield of the whole record."""
 
-    study: Study
+    study: StudySettings
     inputs: Inputs
     training: Training
     methods: pd.DataFrame
@@ -68,7 +68,7 @@ class Results:
             "inflow_known": self.study.inflow_known,
             "training": {"from": str(dates[0]), "until": str(dates[start - 1])},
             "test": {"from": str(dates[start]), "until": str(dates[-1])},
-            "learner": self.study.learner.model_dump() | learner,
+            "learner": self.study.learner.by_key() | learner,
             "rule": self.rule.method,
             "verdict": asdict(self.verdict),
             "methods": _plain(self.methods).to_dict("index"),

@@ -151,6 +151,15 @@ def test_a_mistaken_dam_is_refused_by_name(simulator_of, change, message):
         simulator_of(**{"capacity": 100, "demand": 5} | change)
 
 
+def test_one_error_names_every_mistake():
+    with pytest.raises(SettingError) as caught:
+        Dam(use_spill="no way", turbines={"max_flow": 1, "head": "1 m", "efficiency": 0}, dead=1)
+    assert str(caught.value).startswith(
+        "'capacity' is missing. 'use_spill': it must be true or false, not 'no way'. 'turbines': "
+        "'efficiency': it must be above 0 and at most 1, not 0. 'dead' is not a known setting."
+    )
+
+
 def test_a_list_may_give_its_unit_once_or_with_each_value():
     once = Dam(capacity=1, demand={"values": [2] * 12, "unit": "cfs"})
     assert once == Dam(capacity=1, demand=["2 cfs"] * 12)

@@ -12,7 +12,7 @@ from fewstep.reservoir.rules.learned import fit_learned
 from fewstep.reservoir.rules.sdp import fit_sdp
 from fewstep.reservoir.rules.standard import fit_standard
 from fewstep.reservoir.simulator import part_of
-from fewstep.reservoir.study import Learner
+from fewstep.reservoir.study_settings import Learner
 
 # From the R package reservoir 1.1.5: the dam and first test year; the penalties of SDP, Markov SDP
 # and foresight; the standard policy's penalty, time reliability, resilience and vulnerability.

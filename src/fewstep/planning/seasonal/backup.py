@@ -74,8 +74,12 @@ class _Season:
 
     def greedy(self, next_value: Floats) -> Floats:
         values = np.array(self.action_values(next_value))
-        rows = np.moveaxis(values, 2, 0).reshape(len(self.actions), -1, self.monotone_over)
-        chosen = _best_monotone(rows, rounding=_ROUNDING * np.abs(values).max())
+        rounding = _ROUNDING * max(values.max(), -values.min())
+        if self.monotone_over == 1:
+            chosen = _first_best(values, rounding, axis=2)
+        else:
+            by_action = np.moveaxis(values, 2, 0).reshape(len(self.actions), -1, self.monotone_over)
+            chosen = _best_monotone(by_action.transpose(2, 0, 1).copy(), rounding).T
         return np.asarray(self.actions[chosen].reshape(*values.shape[:2], -1))
 
 
@@ -92,17 +96,21 @@ def _outcomes(
     return successor, reward
 
 
+def _first_best(values: Floats, rounding: float, axis: int) -> Ints:
+    return np.asarray((values >= values.max(axis, keepdims=True) - rounding).argmax(axis))
+
+
 def _best_monotone(values: Floats, rounding: float) -> Ints:
-    """Choose from ``values[action, row, state]`` the actions with the greatest sum in each row,
-    among those that never fall from one state to the next. Ties go to the first."""
-    totals = values - values.max(axis=0)
-    for state in range(1, totals.shape[2]):
-        totals[..., state] += np.maximum.accumulate(totals[..., state - 1])
-    actions = np.arange(len(totals))[:, None]
-    chosen, highest = np.empty(totals.shape[1:], np.int64), actions[-1]
-    for state in reversed(range(totals.shape[2])):
-        allowed = np.where(actions <= highest, totals[..., state], -np.inf)
-        chosen[:, state] = highest = (allowed >= allowed.max(axis=0) - rounding).argmax(axis=0)
+    """For each last index of ``values[state, action, :]``, which is overwritten, return the actions
+    with the greatest sum among those that never fall from one state to the next."""
+    for state in range(1, len(values)):
+        best_so_far = np.maximum.accumulate(values[state - 1])
+        values[state] += best_so_far - best_so_far[-1]
+    actions = np.arange(values.shape[1])[:, None]
+    chosen, highest = np.empty(values[:, 0].shape, np.int64), actions[-1]
+    for state in reversed(range(len(values))):
+        allowed = np.where(actions <= highest, values[state], -np.inf)
+        chosen[state] = highest = _first_best(allowed, rounding, axis=0)
     return chosen
 
 

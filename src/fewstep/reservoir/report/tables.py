@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from fewstep.reports.page import number
-from fewstep.reservoir.amounts import Settings
 from fewstep.reservoir.evidence.indices import SEVERE, SLIGHT
 from fewstep.reservoir.evidence.verdict import TITLES
 from fewstep.reservoir.results import Results
 from fewstep.reservoir.seasons import SEASONS
+from fewstep.reservoir.settings import Settings
 
 LABELS = {
     method: "SDP" if method == "sdp" else title.removeprefix("the ").capitalize()
@@ -125,7 +125,7 @@ def settings(results: Results) -> pd.DataFrame:
 
 def _flattened(group: Settings, prefix: str = "") -> list[tuple[str, str]]:
     rows = []
-    for key, value in group:
+    for key, value in group.by_key().items():
         if isinstance(value, Settings):
             rows += _flattened(value, f"{prefix}{key}.")
         elif key == "file" and value is not None:

@@ -15,7 +15,7 @@ from fewstep.reservoir.rules.base import Rule, Training
 from fewstep.reservoir.rules.environment import RecordedYears
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import Curves
-from fewstep.reservoir.study import Learner
+from fewstep.reservoir.study_settings import Learner
 from fewstep.schedules import Harmonic
 from fewstep.training.api import train
 
@@ -28,7 +28,7 @@ def replay_of(learner: Learner) -> Replay:
     """Return the replay settings, which also fix what every rival is told about past inflow."""
     if one_of("learner", learner.name, ["replay", *AGENTS]) != "replay":
         return Replay()
-    return call_with(Replay, "learner", learner.model_extra or {})
+    return call_with(Replay, "learner", learner.others)
 
 
 def fit_learned(training: Training, learner: Learner, seed: int) -> Rule:
@@ -44,7 +44,7 @@ def fit_learned(training: Training, learner: Learner, seed: int) -> Rule:
 
 def _with_defaults(learner: Learner) -> tuple[int, dict[str, Any]]:
     """Return the steps and the agent's settings. The defaults take a few seconds."""
-    settings, steps = dict(learner.model_extra or {}), _CHEAP_STEPS
+    settings, steps = dict(learner.others), _CHEAP_STEPS
     if learner.name in _TD_CONTROL:
         settings.setdefault("opposition", "all")
     elif learner.name in _LEAST_SQUARES_CRITICS:

@@ -1,0 +1,86 @@
+"""A study's settings: the record, the dam, the objective and which years to hold out."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from fewstep.core.errors import SettingError
+from fewstep.core.settings import one_of, whole
+from fewstep.reservoir.dam import Dam, Objective
+from fewstep.reservoir.records.options import Options, parse_month
+from fewstep.reservoir.settings import Settings, as_given, flag, setting, text
+
+_RULES = ("recommended", "learned", "sop", "hedging", "sdp")
+
+
+class Source(Settings):
+    """A series in a file or a pandas object, with the options of ``read_inflow``."""
+
+    takes_others = True
+    file: Any = setting(as_given, None)
+    unit: str | None = setting(text, None)
+
+    def check(self) -> None:
+        for key in self.others:
+            one_of("setting", key, ["file", "unit", "from", *Options.__annotations__])
+
+    @property
+    def options(self) -> Any:
+        given = {key: value for key, value in self.others.items() if value is not None}
+        return {"start" if key == "from" else key: str(value) for key, value in given.items()}
+
+
+class Recorded(Settings):
+    """What was measured at the dam. A series without a ``file`` is a column of the inflow's."""
+
+    release: Source | None = setting(Source.of, None)
+    storage: Source | None = setting(Source.of, None)
+    evaporation: Source | None = setting(Source.of, None)
+
+
+class Learner(Settings):
+    """The learner behind the ``learned`` rule. Other keys are its own settings."""
+
+    takes_others = True
+    name: str = setting(text, "replay")
+
+
+def _objective(given: Any) -> Objective:
+    if isinstance(given, str):
+        given = {one_of("objective", given.lower(), ["supply", "hydropower"]): 1}
+    return Objective.of(given)
+
+
+class StudySettings(Settings):
+    """Everything that decides a study's results. ``docs/reservoir-reference.md`` lists the keys."""
+
+    inflow: Source = setting(Source.of)
+    dam: Dam = setting(Dam.of)
+    name: str = setting(text, "Reservoir study")
+    test_from: str | None = setting(lambda given: str(parse_month(given, "it")), None)
+    """The first held-out month. By default the last 30% of the record is held out."""
+    inflow_known: bool = setting(flag, False)
+    objective: Objective = setting(_objective, Objective(supply=1))
+    recorded: Recorded = setting(Recorded.of, Recorded())
+    learner: Learner = setting(partial(Learner.of, shorthand="name"), Learner())
+    rule: str = setting(partial(one_of, "rule", choices=_RULES), "recommended")
+    """The rule to refit on the whole record and hand out."""
+    seed: int = setting(partial(whole, "it", least=0, most=2**32 - 1), 0)
+
+    def __init__(self, /, unit: str | None = None, **given: Any) -> None:
+        def source(value: Any) -> Any:
+            if isinstance(value, Source | None):
+                return value
+            return {"unit": unit, **(value if isinstance(value, Mapping) else {"file": value})}
+
+        if "inflow" in given:
+            given["inflow"] = source(given["inflow"])
+        if isinstance(recorded := given.get("recorded"), Mapping):
+            given["recorded"] = {name: source(value) for name, value in recorded.items()}
+        super().__init__(**given)
+
+    def check(self) -> None:
+        if self.inflow.file is None:
+            raise SettingError("'inflow.file' is missing.")
+        if self.recorded.evaporation and self.dam.evaporation:
+            raise SettingError("Give either dam.evaporation or recorded.evaporation, not both.")
