@@ -2,7 +2,7 @@
 
     python benchmarks/reservoir.py DATA [reference] [rivers] [speed]
 
-DATA holds the records that docs/reservoir-reference.md lists. Times are CPU seconds, once warm.
+DATA holds the records that docs/results.md lists. Times are CPU seconds, once warm.
 """
 
 import argparse
@@ -70,13 +70,14 @@ def penalties(study: Study, inflow_known: bool) -> dict[str, float]:
 
 
 def reference(data: Path) -> None:
+    """R loses whatever spills, so its figures are matched by dams that do so too."""
     for known in (False, True):
         rows = {}
         for river, capacity, demand, year, *theirs in REFERENCE:
             study = Study(
                 inflow=data / f"{river}_monthly_taf.csv",
                 unit="taf",
-                dam=Dam(capacity=capacity, demand=demand),
+                dam=Dam(capacity=capacity, demand=demand, use_spill=False),
                 test_from=year,
             )
             rows[f"{river} {demand}"] = penalties(study, known) | {"R": theirs[known]}

@@ -1,4 +1,4 @@
-"""Droughts and storage-yield, by the sequent-peak method. Neither depends on a rule."""
+"""Droughts and storage-yield, by the sequent-peak method (Thomas and Burden, 1963)."""
 
 from dataclasses import replace
 from itertools import accumulate

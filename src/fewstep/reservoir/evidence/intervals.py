@@ -33,6 +33,7 @@ def block_years(years: int) -> int:
 def compare(penalties: Floats, others: Floats, bound: float = 0.0, seed: int = 0) -> Comparison:
     """Compare two rules' monthly penalties by a paired circular block bootstrap of whole years.
 
+    The method is Politis and Romano's (1992).
     ``bound`` is the part of a total penalty that no rule could avoid.
     """
     yearly = by_year(penalties - others)

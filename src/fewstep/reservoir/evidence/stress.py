@@ -22,8 +22,8 @@ def synthetic_months(training: Months, years: int, seed: int) -> Months:
     """Return new years with the training years' annual mean, variance and persistence.
 
     Yearly totals follow a gamma distribution with lag-one correlation. Each is spread over its
-    months like a recorded year of similar size (the method of fragments). No rule is fitted on
-    this model, so it favours none.
+    months like a recorded year of similar size (the method of fragments: Svanidze, 1980).
+    It is not the model that the rules are fitted on, so that it favours none of them.
     """
     rng = np.random.default_rng(seed)
     # Years are cut in the driest month, where a join disturbs least.

@@ -81,7 +81,10 @@ class Hedging:
 
 
 def fit_hedging(training: Training, seed: int = 0) -> Hedging:
-    """Search the parameters by differential evolution, with the standard policy as one start."""
+    """Search the parameters by differential evolution (Storn and Price, 1997).
+
+    The standard policy is one of the starts.
+    """
     simulator, targets = training.simulator, fit_standard(training).targets
     months, known = part_of(training.months, 1), training.known(training.months, 1)
     full = simulator.full(months.period[0])

@@ -1,5 +1,6 @@
 """Stochastic dynamic programming on a fitted inflow model, as hydrologists practise it.
 
+It follows Stedinger, Sule and Loucks (1984).
 The model is a periodic autoregression in normal scores, with normal errors, on last month's inflow
 and the recent mean. To make the contest fair, the SDP has the learned rule's information, grids,
 cross-validated forecast and backward recursion. Only the source of its probabilities differs.

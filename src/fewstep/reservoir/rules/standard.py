@@ -1,4 +1,4 @@
-"""The standard operating policy: release the demand whenever there is water."""
+"""The standard operating policy (Maass et al., 1962): release the demand while there is water."""
 
 from dataclasses import dataclass
 
