@@ -201,7 +201,7 @@ class OperatingRule:
         cases = np.array(np.broadcast_arrays(storages, inflow, least), dtype=float)
         results = np.empty_like(cases)
         operate_each(self.works, month, self.evaporation[month], cases, results)
-        return np.maximum(least, results[-1])
+        return np.asarray(np.maximum(least, results[-1]))
 
     def _release(
         self, month: int, storage: float, latest: float, recent: float, inflow: float | None

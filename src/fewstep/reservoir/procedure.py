@@ -13,8 +13,8 @@ from fewstep.reservoir.evidence.droughts import firm_yield, storage_yield, worst
 from fewstep.reservoir.evidence.indices import supply_indices, water_account
 from fewstep.reservoir.evidence.stress import stress_tests
 from fewstep.reservoir.evidence.verdict import TITLES, Case, Verdict
+from fewstep.reservoir.findings import Findings
 from fewstep.reservoir.inputs import Inputs, read_inputs
-from fewstep.reservoir.results import Results
 from fewstep.reservoir.rules.base import Rule, Tabulated, Training
 from fewstep.reservoir.rules.foresight import foresight
 from fewstep.reservoir.rules.hedging import fit_hedging
@@ -31,7 +31,7 @@ from fewstep.reservoir.works import build_works, gauge
 Runs = dict[str, dict[str, Floats]]
 
 
-def run_study(study: StudySettings) -> Results:
+def run_study(study: StudySettings) -> Findings:
     replay = replay_of(study.learner)
     inputs = read_inputs(study)
     works = build_works(study.dam, study.objective, inputs.unit, inputs.evaporation_is_depth)
@@ -75,7 +75,7 @@ def run_study(study: StudySettings) -> Results:
         unit=inputs.unit,
         gauge=levels,
     )
-    return Results(
+    return Findings(
         study=study,
         inputs=inputs,
         training=training,

@@ -35,9 +35,10 @@ class Study(StudySettings):
     def run(self) -> "Results":
         """Fit every rule on the training years, and gather the evidence from the held-out ones."""
         from fewstep.reservoir.procedure import run_study
+        from fewstep.reservoir.results import Results
 
         with interruptible():
-            return run_study(self)
+            return Results(**vars(run_study(self)))
 
 
 def _locate(table: object, keys: Iterable[str], folder: Path) -> None:

@@ -23,7 +23,7 @@ def supply_indices(deficit: Floats, demand: Floats) -> dict[str, float]:
     (0.4, 0.667, 0.25)
     """
     asked, failing = demand > 0, deficit.round(_DECIMALS) > 0
-    years_met = (by_year(failing * 1.0) == 0)[by_year(demand) > 0]
+    years_met = (by_year(failing.astype(float)) == 0)[by_year(demand) > 0]
     counted, failing = deficit[asked], failing[asked]
     events = np.flatnonzero(np.diff(failing * 1, prepend=0) > 0)
     worst = np.maximum.reduceat(counted, events)

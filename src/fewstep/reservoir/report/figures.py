@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fewstep.reports.figures import COLOURS, drawing
 from fewstep.reservoir.evidence.indices import by_year
+from fewstep.reservoir.findings import Findings
 from fewstep.reservoir.report.tables import LABELS, NORMAL, VERY_DRY, VERY_WET
-from fewstep.reservoir.results import Results
 from fewstep.reservoir.seasons import SEASONS
 
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _DARK, _GREY = COLOURS
@@ -27,7 +27,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
 _WETNESS = {"very dry": (VERY_DRY, _RED), "normal": (NORMAL, _DARK), "very wet": (VERY_WET, _SKY)}
 
 
-def intervals(results: Results) -> Figure:
+def intervals(results: Findings) -> Figure:
     table = results.comparisons
     with drawing(height=0.9 + 0.36 * len(table)) as figure:
         axes = figure.subplots()
@@ -46,7 +46,7 @@ def intervals(results: Results) -> Figure:
     return figure
 
 
-def operations(results: Results) -> Figure:
+def operations(results: Findings) -> Figure:
     """Storage, release and the running penalty through the held-out years."""
     unit, works = results.inputs.unit, results.training.simulator.works
     shown = {"learned", "sop", "recorded", results.verdict.recommended}
@@ -78,7 +78,7 @@ def operations(results: Results) -> Figure:
     return figure
 
 
-def deficits(results: Results) -> Figure:
+def deficits(results: Findings) -> Figure:
     methods = results.methods.index
     with drawing(height=0.4 + 0.85 * len(methods)) as figure:
         panels = figure.subplots(len(methods), sharex=True, sharey=True)
@@ -94,7 +94,7 @@ def deficits(results: Results) -> Figure:
     return figure
 
 
-def rule_curves(results: Results) -> Figure:
+def rule_curves(results: Findings) -> Figure:
     rule = results.rule
     storages = np.linspace(rule.works.dead, rule.works.capacity, 120)
     with drawing(height=6) as figure:
@@ -120,7 +120,7 @@ def rule_curves(results: Results) -> Figure:
     return figure
 
 
-def storage_yield(results: Results) -> Figure:
+def storage_yield(results: Findings) -> Figure:
     unit, works, table = (
         results.inputs.unit,
         results.training.simulator.works,
@@ -145,7 +145,7 @@ def storage_yield(results: Results) -> Figure:
     return figure
 
 
-def inflow(results: Results) -> Figure:
+def inflow(results: Findings) -> Figure:
     inputs = results.inputs
     years = _years(pd.Series(inputs.dates))
     with drawing(height=2.6) as figure:
@@ -166,7 +166,7 @@ def inflow(results: Results) -> Figure:
     return figure
 
 
-def _run_of(results: Results, method: str) -> pd.DataFrame:
+def _run_of(results: Findings, method: str) -> pd.DataFrame:
     return results.trajectories[results.trajectories["method"] == method]
 
 

@@ -4,13 +4,13 @@ from fewstep.reports.figures import inline_svg
 from fewstep.reports.page import render
 from fewstep.reservoir.evidence import intervals, stress
 from fewstep.reservoir.evidence.verdict import TITLES
+from fewstep.reservoir.findings import Findings
 from fewstep.reservoir.report import figures, tables
-from fewstep.reservoir.results import Results
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import yearly_inflow
 
 
-def report_page(results: Results) -> str:
+def report_page(results: Findings) -> str:
     inputs, summary = results.inputs, results.summary()
     test_months = len(inputs.dates) - inputs.start
     return render(

@@ -11,7 +11,7 @@ import pandas as pd
 from fewstep.reports.page import number
 from fewstep.reservoir.evidence.indices import SEVERE, SLIGHT
 from fewstep.reservoir.evidence.verdict import TITLES
-from fewstep.reservoir.results import Results
+from fewstep.reservoir.findings import Findings
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.settings import Settings
 
@@ -49,7 +49,7 @@ def readable(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
     return pd.DataFrame(shown)
 
 
-def headline(results: Results) -> pd.DataFrame:
+def headline(results: Findings) -> pd.DataFrame:
     columns = ["penalty"]
     if results.rule.works.demand.any():
         columns += ["near_reliability", "volume_reliability", "worst_deficit"]
@@ -58,7 +58,7 @@ def headline(results: Results) -> pd.DataFrame:
     return readable(results.methods, *columns, "final_storage", "carryover")
 
 
-def indices(results: Results) -> pd.DataFrame:
+def indices(results: Findings) -> pd.DataFrame:
     reliabilities = (
         "time_reliability",
         "near_reliability",
@@ -68,7 +68,7 @@ def indices(results: Results) -> pd.DataFrame:
     return readable(results.methods, *reliabilities, "resilience", "vulnerability", "severe_months")
 
 
-def comparisons(results: Results) -> pd.DataFrame:
+def comparisons(results: Findings) -> pd.DataFrame:
     table = readable(results.comparisons.round(9), "difference", "low", "high")
     if table["Low"].isna().all():
         return table[["Method", "Difference"]].rename(columns={"Method": "Rival"})
@@ -81,7 +81,7 @@ def comparisons(results: Results) -> pd.DataFrame:
     return table.rename(columns={"Method": "Rival", "Low": "95% from", "High": "95% to"})
 
 
-def droughts(results: Results) -> dict[str, pd.DataFrame]:
+def droughts(results: Findings) -> dict[str, pd.DataFrame]:
     shortage = ["worst_deficit"] if results.rule.works.demand.any() else []
     return {
         f"{rows['first'].iloc[0]} to {rows['last'].iloc[0]}": readable(
@@ -91,18 +91,18 @@ def droughts(results: Results) -> dict[str, pd.DataFrame]:
     }
 
 
-def stress(results: Results, column: str) -> pd.DataFrame:
+def stress(results: Findings, column: str) -> pd.DataFrame:
     rows = results.stress
     table = rows.pivot_table(column, "method", "scenario", sort=False)
     return readable(table * (100 if column in _SHARES else 1), *rows["scenario"].unique())
 
 
-def balance(results: Results) -> pd.DataFrame:
+def balance(results: Findings) -> pd.DataFrame:
     flows = "inflow", "release", "spill", "evaporation"
     return readable(results.methods, "initial_storage", *flows, "final_storage", "balance_error")
 
 
-def rule_at_a_glance(results: Results, wetness: float) -> pd.DataFrame:
+def rule_at_a_glance(results: Findings, wetness: float) -> pd.DataFrame:
     """The release by month and storage, after inflow of that ``wetness``."""
     rule = results.rule
     active = rule.works.capacity - rule.works.dead
@@ -119,7 +119,7 @@ def rule_at_a_glance(results: Results, wetness: float) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*headings, *(f"At {number(each)}" for each in storages)])
 
 
-def settings(results: Results) -> pd.DataFrame:
+def settings(results: Findings) -> pd.DataFrame:
     return pd.DataFrame(_flattened(results.study), columns=["Setting", "Value"])
 
 
