@@ -15,7 +15,7 @@ from fewstep.tables.writing import csv_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("name", ["Río Año", "m³/s", "Durchfluß °C", "x"])
+@pytest.mark.parametrize("name", ["Río Año", "m³/s", "Durchfluß °C", "x", "€ – Š", "ÿþ"])
 def test_toml_in_any_encoding(tmp_path, name, encoding):
     (tmp_path / "a.toml").write_bytes(f'name = "{name}"\r\n'.encode(encoding))
     assert read_toml(tmp_path / "a.toml") == {"name": name}

@@ -98,6 +98,7 @@ def test_a_mark_that_could_be_either(table, text):
         ("", "no rows"),
         ("a,b\n", "no rows"),
         ('a,b\n1,2\n3,"4\n5,6\n', "line 3: a quotation mark"),
+        ('a,b,c\n1,2,3\n1,2,3\n"4\n5,6\n', "line 4: a quotation mark"),
         ("a,b\n1,2\n3,4,5\n", "line 3 has more cells"),
         ('a,b,c\n1,2,"x\ny"\n\n3,about 4,z\n5,6,z', "line 5, column 'b': 'about 4'"),
         ("a,b,c\n1,about 2,3\n4,5,6\n7,8,9", "line 2, column 'b'"),

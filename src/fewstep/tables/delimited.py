@@ -1,41 +1,44 @@
 """Splitting text into rows of cells."""
 
-import csv
-import io
 import re
-from contextlib import suppress
+from collections.abc import Callable
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv as arrow_csv
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from fewstep.core.errors import DataError
-from fewstep.tables.cells import check_size
-from fewstep.tables.grid import Grid, from_rows, stack
+from fewstep.tables.cells import Cells, Ints, check_size
+from fewstep.tables.grid import Grid, from_rows
 from fewstep.tables.spaced import split_spaced
 
-_EDGE = 30_000  # How many characters at either end may be titles and footnotes.
+_EDGE = 30_000  # How many characters at either end show a file's separator.
 _SPACED_NUMBERS = re.compile(r"\s*[^\s,]+(\s+-?\d+([.,]\d+)*)+\s*")
 
 
 def split_text(text: str, source: str) -> tuple[Grid, str]:
     """Return the cells of ``text``, and the separator between them."""
-    separator, lines = _separator(text), text.count("\n") + 1
-    check_size(source, lines, 1)
+    separator = _separator(text)
+    if '"' in text and " " in text and separator != " ":
+        # Arrow honours a quotation mark only at the very start of a cell.
+        text = re.sub(rf' (?<=[\n{separator}] ) *"', '"', text)
+    # An empty line is added, which is a row of its own unless a quotation is still open.
+    content = text.encode() + b"\n\n"
+    lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+    check_size(source, lines - 1, 1)
     if separator == " ":
         return from_rows(split_spaced(text, source), source), separator
-    # Titles and footnotes make the ends ragged. Between them, a faster parser can usually serve.
-    start, end = text.find("\n", _EDGE) + 1, text.rfind("\n", 0, -_EDGE) + 1
-    if 0 < start < end:
-        with suppress(pa.ArrowInvalid, DataError):
-            head = _split_ragged(text[:start], separator, source, 1)
-            body = _split_regular(
-                text[start:end], separator, source, text.count("\n", 0, start) + 1
-            )
-            tail = _split_ragged(text[end:], separator, source, lines - text.count("\n", end))
-            if body and body[-1].lines[-1] + 1 == tail[0].lines[0]:  # No cell spans lines.
-                return stack([*head, *body, *tail], source), separator
-    return stack(_split_ragged(text, separator, source, 1), source), separator
+    columns, lengths = _split_rows(content, separator, source)
+    heights = np.ones(len(lengths), dtype=int)
+    if len(lengths) != lines:
+        for cells in columns:
+            heights += np.asarray(pc.count_substring(cells, "\n"))
+    starts = np.cumsum(heights) - heights + 1
+    if heights[-1] > 1:
+        raise DataError(f"{source}, line {starts[-1]}: a quotation mark is never closed.")
+    return Grid(columns, lengths, starts), separator
 
 
 def _separator(text: str) -> str:
@@ -58,41 +61,54 @@ def _separator(text: str) -> str:
     return " "
 
 
-def _split_ragged(text: str, separator: str, source: str, line: int) -> list[Grid]:
-    """Split any rows, the first of which stands on ``line``, a batch at a time."""
-    # An empty line is added, which comes out as an empty row unless a quote is still open.
-    stream = io.StringIO(text.removesuffix("\n") + "\n\n")
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
-    rows: list[list[str]] = []
-    grids, starts = [], [line]
-    with suppress(csv.Error):  # A cell that runs on and on.
-        for row in reader:
-            if len(rows) == 10_000:
-                grids.append(from_rows(rows, source, starts[:-1]))
-                rows, starts = [], starts[-1:]
-            rows.append(row)
-            starts.append(line + reader.line_num)
-        if not rows[-1]:
-            return [*grids, from_rows(rows[:-1], source, starts[:-2])]
-        starts.pop()
-    raise DataError(f"{source}, line {starts[-1]}: a quotation mark is never closed.")
+def _split_rows(content: bytes, separator: str, source: str) -> tuple[list[Cells], Ints]:
+    """Return the columns and each row's length, with short rows padded."""
+    odd: list[csv.InvalidRow] = []
 
+    def set_aside(row: csv.InvalidRow) -> str:
+        odd.append(row)
+        return "skip"
 
-def _split_regular(text: str, separator: str, source: str, line: int) -> list[Grid]:
-    """Split rows of one length, or return nothing where the two parsers would differ."""
-    if '"' in text and f"{separator} " in text:
-        return []
-    width = len(next(csv.reader([text[: text.find("\n")][:_EDGE]], delimiter=separator))) or 1
-    check_size(source, 1, width)
-    names = [str(at) for at in range(width)]
-    table = arrow_csv.read_csv(
-        pa.BufferReader(text.encode()),
-        arrow_csv.ReadOptions(column_names=names, use_threads=False),
-        arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    # Arrow takes rows of one length. Titles and the like are padded, and put back in their place.
+    half = len(content) // 2
+    middle = re.sub(b'"[^"\n]*"', b"", content[half : half + _EDGE].partition(b"\n")[2])
+    usual = 1 + mode(line.count(separator.encode()) for line in middle.split(b"\n"))
+    check_size(source, 1, usual)
+    columns = _parse(content, separator, usual, set_aside)
+    lengths = np.full(len(columns[0]) + len(odd), usual)
+    if not odd:
+        return columns, lengths
+    places = np.array([row.number - 1 for row in odd])
+    lengths[places] = [row.actual_columns for row in odd]
+    width = max(usual, int(lengths.max()))
+    check_size(source, len(lengths), width)
+    if odd[-1].number == len(lengths):  # It has swallowed the empty line.
+        odd[-1] = odd[-1]._replace(text=f'{odd[-1].text}\n"')
+    padded = "".join(f"{row.text}{separator * (width - row.actual_columns)}\n" for row in odd)
+    order = np.insert(
+        np.arange(len(columns[0])),
+        places - np.arange(len(odd)),
+        range(len(columns[0]), len(lengths)),
     )
-    grids = []
-    for batch in table.to_batches():
-        grids.append(Grid(batch.columns, np.full(len(batch), width), line + np.arange(len(batch))))
-        line += len(batch)
-    return grids
+    columns += [pa.repeat("", len(columns[0]))] * (width - usual)
+    for at, cells in enumerate(_parse(padded.encode(), separator, width)):
+        columns[at] = pa.concat_arrays([columns[at], cells]).take(order)
+    return columns, lengths
+
+
+def _parse(
+    content: bytes, separator: str, width: int, on_odd: Callable[..., str] | None = None
+) -> list[Cells]:
+    names = [str(at) for at in range(width)]
+    table = csv.read_csv(
+        pa.BufferReader(content),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        csv.ParseOptions(
+            delimiter=separator,
+            ignore_empty_lines=False,
+            newlines_in_values=True,
+            invalid_row_handler=on_odd,
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    return [it.chunk(0) if it.num_chunks == 1 else it.combine_chunks() for it in table.columns]

@@ -18,25 +18,9 @@ class Grid(NamedTuple):
     lines: Ints
 
 
-def from_rows(rows: Sequence[Sequence[str]], source: str, lines: Sequence[int] = ()) -> Grid:
-    """Return the grid of ``rows``, which stand on lines 1, 2, ... unless ``lines`` says else."""
+def from_rows(rows: Sequence[Sequence[str]], source: str) -> Grid:
+    """Return the grid of ``rows``, which stand on lines 1, 2, ..."""
     lengths = np.array([len(row) for row in rows], dtype=int)
     check_size(source, len(rows), int(lengths.max(initial=0)))
     columns = [pa.array(cells, pa.string()) for cells in zip_longest(*rows, fillvalue="")]
-    return Grid(columns, lengths, np.array(lines or range(1, len(rows) + 1), dtype=int))
-
-
-def stack(grids: Sequence[Grid], source: str) -> Grid:
-    """Return the grids one below the other."""
-    lengths, width = np.concatenate([it.lengths for it in grids]), max(len(it[0]) for it in grids)
-    check_size(source, len(lengths), width)
-    columns = [
-        pa.concat_arrays(
-            [
-                it.columns[at] if at < len(it.columns) else pa.repeat("", len(it.lines))
-                for it in grids
-            ]
-        )
-        for at in range(width)
-    ]
-    return Grid(columns, lengths, np.concatenate([it.lines for it in grids]))
+    return Grid(columns, lengths, np.arange(1, len(rows) + 1))

@@ -4,8 +4,7 @@ from fewstep.core.errors import DataError, LimitError
 from fewstep.core.files import PathLike, as_path
 
 MAX_FILE_BYTES = 1_000_000_000
-# A table holds too few words to tell many code pages apart, so Unicode and then Western lead.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932", "gb18030", "cp1251"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
 def read_bytes(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> bytes:
@@ -27,24 +26,20 @@ def read_bytes(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> bytes:
 
 
 def decode(content: bytes, name: str) -> str:
-    """Return ``content`` as text, whatever its encoding, with every line ending in a newline."""
+    """Return UTF-8, UTF-16 or Windows-1252 as text, with every line ending in a newline."""
     from charset_normalizer import from_bytes
 
-    match = min(
-        from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False),
-        key=lambda it: (
-            not it.encoding.startswith("utf"),
-            it.chaos > 0.2,
-            "cp1252" not in it.could_be_from_charset,
-        ),
-        default=None,
+    # A table holds too few words to judge by, so none is sampled: the first valid encoding wins.
+    text = str(
+        from_bytes(
+            content, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        ).best()
     )
-    if match is None or "\0" in str(match)[:1000]:
+    if "\0" in text[:1000]:
         raise DataError(f"{name} is not a text file. Save it as UTF-8 text.")
-    text = str(match)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> str:
-    """Return the text of a file, whatever its encoding and line ends."""
+    """Return the text of a file, as :func:`decode` gives it."""
     return decode(read_bytes(path, max_bytes=max_bytes), str(path))

@@ -193,7 +193,6 @@ def test_month_names(read, language, width):
         ("de", "cp1252"),
         ("pt", "utf-16"),
         ("pl", "cp1250"),
-        ("ru", "cp1251"),
         ("ja", "shift_jis"),
     ],
 )
