@@ -13,6 +13,9 @@ Where = Annotated[Text, Option(metavar="NAME=VALUE", help="Read only the rows th
 From = Annotated[Text, Option("--from", metavar="YYYY-MM", help="The first month.")]
 Until = Annotated[Text, Option(metavar="YYYY-MM", help="The last month, which is included.")]
 Fill = Annotated[Text, Option(help="Fill gaps: linear, seasonal or zero. Without it, they stop.")]
+Missing = Annotated[
+    list[str] | None, Option(metavar="CODE", help="A further code for a missing value. Repeatable.")
+]
 Negatives = Annotated[Text, Option(help="Negative values: keep (the default) or zero.")]
 Duplicates = Annotated[Text, Option(help="Of differing values for a date: first, last or mean.")]
 DateOrder = Annotated[Text, Option(help="dmy, mdy or ymd, if the dates leave it open.")]
@@ -36,6 +39,7 @@ def inflow(
     start: From = None,
     until: Until = None,
     fill: Fill = None,
+    missing: Missing = None,
     negatives: Negatives = None,
     duplicates: Duplicates = None,
     date_order: DateOrder = None,
@@ -58,6 +62,7 @@ def inflow(
         start=start,
         until=until,
         fill=fill,
+        missing=missing,
         negatives=negatives,
         duplicates=duplicates,
         date_order=date_order,

@@ -63,6 +63,7 @@ def study(
     start: reading.From = None,
     until: reading.Until = None,
     fill: reading.Fill = None,
+    missing: reading.Missing = None,
     negatives: reading.Negatives = None,
     duplicates: reading.Duplicates = None,
     date_order: reading.DateOrder = None,

@@ -27,7 +27,7 @@ FEWEST_TRAINING_MONTHS = 5 * SEASONS
 FEWEST_TEST_MONTHS = SEASONS
 _TEST_SHARE = 0.3
 # How the inflow's file is written holds for its other columns too.
-_FILE_OPTIONS = ("sheet", "date_order", "decimal", "first_month")
+_FILE_OPTIONS = ("sheet", "date_order", "decimal", "first_month", "missing")
 
 
 @dataclass(frozen=True)

@@ -26,20 +26,23 @@ _ACRE_FOOT = 1233.48183754752
 _SIZES: dict[Dimension, dict[str, float]] = {
     "volume": {
         "m3 cubicmetre cubicmeter": 1.0,
-        "Mm3 hm3 mcm millionm3 miom3 10^6m3 1e6m3 millioncubicmetre millioncubicmeter": 1e6,
-        "km3 bcm 10^9m3": 1e9,
-        "dam3 tcm 1000m3 10^3m3": 1e3,
+        "Mm3 hm3 mcm": 1e6,
+        "km3 bcm": 1e9,
+        "dam3 tcm": 1e3,
         "L litre liter": 1e-3,
         "ML megalitre megaliter": 1e3,
         "GL gigalitre gigaliter": 1e6,
         "af acft acreft acrefoot acrefeet": _ACRE_FOOT,
-        "taf kaf 1000af thousandacrefeet": 1e3 * _ACRE_FOOT,
-        "maf millionacrefeet": 1e6 * _ACRE_FOOT,
+        "taf kaf": 1e3 * _ACRE_FOOT,
+        "maf": 1e6 * _ACRE_FOOT,
         "ft3 cf cuft cubicfoot cubicfeet": _FOOT**3,
         "Mcft": 1e6 * _FOOT**3,
         "TMC tmcft": 1e9 * _FOOT**3,
         "cfs-day sfd dsf": DAY * _FOOT**3,
-        "Mgal": 3785.411784,  # A million US gallons.
+        "gal gallon usgal usgallon": 3.785411784e-3,
+        "Mgal": 3785.411784,
+        "impgal": 4.54609e-3,
+        "Mimpgal": 4546.09,
     },
     "length": {
         "m metre meter masl mamsl mahd msnm maod": 1.0,
@@ -73,7 +76,23 @@ _RATES = {
     **dict.fromkeys(["cfs", "cusec", "secft", "secondfeet"], "ft3/s"),
     **dict.fromkeys(["cms", "cumec", "m3s1"], "m3/s"),
     **{"lps": "l/s", "mld": "ml/d", "mgd": "mgal/d", "afd": "af/d", "afy": "af/y"},
+    **{"kcfs": "1000ft3/s", "usmgd": "mgal/d", "imgd": "mimpgal/d", "migd": "mimpgal/d"},
 }
+# The power of ten of each word that may stand before a unit of volume.
+SCALE_WORDS = {
+    "hundred": 2,
+    "thousand": 3,
+    "lakh": 5,
+    "million": 6,
+    "mio": 6,
+    "crore": 7,
+    "billion": 9,
+}
+_FACTOR = re.compile(
+    rf"(?:[x×*] ?)?(?:(?P<word>{'|'.join(SCALE_WORDS)})s?\.?"
+    r"|(?:10\^|1e\+?)(?P<power>-?\d\d?)|1(?P<zeros>00+|0*(?:[,. ]000)+)'?s?)(?: of )?(?P<unit>\D.*)"
+)
+_IMPERIAL = re.compile(r"\b(imperial|imp|uk|british)\b")
 _CHOICES: dict[Dimension, str] = {
     "volume": "m3, Mm3 (hm3, MCM), km3, ML, GL, af, taf, maf, TMC, "
     "or a rate such as m3/s, cfs, L/s, ML/day or taf/month",
@@ -106,18 +125,22 @@ class Unit:
     def total(self) -> "Unit":
         """The unit in which to give a month's amount: taf for cfs, Mm3 for m3/s, ML for ML/day."""
         if self.per == "s" and self.dimension == "volume":
-            return parse_unit("taf" if self.amount == "ft3" else "Mm3")
+            return parse_unit("taf" if self.amount.endswith("ft3") else "Mm3")
         return replace(self, per=None)
 
     def __str__(self) -> str:
         return self.name
 
 
+def _plain(text: str) -> str:
+    """Return a spelling in lower case and in plain characters, with 10⁶ as 10^6."""
+    text = unicodedata.normalize("NFKC", re.sub("10(?=[⁻²³⁰-⁹])", "10^", text))
+    return re.sub(r"\s(per|a)\s", "/", text.lower().strip()).replace("**", "^").replace("−", "-")
+
+
 def _key(text: str) -> str:
     """Reduce a spelling to what tells units apart."""
-    text = unicodedata.normalize("NFKC", text.replace("10⁶", "10^6").replace("10³", "10^3"))
-    text = re.sub(r"\s(per|a)\s", "/", text.lower()).replace("**", "^")
-    return re.sub(r"(?<!10)\^|[-−\s_.·]", "", text)
+    return re.sub(r"[-^\s_.·]", "", _plain(text))
 
 
 _AMOUNTS = {
@@ -129,15 +152,43 @@ _AMOUNTS = {
 
 
 def find_unit(text: str) -> Unit | None:
-    """Return the unit that ``text`` spells, if there is one."""
+    """Return the unit that all of ``text`` spells, if there is one.
+
+    >>> [str(find_unit(it)) for it in ("lakh cusecs", "thousands of m³", "imperial mgd", "big m3")]
+    ['10^5 ft3/s', 'dam3', 'Mimpgal/day', 'None']
+    """
+    text = re.sub(r"^lacs?(?= (cu|ac))", "lakh", _plain(text))  # Elsewhere a lac is a lake.
+    text = re.sub(r"^k[ _]m(?=\^?3)", "thousand m", text)  # Not km3.
+    if _IMPERIAL.search(text):
+        unit = find_unit(_IMPERIAL.sub("", text))
+        if unit is None or not re.search(r"(^| |M)gal", unit.amount):
+            return None
+        return _times(
+            replace(_AMOUNTS["impgal"], per=unit.per),
+            round(math.log10(unit.size / _AMOUNTS["gal"].size)),
+        )
     key = _key(text)
-    amount, slash, period = _RATES.get(key.removesuffix("s"), _RATES.get(key, key)).partition("/")
+    rate = _RATES.get(key.removesuffix("s"), _RATES.get(key))
+    if scale := _FACTOR.fullmatch(rate or text):
+        power = SCALE_WORDS.get(scale["word"]) or int(scale["power"] or scale["zeros"].count("0"))
+        unit = find_unit(scale["unit"])
+        return _times(unit, power) if unit and unit.dimension == "volume" else None
+    amount, slash, period = (rate or key).partition("/")
     unit = _AMOUNTS.get(amount)
     if unit is None and len(amount) > 4:  # Only whole words take a plural.
         unit = _AMOUNTS.get(amount.removesuffix("s"))
     if unit is None or (slash and period not in _PERIODS):
         return None
     return replace(unit, per=_PERIODS.get(period))
+
+
+def _times(unit: Unit, power: int) -> Unit:
+    """Return ``10 ** power`` of a unit, under its own name if it has one."""
+    size = unit.size * 10.0**power
+    for known in sorted(_AMOUNTS.values(), key=lambda it: it.amount[-1] != unit.amount[-1]):
+        if known.dimension == "volume" and math.isclose(known.size, size):
+            return replace(known, per=unit.per)
+    return replace(unit, amount=f"10^{power} {unit.amount}", size=size)
 
 
 def parse_unit(unit: str | Unit, dimension: Dimension | None = None) -> Unit:

@@ -20,6 +20,7 @@ MAX_COLUMNS = 10_000
 MAX_CELLS = 200_000_000
 
 NUMBER = r"[-+−]?[.,]?\p{Nd}[\p{Nd}.,'\x{2019}\pZ]*([eE][-+]?\d+)?"
+FLAGGED_NUMBER = rf"{NUMBER}\s*(\PN*|\pL.{{0,5}})"  # With a flag or a unit after it.
 YEAR = r"(?i:wy ?)?(1[5-9]|2[01])\d\d(\.0| ?[*年].*| ?\(\w\))?"
 DATE = (
     r"(\pL+\.?,? )?\d{1,4}([-/. ]+\d{1,2}[-/. ]+\d{2}|[-/. ]*\pL{3,}.*\d\d|年).*"

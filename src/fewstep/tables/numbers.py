@@ -110,7 +110,10 @@ def _decimal_mark(table: Table, column: int, cells: Cells) -> str:
     is_usual = has_hundreds if has_comma else not (has_hundreds or table.separator)
     if not marks and ((is_usual and not is_mixed) or (table.separator == "," and not has_comma)):
         return "."
+    row = int(doubtful.argmax())
+    whole, mark, rest = re.split("([.,])", cells[row].as_py())
+    other = "," if mark == "." else "."
     raise DataError(
-        f"{table.place(int(doubtful.argmax()), column)} could have thousands or decimals. "
-        "Give the decimal mark with --decimal . or --decimal ,"
+        f"{table.place(row, column)} could have thousands or decimals. Give --decimal {mark} if it "
+        f"is {whole} and a fraction, or --decimal {other} if it is {whole}{rest}."
     )

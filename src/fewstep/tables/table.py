@@ -117,8 +117,8 @@ class Table:
         if self.widths is not None and (self.widths > spare).any():
             raise DataError(
                 f"{self.source}, line {self.lines[np.argmax(self.widths > spare)]} has more cells "
-                "than the header. Name every column, and put quotes around any number that holds "
-                "the separator."
+                "than the header. If the separator cuts a number in two, as in 1,234 or 2,5, put "
+                "quotes around such numbers. Only if no number is cut, name the further columns."
             )
 
 

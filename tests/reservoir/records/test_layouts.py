@@ -116,7 +116,10 @@ DAILY_FILES = {
 
 @pytest.mark.parametrize(("header", "row"), DAILY_FILES.values(), ids=DAILY_FILES)
 def test_daily_files(read, header, row):
-    check(read(lines(header, row)))
+    if "00060" in header + row:
+        check(read(lines(header, row), None, to="cfs-day"))
+    else:
+        check(read(lines(header, row)))
 
 
 MONTHLY_FILES = {
@@ -139,7 +142,11 @@ MONTHLY_FILES = {
 
 @pytest.mark.parametrize(("header", "row"), MONTHLY_FILES.values(), ids=MONTHLY_FILES)
 def test_monthly_files(read, header, row):
-    check(read(lines(header, row, MONTHLY)))
+    if "00060" in row:
+        rates = MONTHLY / MONTHLY.index.days_in_month
+        check(read(lines(header, row, rates), None, to="cfs-day"))
+    else:
+        check(read(lines(header, row, MONTHLY)))
 
 
 def test_newest_first_with_a_total_and_a_footnote(read):

@@ -50,7 +50,7 @@ def test_columns_and_units_can_be_given(read):
 @pytest.mark.parametrize(
     ("text", "settings", "message"),
     [
-        (CLEAN.replace("(Mm3)", "(1000 acre-ft)"), {}, "storage.unit"),
+        (CLEAN.replace("(Mm3)", "(acre-ft x 1000)"), {}, "storage.unit"),
         (CLEAN.replace("Area (km2)", "Live storage (Mm3)"), {}, "storage.column"),
         (CLEAN.replace("432.5", "n/a"), {}, "line 3, column 'Elevation"),
         (CLEAN, {"level": {"unit": "ft"}}, "both ft and m"),

@@ -5,17 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewstep.reservoir.records.years import (
-    Years,
-)
+from fewstep.reservoir.records.years import Years
 from fewstep.tables.cells import Floats, Ints, matches, sample
-from fewstep.tables.dates import (
-    TIME,
-    Dates,
-    Days,
-    read_months,
-    read_times,
-)
+from fewstep.tables.dates import TIME, Dates, Days, read_months, read_times
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.table import Table, fold
 
@@ -23,7 +15,13 @@ _MONTH = (
     r"(^| )(months?|mon|mo|mnth|mth|mm|mes|mese|mois|monat|maand|manad|maned|ay|bulan|месяц|月)"
 )
 _DAY = r"^(days?|dd|dy|d|dia|jour|tag|giorno|dag|dzien|den|gun|hari|день|日)"
-_HOUR = r"(hour|hr|hh|hora|heure|stunde)"
+_HOUR = r"^(hour|hr|hh|hhmm|time|hora|heure|stunde|zeit|uhrzeit)$"
+DATE_NAMES = r"\b(date\w*|dat[ao]|datum|fecha|time\w*|tarih|tanggal|дата|日期|period|month|day)\b"
+OTHER_STEPS = (
+    r"(iso ?)?weeks?|wk|kw|woche|semana|semaine|settimana|uke|vecka|de[ck]ad[ea]?|decena"
+    r"|(ten|10) ?da(y|ily)|pentade?|fortnight|quincena|quarter|qtr|season"
+)
+STEPS_READ = "A record must be daily, monthly or finer than daily."
 
 
 class Dated(NamedTuple):
@@ -57,8 +55,13 @@ def times_of_day(table: Table, among: list[int]) -> Floats:
     for at in among:
         if matches(sample(table.columns[at]), rf"(?i){TIME}").mean() > 0.5:
             return read_times(table.text(at))
-    hours = named_like(table, f"^{_HOUR}$", among)
-    return _whole(table, hours[0]).astype(float) * 3600 if hours else np.zeros(len(table))
+    hour, minute = (
+        next((_whole(table, at) for at in named_like(table, name, among)), np.zeros(len(table)))
+        for name in (_HOUR, "^minute$")
+    )
+    if hour.max() > 24:  # Written as 0630.
+        hour, minute = np.divmod(hour, 100)
+    return hour * 3600.0 + minute * 60
 
 
 def month_column(table: Table, among: list[int]) -> tuple[int, Ints] | None:

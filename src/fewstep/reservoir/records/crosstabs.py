@@ -35,6 +35,8 @@ def month_header(table: Table) -> MonthRun | None:
             break
     else:
         return None
+    if not run.named and any(re.fullmatch(r"\D*14\D*", it) for it in row[max(run.places) :]):
+        return None  # The first twelve of more weeks, days or gauges.
     rest = ["" if at in run.places else label for at, label in enumerate(row)]
     again = find_months(rest) if run.named else None
     if again and again.named and matches(sample(table.columns[again.places[0]]), NUMBER).all():
@@ -60,7 +62,8 @@ def years_by_months(
         return None
     if run is None:
         columns = list(range(year[0] + 1, len(table.columns)))[:12]
-        if any(table.names) or len(columns) < 12:
+        # After the months, a total, a mean and the extremes may follow.
+        if any(table.names) or not 12 <= len(table.columns) - year[0] - 1 <= 16:
             return None
     elif table.separator == " " and not any(table.names) and min(columns) != year[0] + 1:
         raise DataError(f"The header of {table.source} does not line up with its columns.")

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from fewstep.core.errors import DataError, SettingError
+from fewstep.core.errors import SettingError
 from fewstep.reservoir.records.calendar import (
+    DATE_NAMES,
     Dated,
     at_midnight,
     carried_down,
@@ -21,6 +22,7 @@ from fewstep.reservoir.records.crosstabs import (
     years_by_months,
 )
 from fewstep.reservoir.records.options import Options, parse_month
+from fewstep.reservoir.records.undated import undated
 from fewstep.reservoir.records.years import (
     Years,
     first_calendar_years,
@@ -33,12 +35,7 @@ from fewstep.tables.dates import Dates, looks_like_dates, make_days, read_dates,
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.table import Table
 
-_DATE = r"\b(date\w*|dat[ao]|datum|fecha|time\w*|tarih|tanggal|дата|日期|period|month|day)\b"
 _LATER_DATE = r"\b(obs|end|to|until|fin|bis|modif\w*|updat\w*)\b"
-
-
-class UndatedError(DataError):
-    """A table has none of the layouts of a record."""
 
 
 def find_layout(table: Table, options: Options) -> Dated:
@@ -53,7 +50,7 @@ def find_layout(table: Table, options: Options) -> Dated:
         or years_by_months(table, run, first_month)
         or months_by_years(table, first_month)
         or _serial_dates(table)
-        or _undated(table, first_month)
+        or undated(table, first_month)
     )
     if dated.table is table:
         table.check_widths()
@@ -71,7 +68,9 @@ def _date_column(table: Table, options: Options) -> Dated | None:
     if not found or (len(table) > 1 and variety[found[0]] == 1):
         return None
     later = named_like(table, _LATER_DATE, found)
-    column = min(found, key=lambda at: (at in later, at not in named_like(table, _DATE, found)))
+    column = min(
+        found, key=lambda at: (at in later, at not in named_like(table, DATE_NAMES, found))
+    )
     # A water year such as 2001-02 is spelled like a month.
     if (years := read_years(sample(table.columns[column]).to_pylist(), named=False)) and years.span:
         return None
@@ -114,28 +113,15 @@ def _year_and_day(table: Table, column: int, years: Years) -> Dated | None:
 
 def _serial_dates(table: Table) -> Dated | None:
     """One row per reading, dated by a spreadsheet's day numbers."""
-    named = named_like(table, _DATE, others(table))
+    named = named_like(table, DATE_NAMES, others(table))
     for at in named or others(table)[:1]:
         values = parse_numbers(table, at, decimal=".")
         known = values[np.isfinite(values)]
         steps = np.abs(np.diff(np.floor(known)))
         # Small numbers count rows, days of the year or years.
         if len(steps) and known.max() > (366 if named and np.median(steps) > 27 else 2200):
-            regular = np.isin(steps, (0, 1, 28, 29, 30, 31)).mean() > 0.8 and steps.any()
+            usual = range(32) if named else (0, 1, 28, 29, 30, 31)
+            regular = np.isin(steps, usual).mean() > 0.8 and steps.any()
             if regular and known.min() > 1 and known.max() < 110_000:
                 return Dated(table, read_serial_dates(values), others(table, at))
     return None
-
-
-def _undated(table: Table, first_month: np.datetime64 | None) -> Dated:
-    """One row per month, from the month that the user gives."""
-    if first_month is None:
-        raise UndatedError(
-            f"{table.source} has no dates that can be read. It needs a column of dates, columns of "
-            "year and month, or years against twelve months. If it holds one value per month, give "
-            "--first-month. If its month names are in a legacy encoding, save it as UTF-8."
-        )
-    if table.separator and np.ptp(table.lines) >= len(table):
-        raise DataError(f"{table.source} has no dates, so it must not have empty lines.")
-    days = (first_month + np.arange(len(table))).astype("M8[D]")
-    return Dated(table, at_midnight(days), others(table))

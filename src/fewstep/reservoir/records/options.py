@@ -23,6 +23,8 @@ class Options(TypedDict, total=False):
     until: object
     """The last month or year, which is included."""
     fill: str | None
+    missing: object
+    """Further codes that stand for a missing value: one, or a list."""
     negatives: str | None
     duplicates: str | None
     date_order: str | None

@@ -8,11 +8,19 @@ import pandas as pd
 
 from fewstep.core.errors import DataError, FewstepError, SettingError
 from fewstep.core.files import PathLike
-from fewstep.reservoir.records.layouts import UndatedError, find_layout
+from fewstep.reservoir.records.layouts import find_layout
 from fewstep.reservoir.records.options import Options, check_options, parse_month
 from fewstep.reservoir.records.series import Readings
 from fewstep.reservoir.records.stated_units import settle_unit
-from fewstep.reservoir.records.steps import fill_gaps, following, is_monthly, spans, step_dates
+from fewstep.reservoir.records.steps import (
+    coarser_part,
+    fill_gaps,
+    following,
+    is_monthly,
+    spans,
+    step_dates,
+)
+from fewstep.reservoir.records.undated import UndatedError
 from fewstep.reservoir.records.values import (
     INFLOW_NAMES,
     STORAGE_NAMES,
@@ -135,13 +143,15 @@ def _readings(
     if where := options.get("where"):
         table = select_rows(table, where)
     dated = find_layout(table, options)
-    column, picked = choose_column(dated, options.get("column"), telling)
+    column, alone = choose_column(dated, options.get("column"), telling)
     steps = step_dates(dated.dates.days, table.source)
-    unit = settle_unit(dated.table, column, unit, "month" if is_monthly(steps) else "day")
+    step = "month" if is_monthly(steps) else "day"
+    unit = settle_unit(dated.table, column, unit, step, alone=alone)
     to = parse_unit(options.get("to") or unit.total, unit.dimension)
     if to.per not in (None, "month"):
         raise SettingError(f"--to must be a month's amount, such as {to.total}, not the rate {to}.")
-    values, unreadable = read_values(dated.table, column, unit, options.get("decimal"))
+    values, unreadable = read_values(dated.table, column, unit, options)
+    picked = not alone and options.get("column") is None
     notes = [f"The column '{dated.table.title(column)}' was read."] if picked else []
     readings = Readings(dated, column, steps, values, start, until, [*notes, *dated.dates.notes])
     if options.get("fill") is None:
@@ -187,9 +197,12 @@ def _mended(
     if (gaps := dates[used & np.isnan(values)]).size:
         missing = f"for {spans(gaps)}{readings.written_in_gaps(gaps)}"
         if (fill := options.get("fill")) is None:
+            advice = ", or give --fill linear, seasonal or zero."
+            if other_step := coarser_part(dates[used & ~np.isnan(values)]):
+                advice = f". Its readings are not daily from {other_step}."
             raise DataError(
                 f"{readings.dated.table.source} has no value {missing}. Choose other months with "
-                "--from and --until, or give --fill linear, seasonal or zero."
+                f"--from and --until{advice}"
             )
         values, how = fill_gaps(dates, values, fill)
         if fill != "keep" and (unfilled := dates[used & np.isnan(values)]).size:

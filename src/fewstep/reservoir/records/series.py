@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fewstep.core.errors import DataError
-from fewstep.reservoir.records.calendar import Dated
+from fewstep.reservoir.records.calendar import OTHER_STEPS, STEPS_READ, Dated, named_like, others
 from fewstep.reservoir.records.steps import by_day, following, is_monthly, spans
 from fewstep.tables.cells import Floats, Ints, Mask
-from fewstep.tables.dates import Days
+from fewstep.tables.dates import Days, distinct
 from fewstep.tables.table import listing
 
 _TICKS = 1_000_000  # More than the seconds of a day, so that date and time pack into one key.
@@ -51,9 +51,12 @@ class Readings:
     def refuse(self, unreadable: Mask) -> None:
         """Refuse a cell that has digits but is not a number: it is more than a gap."""
         if (rows := np.flatnonzero(unreadable & self.wanted(self.steps))).size:
+            # Many such cells are a spelling, and to fill them would replace the record.
+            is_rare = len(rows) <= max(1, len(unreadable) / 20)
+            advice = ", or treat it as a gap with --fill" if is_rare else " and those like it"
             raise DataError(
-                f"{self.dated.table.place(int(rows[0]), self.column)} is not a number. Correct it, "
-                "or treat it as a gap with --fill."
+                f"{self.dated.table.place(int(rows[0]), self.column)} is not a number as the "
+                f"column is read. Correct it{advice}."
             )
 
     def written_in_gaps(self, gaps: Days) -> str:
@@ -87,8 +90,8 @@ class Readings:
         self, keys: Ints, rows: Ints, rule: str | None, by_clock: bool
     ) -> tuple[Ints, Floats]:
         groups = pd.Series(self.values[rows]).groupby(keys)
-        distinct = groups.size().index.to_numpy()
-        dates = (distinct // _TICKS).view(self.steps.dtype)
+        moments = groups.size().index.to_numpy()
+        dates = (moments // _TICKS).view(self.steps.dtype)
         repeated = (groups.size().to_numpy() > 1) & self.wanted(dates)
         differing = repeated & (groups.min() != groups.max()).to_numpy()
         if (same := repeated & ~differing).any():
@@ -98,28 +101,38 @@ class Readings:
             rule = rule or "mean"
         if differing.any():
             if rule is None:
-                clash = rows[keys == distinct[differing][0]]
+                clash = rows[keys == moments[differing][0]]
+                is_rare = 2 * differing.sum() < self.wanted(dates).sum() + 2
                 raise DataError(
                     f"{self.dated.table.source} has different values for the same date, for "
-                    f"{spans(dates[differing])}. {self._way_out(clash.tolist())}"
+                    f"{spans(dates[differing])}. {self._way_out(clash.tolist(), is_rare)}"
                 )
             self.notes.append(
                 f"Of differing values for {spans(dates[differing])}, the {rule} was used."
             )
-        return distinct, groups.agg(rule or "first").to_numpy(dtype=float)
+        return moments, groups.agg(rule or "first").to_numpy(dtype=float)
 
-    def _way_out(self, clash: list[int]) -> str:
-        """Name the first clash, and any column that seems to tell two series apart."""
+    def _way_out(self, clash: list[int], is_rare: bool) -> str:
+        """Name the first clash. Offer a choice only among rows that stand for the same time."""
         table = self.dated.table
+        opening = f"See lines {listing(table.lines[clash].tolist(), quote='')}."
+        apart = [
+            at for at in others(table, self.column) if len(table.text(at).take(clash).unique()) > 1
+        ]
+        if len(distinct(self.dated.dates.days[clash])) > 2:
+            return f"{opening} It is monthly only in part. Choose that with --from and --until."
+        for at in named_like(table, rf"^({OTHER_STEPS}|period|part|day|hour|time)\b", apart):
+            return f"{opening} They are parts of one step, by '{table.title(at)}'. {STEPS_READ}"
         picks = [
             f"--where '{table.title(at)}={cell}'"
-            for at in range(len(table.columns))
-            if at != self.column and len(table.text(at).unique()) <= min(20, len(table) // 4)
-            if len(cells := table.text(at).take(clash).unique().to_pylist()) > 1
-            for cell in cells
+            for at in apart
+            if len(table.text(at).unique()) <= min(20, len(table) // 4)
+            for cell in table.text(at).take(clash).unique().to_pylist()
         ]
-        lines = listing(table.lines[clash].tolist(), quote="")
-        series = f"pick one series with {listing(picks, 6, '')}, or " if picks else ""
-        return (
-            f"See lines {lines}. Correct the file, {series}give --duplicates first, last or mean."
-        )
+        advice = [
+            f"If they are separate series, pick one with {listing(picks, 6, '')}." * bool(picks),
+            "If they are versions of one value, give --duplicates first, last or mean."
+            if is_rare
+            else "Most dates are repeated, so each row needs its own date and time, or its series.",
+        ]
+        return " ".join(filter(None, [opening, *advice]))

@@ -2,54 +2,116 @@
 
 import math
 import re
-import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple
 
 import pyarrow.compute as pc
 
-from fewstep.core.errors import SettingError
-from fewstep.reservoir.units import Dimension, Unit, find_unit, parse_unit
+from fewstep.core.errors import DataError, SettingError
+from fewstep.reservoir.records.usgs import parameter_labels
+from fewstep.reservoir.units import SCALE_WORDS, Dimension, Unit, find_unit, parse_unit
 from fewstep.tables.cells import NUMBER, sample
-from fewstep.tables.table import Table, fold
+from fewstep.tables.table import Table, fold, without_unit
 
-# Before a unit, these make it another one: "thousands of m3", "10^6 m3".
-_SCALE = re.compile(r"\d{3}|10\W*\d|e\+?\d|thous|mil|mio|billi|\b[xkm]\b|×", re.IGNORECASE)
+# Beside a unit, these make it another one. A mere sign might also be part of a gauge's name.
+_FACTOR = re.compile(
+    rf"(?i)({'|'.join(SCALE_WORDS)}|thous?|milli[aeo]\w+|milhares|tsd|tausend|mrd|mln|тыс|млн"
+    r"|.*[万億亿]|[x×*/]\W?1[0e]\S*|'000|10+'?s|10(\^|\*\*)\S+|10[⁻⁰-⁹²³]+)s?\.?"
+)
+_FACTOR_SIGN = re.compile(
+    r"(?i)tens?|mill?\.?|miles|kilo|mega|[kmx×*千]|[10][0,.]+|10[3-9]|1?e[-+]?\d+"
+)
+# Beside a unit, these leave it as it is.
+_PLAIN = re.compile(
+    r"(in|en|of|de|units?|mean|average|avg|total|net|gross|daily|monthly|natural|observed|value"
+    r"|q\w{0,4}|\w*flows?|discharge|runoff|fnf|release|storage|vol\w*|capacity|evap\w*|caudal"
+    r"|debit|vazao|\w+fluss|portata|aport\w+|afluen\w+|)"
+)
+_LEVEL = re.compile(
+    r"(mean |daily |water |river |lake )*(stage|level|gau?ge (height|ht)|elev(ation)?|wasserstand"
+    r"|nivel|niveau)( m| cm| ft| feet)?"
+)
+_PREAMBLE_UNIT = re.compile(r"(?im)(?:^\W*(?:units?(?: of meas\w+)?|einheit)\W+|\bCUNIT)([^|\n]+)")
+_MOST_WORDS = 6
 
 
-def settle_unit(table: Table, column: int, given: str | Unit | None, step: str | None) -> Unit:
+class Statement(NamedTuple):
+    """A unit in a label, and what stands beside it.
+
+    That is ``nothing`` that could change it, a ``factor``, or unknown words ``before``
+    or ``after``.
+    """
+
+    label: str
+    unit: Unit
+    beside: Literal["nothing", "factor", "before", "after"]
+
+
+def settle_unit(
+    table: Table, column: int, given: str | Unit | None, step: str, *, alone: bool
+) -> Unit:
     """Return the unit given, or else the one that the table states. The two must agree.
 
-    ``step`` is the time that a row covers, which a plain amount is taken to be per.
+    ``step`` is the time that a row covers, which a plain amount is taken to be per. A unit in
+    the preamble counts if the column is ``alone``.
     """
-    stated = stated_units(table, column, ("volume", "length"))
-    if given is None and not stated:
+    labels = _labels(table, column) + parameter_labels(table, column)
+    stated = _statements(labels, ("volume", "length"))
+    preamble = _PREAMBLE_UNIT.findall("\n".join(" ".join(row) for row in table.header))
+    if alone and not stated and len(preamble) == 1:
+        stated = _statements([preamble[0].strip()], ("volume", "length"))
+    where = f"{table.source} gives '{table.title(column)}' in"
+    name = fold(without_unit(table.names[column]))
+    sure = [it.unit for it in stated if it.beside == "nothing"]
+    if given is None and not sure:
+        if stated:
+            raise _unclear(where, stated[0])
         raise SettingError(
             f"Give the unit of {table.source} with --unit: a volume per row (m3, Mm3, ML, GL, af, "
             "taf) or a mean rate (m3/s, cfs, ML/day)."
         )
-    unit = parse_unit(stated[0] if given is None else given)
-    if unit.dimension != "length" or given is None:
+    unit = parse_unit(sure[0] if given is None else given)
+    if unit.dimension != "length" or (given is None and "evap" not in name):
+        if lengths := [it for it in sure if it.dimension == "length"]:
+            wanted = "a volume" if given is None else unit
+            raise SettingError(f"{where} {lengths[0]}, not {wanted}: it is a level or a depth.")
         parse_unit(unit, "volume")
     for other in stated:
-        alike = (unit.dimension, unit.per or step) == (other.dimension, other.per or step)
-        if not (alike and math.isclose(unit.size, other.size)):
-            raise SettingError(
-                f"{table.source} gives '{table.title(column)}' in {other}, not {unit}. --unit is "
-                "the unit of the file, and --to the unit of the result."
-            )
+        _check_agreement(where, other, unit, step)
+    is_storage = unit.dimension == "volume" and (stated or (not unit.per and "level" in name))
+    if _LEVEL.fullmatch(name) and not is_storage:
+        raise DataError(f"{table.source} has a water level in '{table.title(column)}', not a flow.")
     return unit
 
 
+def _check_agreement(where: str, stated: Statement, unit: Unit, step: str) -> None:
+    other = stated.unit
+    alike = (unit.dimension, unit.per or step) == (other.dimension, other.per or step)
+    power = math.log10(unit.size / other.size)
+    is_same = alike and abs(power) < 1e-9
+    if stated.beside == "nothing" and not is_same:
+        raise SettingError(
+            f"{where} {other}, not {unit}. --unit is the unit of the file, and --to the unit of "
+            "the result."
+        )
+    gallons = "gal" in unit.amount and "gal" in other.amount
+    is_multiple = alike and (abs(power - round(power)) < 1e-9 or gallons)
+    if (stated.beside == "factor" and is_same) or (stated.beside == "before" and not is_multiple):
+        raise _unclear(where, stated)
+
+
+def _unclear(where: str, stated: Statement) -> SettingError:
+    return SettingError(
+        f"{where} '{stated.label:.80}', of which only {stated.unit} is understood. Give all of its "
+        "unit with --unit, any factor first, as a power of ten. A flow per area must be multiplied "
+        "by the area in the file."
+    )
+
+
 def stated_units(table: Table, column: int, dimensions: Collection[Dimension]) -> list[Unit]:
-    """Return the units of these ``dimensions`` that the table gives for a column."""
-    labels = table.labels[column] + written_after(table, column)
-    for at, name in enumerate(table.names):
-        if fold(name) in ("unit", "units", "unit of measure"):
-            labels += table.text(at).unique()[:20].to_pylist()
-    # Beside a flow, a lone letter is a flag. Beside a level, it is metres.
-    shortest = 2 if "volume" in dimensions else 1
-    units = set(filter(None, (_unit_in(label, shortest) for label in labels)))
-    return sorted((unit for unit in units if unit.dimension in dimensions), key=str)
+    """Return the units of these ``dimensions`` that the table surely gives for a column."""
+    stated = _statements(_labels(table, column), dimensions)
+    return [it.unit for it in stated if it.beside == "nothing"]
 
 
 def written_after(table: Table, column: int) -> list[str]:
@@ -59,14 +121,83 @@ def written_after(table: Table, column: int) -> list[str]:
     return list(tails.field("tail").unique().to_pylist())
 
 
-def _unit_in(label: str, shortest: int) -> Unit | None:
-    """Return the unit that a label ends with, as in ``Inflow (cfs)`` or ``FNF_AF``."""
-    label = unicodedata.normalize("NFKC", label[-200:]).strip(" )]*")
-    for start in [0, *(gap.end() for gap in re.finditer(r"[\s_(\[,]+", label))]:
-        unit = find_unit(label[start:])
-        if unit and len(label) - start >= shortest:
-            # Many lengths are ordinary words too, so they count only alone or in brackets.
-            apart = label[:start][-1:] in "(["
-            is_sure = (unit.dimension != "length" or apart) and not _SCALE.search(label[:start])
-            return unit if is_sure else None
-    return None
+def _labels(table: Table, column: int) -> list[str]:
+    labels = table.labels[column] + written_after(table, column)
+    for at, name in enumerate(table.names):
+        if fold(name) in ("unit", "units", "unit of measure"):
+            labels += table.text(at).unique()[:20].to_pylist()
+    return labels
+
+
+def _statements(labels: list[str], dimensions: Collection[Dimension]) -> list[Statement]:
+    # A factor may have a header row to itself.
+    factors = [it for it in labels if _FACTOR.fullmatch(re.sub(r"^in |[()\[\] ]", "", it))]
+    found = (next(_units_in(" ".join([it[-200:], *factors[:1]])), None) for it in labels)
+    # Beside a flow, a lone letter is a flag. Beside a level, it is metres.
+    flag = r"(.*[\s_(\[])?L\W*|\W*\w\W*" if "volume" in dimensions else ""
+    stated = [it for it in found if it and it.unit.dimension in dimensions]
+    return [it for it in stated if not re.fullmatch(flag, it.label, re.IGNORECASE)]
+
+
+def _units_in(label: str) -> Iterator[Statement]:
+    """Yield the units in a label, as in ``Inflow (cfs)`` or ``FNF_AF``, the last bracket first."""
+    parts = [
+        re.findall(r"/?(?:[^\s_,;:/]|(?<=\d),(?=\d))+|/", part.rstrip("* "))
+        for part in re.split(r"[()\[\]\uff08\uff09]", label)
+    ]
+    for at, words in reversed(list(enumerate(parts))):
+        bracketed = at % 2 == 1
+        earlier, later = (
+            [it for part in side for it in part] for side in (parts[:at], parts[at + 1 :])
+        )
+        for start, stop, unit in _spans(words):
+            before, after = earlier + words[:start], words[stop:] + later
+            # Within a bracket, all is unit. Outside, a name comes first.
+            prefix = words[:start] if bracketed else _after_name(words[:start], words[start])
+            if unit.dimension == "length":  # Many are ordinary words too, as "in" is.
+                if stop - start == len(words) and (bracketed or not before + after):
+                    yield Statement(label, unit, "nothing")
+            elif _has_factor(before, after, prefix if bracketed else []):
+                yield Statement(label, unit, "factor")
+            elif not all(_PLAIN.fullmatch(fold(it)) for it in after):
+                if bracketed or not words[stop:] or "gal" in unit.amount:
+                    yield Statement(label, unit, "after")
+            elif _may_be_qualified(before, prefix, unit):
+                yield Statement(label, unit, "before")
+            elif bracketed or not words[stop:]:
+                yield Statement(label, unit, "nothing")
+
+
+def _has_factor(before: list[str], after: list[str], in_bracket: list[str]) -> bool:
+    """Tell whether the words around a unit multiply it, or divide it by an area."""
+    nearest = [it for it in before if fold(it) not in ("of", "de")][-1:]
+    divisor = find_unit(re.sub(r"^(/|per |pro )", "", " ".join(after[:3])))
+    return (
+        any(map(_FACTOR.fullmatch, nearest + after))
+        or any(map(_FACTOR_SIGN.fullmatch, in_bracket + after[:1]))
+        or bool(divisor and divisor.dimension == "area")
+    )
+
+
+def _may_be_qualified(before: list[str], prefix: list[str], unit: Unit) -> bool:
+    return (
+        not all(_PLAIN.fullmatch(fold(it)) for it in prefix)
+        or any(map(_FACTOR.fullmatch, before))
+        or any(map(_FACTOR_SIGN.fullmatch, before[-1:]))
+        or ("gal" in unit.amount and any(re.match("imp|uk|brit", fold(it)) for it in before))
+    )
+
+
+def _spans(words: list[str]) -> Iterator[tuple[int, int, Unit]]:
+    """Yield the runs of words that spell a unit: the first first, and the longest first."""
+    for start in range(len(words)):
+        for stop in range(min(len(words), start + _MOST_WORDS), start, -1):
+            if unit := find_unit(" ".join(words[start:stop]).lstrip("/")):
+                yield start, stop, unit
+
+
+def _after_name(words: list[str], opening: str) -> list[str]:
+    """Return the words between a column's name and its unit, which starts with ``opening``."""
+    plain = [at + 1 for at, word in enumerate(words) if _PLAIN.fullmatch(fold(word))]
+    # In "Gauge 1000 cfs", the number may be the gauge's.
+    return words[plain[-1] :] if plain else words if opening[0].isdigit() else []

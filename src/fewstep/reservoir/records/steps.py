@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fewstep.core.errors import DataError
+from fewstep.reservoir.records.calendar import STEPS_READ
 from fewstep.tables.cells import Floats
 from fewstep.tables.dates import Days, distinct
 from fewstep.tables.table import listing
@@ -51,7 +52,16 @@ def step_dates(days: Days, source: str) -> Days:
         return days.astype("M8[M]")
     raise DataError(
         f"The dates of {source} are mostly {usual} days apart ({listing(dates[:3], 3, '')}). "
-        "A record must be daily, monthly or finer than daily."
+        + STEPS_READ
+    )
+
+
+def coarser_part(dates: Days) -> str:
+    """Name the stretch in which a daily record goes by weeks or months, if it has one."""
+    apart = np.diff(dates.view(int)) >= 5
+    runs = np.flatnonzero(apart[2:] & apart[1:-1] & apart[:-2])
+    return (
+        f"{dates[runs[0]]} to {dates[runs[-1] + 3]}" if runs.size and not is_monthly(dates) else ""
     )
 
 

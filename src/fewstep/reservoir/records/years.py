@@ -92,15 +92,22 @@ def first_calendar_years(
     if given is not None:
         year, month = divmod(int(given.astype(int)), 12)
         shift = year + 1970 - first
-        if opening not in (None, 1, month + 1) or (shift not in (0, -1) and not years.notes):
+        shifts = (0,) if years.span else (0, -1)
+        if opening not in (None, 1, month + 1) or (shift not in shifts and not years.notes):
             raise SettingError(
                 f"--first-month {given} does not fit the table's first year, {first}."
             )
         opening = month + 1
     elif opening is None or (opening == 1 and (years.span or says_water_year(label))):
+        starts = {f"{first}-10": f"October {first}"}
+        if not years.span:
+            starts[f"{first - 1}-10"] = f"October {first - 1}"
+        if not (years.span or says_water_year(label)):
+            starts[f"{first}-01"] = "January"
+        examples = (f"--first-month {it} if it starts in {name}" for it, name in starts.items())
         raise DataError(
             f"{table.source} does not say in which month its years start. Give that month "
-            f"for its first year, such as --first-month {first}-01 or --first-month {first - 1}-10."
+            f"for its first year, such as {', or '.join(examples)}."
         )
     elif opening == 1 or years.span:
         shift = 0

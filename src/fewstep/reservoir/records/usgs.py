@@ -1,0 +1,46 @@
+"""What the parameter codes of the US Geological Survey say about a column."""
+
+import re
+
+from fewstep.core.errors import DataError
+from fewstep.tables.table import Table, fold
+
+_UNITS = {
+    **dict.fromkeys(["00060", "00061", "72137"], "cfs"),
+    **dict.fromkeys(["30208", "30209"], "m3/s"),
+    **{"00054": "af", "72036": "taf"},
+}
+_OTHER_THINGS = {
+    **dict.fromkeys(["00062", "00065", "30207", "62614", "62615", "63160"], "a water level"),
+    **dict.fromkeys(["72019", "72020"], "a water level"),
+    **dict.fromkeys(["00055", "72254", "72255"], "a velocity"),
+    **dict.fromkeys(["00010", "00011", "00020", "00021"], "a temperature"),
+    **dict.fromkeys(["00095", "00300", "00400", "63680", "80154", "80155"], "water quality"),
+}
+# 51605_00060_00003 is series, parameter and statistic. Libraries write X_00060_00003 or 00060_Mean.
+_NAME = re.compile(r"(?:\d+_(?=\d{5}_\d|(?!0000)\d{5}$)|X_\D*)?(\d{5})(?:_\w+)?")
+_AMOUNT = re.compile(r"(?i)\b(cubic|acre|gallons?|inches|millimeters)\b")
+
+
+def parameter_labels(table: Table, column: int) -> list[str]:
+    """Return what a column's parameter codes say of its unit. Refuse what is no amount of water."""
+    names = list(map(fold, table.names))
+    match = _NAME.fullmatch(table.names[column])
+    # Elsewhere, five digits are more likely a gauge's number.
+    codes = [match[1]] if match and ("site no" in names or match[1].startswith("000")) else []
+    for at, name in enumerate(names):
+        if name in ("parameter cd", "parameter code", "parm cd"):
+            codes += [it.zfill(5) for it in table.text(at).unique()[:20].to_pylist() if it]
+    preamble = "\n".join(" ".join(row) for row in table.header)
+    labels = []
+    for code in codes:
+        pattern = rf"(?m)^#.*\s{re.escape(code)}\s+(?:\d{{5}}\s+)?(?:- )?([A-Za-z].*\S)"
+        described = next(iter(re.findall(pattern, preamble)), "")
+        if code in _UNITS or _AMOUNT.search(described):
+            labels.append(_UNITS.get(code) or re.sub(r"\s*\(\w+\)$", "", described))
+        elif thing := _OTHER_THINGS.get(code, described):
+            raise DataError(
+                f"{table.source} gives USGS parameter {code} in '{table.title(column)}', which is "
+                f"{thing:.80}, not a flow. Discharge is parameter 00060."
+            )
+    return labels
