@@ -148,6 +148,7 @@ BEYOND_OPTIONS = {
         "'dekad'",
     ),
     "ten days across": (table(f"date,{numbered('Dekad ', 3)}", "%F,5,6,7"), "'Dekad 1'"),
+    "unnamed days across": (table("", "%Y,%m" + ",{d.month}.5" * 31, MONTHS[3:]), "spreads each"),
     "no times": (table("date,q", "%F,{d.hour}", HOURS), "Most dates are repeated"),
     "a spelling": (table("date,q", "%F,{d.day}", DAYS).replace("1\n", "1(3\n"), "those like it"),
     "a level": (table("date,Stage (ft)"), "a level"),

@@ -10,6 +10,8 @@ from typer.testing import CliRunner
 
 from fewstep.cli.reservoir_inflow import inflow
 from fewstep.core.errors import DataError, FewstepError, SettingError
+from fewstep.reservoir import Study
+from fewstep.reservoir.inputs import read_inputs
 from fewstep.reservoir.records import open_record, read_inflow, read_storage
 
 DAYS = pd.date_range("2003-11-01", "2004-03-31")
@@ -211,6 +213,19 @@ def test_command(tmp_path):
     result = CliRunner().invoke(app, arguments)
     assert result.stdout == "date,inflow\n2003-12-01,2678.4\n2004-01-01,2678.4\n"
     assert "2003-11" in result.stderr
+
+
+def test_missing_in_the_command_and_in_a_study(tmp_path):
+    months(*[5.0] * 40, -2.5, 0.25, *[5.0] * 42).to_csv(tmp_path / "q.csv")
+    app = typer.Typer()
+    app.command()(inflow)
+    words = ["--unit", "af", "--fill", "linear", "--missing", "-2.5", "--missing", "0.25"]
+    assert CliRunner().invoke(app, [str(tmp_path / "q.csv"), *words]).stdout.count(",5.0") == 84
+    (tmp_path / "a.toml").write_text(
+        '[inflow]\nfile = "q.csv"\nunit = "af"\nfill = "linear"\nmissing = [-2.5, 0.25]\n'
+        "[dam]\ncapacity = 20\ndemand = 4\n"
+    )
+    assert set(read_inputs(Study.from_file(tmp_path / "a.toml")).months.inflow) == {5}
 
 
 SEEDS = [

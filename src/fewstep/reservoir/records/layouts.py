@@ -120,8 +120,7 @@ def _serial_dates(table: Table) -> Dated | None:
         steps = np.abs(np.diff(np.floor(known)))
         # Small numbers count rows, days of the year or years.
         if len(steps) and known.max() > (366 if named and np.median(steps) > 27 else 2200):
-            usual = range(32) if named else (0, 1, 28, 29, 30, 31)
-            regular = np.isin(steps, usual).mean() > 0.8 and steps.any()
+            regular = np.isin(steps, (0, 1, 7, 10, 11, 28, 29, 30, 31)).mean() > 0.8 and steps.any()
             if regular and known.min() > 1 and known.max() < 110_000:
                 return Dated(table, read_serial_dates(values), others(table, at))
     return None

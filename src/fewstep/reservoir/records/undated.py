@@ -96,4 +96,4 @@ def _tells_time(table: Table, column: int) -> bool:
     usual, first = np.median(steps), np.nanmin(values)
     is_named = bool(named_like(table, DATE_NAMES, [column]))
     is_monthly = (usual == 1 and first < 1000) or abs(12 * usual - 1) < 0.1 or 30 <= usual <= 31
-    return not is_monthly and (is_named or first > 1000)
+    return not is_monthly and bool(is_named or first > 1000)

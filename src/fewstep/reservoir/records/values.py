@@ -70,6 +70,8 @@ def choose_column(dated: Dated, name: str | None, telling: tuple[str, ...]) -> t
     if not choices:
         raise DataError(f"{table.source} has no column of numbers beside its dates.")
     parts = [at for at in choices if re.fullmatch(_PART_OF_A_ROW, fold(table.names[at]))]
+    if len(choices) in (24, 31) and not any(table.names):  # Hours or days, without a header.
+        parts = choices
     if 2 * len(parts) > len(choices):
         raise DataError(
             f"{table.source} spreads each row over columns such as '{table.title(parts[0])}'. "
