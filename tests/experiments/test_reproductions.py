@@ -126,7 +126,7 @@ def test_no_agent_is_its_rival_under_another_name(paper, task, twins):
 def test_the_command_lists_the_claims_and_writes_the_report(
     invented, monkeypatch, tmp_path, paper, score
 ):
-    monkeypatch.setattr(reproducing, "compare", lambda *_, **__: invented(shipped(paper), score))
+    monkeypatch.setattr(reproducing, "run_study", lambda *_, **__: invented(shipped(paper), score))
     monkeypatch.setattr("fewstep.experiments.report.write_figures", lambda *_: None)
     answer = CliRunner().invoke(app, ["reproduce", paper, "--out", str(tmp_path), "--json"])
     claims, page = (
