@@ -36,6 +36,17 @@ def test_an_experts_log_is_copied(logged):
     assert run.assessment.verdict == "unclear"
 
 
+def test_dropping_an_experts_random_actions_is_a_gain(logged):
+    expert, rng = fs.solve(fs.envs.Grid(**SLIPPERY)).policy.item, np.random.default_rng(0)
+
+    def clumsy(state):
+        return rng.integers(4) if rng.random() < 0.3 else expert(state)
+
+    run = fs.fit(logged("fewstep/Grid-v0", 2000, clumsy, **SLIPPERY))
+    assert (run.assessment.verdict, run.assessment.imitates) == ("better", False)
+    assert exact(run) > run.assessment.logged_return
+
+
 def test_luck_is_not_reported_as_skill():
     """Every action pays zero on average, but the best of four looks good in any one log."""
     rng, values = np.random.default_rng(0), []

@@ -40,6 +40,16 @@ def test_a_code_or_a_wild_cell_is_named_and_can_be_skipped(loop, column, cells):
     assert np.nanmax(np.abs(log.successors)) < 2
 
 
+def test_a_skipped_first_cost_does_not_shift_the_others(loop):
+    log = read(loop.assign(cost=loop.cost.mask(loop.index == 0, -9999)), skip_blanks=True)
+    np.testing.assert_array_equal(-log.rewards, log.observations[:, 0] ** 2)
+
+
+def test_a_cost_may_have_a_currency_sign(loop):
+    log = read(loop.assign(cost=[f"${it!r}" for it in loop.cost]))
+    np.testing.assert_array_equal(-log.rewards, loop.cost)
+
+
 def test_a_sensor_that_is_dead_for_long_is_found(loop):
     loop.loc[100:250, "level"] = -99.9
     assert len(read(loop, skip_blanks=True)) == 400 - 151

@@ -123,6 +123,9 @@ def _values(table: Table, column: int, decimal: str | None) -> Floats:
             return _vectors(table, column)
         if matches(some, _TRUTH).any():
             return np.where(_blank(table, column), np.nan, flags(table, column))[:, None]
+        if matches(some, r"[-+]?\p{Sc}.*").any():
+            bare = pc.replace_substring_regex(table.columns[column], r"^([-+]?)\p{Sc} ?", r"\1")
+            table = _with_column(table, column, bare)
         units = {it and it[1] for it in map(_WITH_UNIT.fullmatch, some.to_pylist())}
         if len(units) == 1 and (unit := units.pop()):
             bare = pc.utf8_rtrim_whitespace(pc.replace_substring(table.columns[column], unit, ""))

@@ -20,7 +20,7 @@ from fewstep.training.evaluation.policy import action_ranks
 from fewstep.training.loop.session import Session
 
 _FEWEST_TRIES = (np.inf, 20, 5, 1)
-_COVERING_TRIES = 3
+_COVERING_TRIES, _HABITUAL = 3, 0.98
 _AFFORDABLE = 300_000  # rows or pairs, over all splits
 
 
@@ -46,8 +46,10 @@ class Counting:
         # A draft must be as bold as the final policy, or its optimism would say too little.
         fewest = np.round(np.multiply(_FEWEST_TRIES, len(pairs) / self._size))
         kept = [(usual | (tries >= least)).flat[pairs] for least in fewest]
+        # To drop a log's random actions is more than to copy it.
+        is_habit = bool(kept[0].mean() > _HABITUAL)
         return [
-            self._candidate(lesson.rows[rows], covered, np.array_equal(rows, kept[0]))
+            self._candidate(lesson.rows[rows], covered, is_habit and np.array_equal(rows, kept[0]))
             for rows in (kept if self._is_random else kept[-1:])
         ]
 

@@ -21,6 +21,7 @@ from scipy import special
 from fewstep.agents.batch.learner import BatchLearner
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.rows import columns_of
+from fewstep.logs.comparison import BackTest
 from fewstep.logs.counted import Counting
 from fewstep.logs.log import Log
 from fewstep.logs.modelled import Modelling
@@ -32,7 +33,6 @@ from fewstep.training.run import Run
 
 _FEWEST_ROWS, _FEWEST_BLOCKS = 90, 3
 _RESTART, _STARTS = 100, 4096
-_TOLERATED = 0.1  # the share of the logged return that a back-test may miss by, beyond chance
 _FREAKS = 0.01  # the share of rewards that are too extreme to expect at every step
 
 
@@ -105,30 +105,17 @@ class Estimator:
         teacher.adopt(candidates[best], whole)
         value, low, high, margin = value[best], low[best], high[best], margin[best]
 
-        # Chance scales a cost more than it shifts it, so a gain is reckoned as the share that it
-        # leaves of the behaviour's shortfall from the highest possible return.
-        shortfall, miss = (
-            self._shortfall(usual.modelled),
-            usual.modelled - self._measure.logged_return,
-        )
-        left = self._shortfall(score.likely[best]) / shortfall
-        left_in_halves = self._shortfall(halves[:, best]) / self._shortfall(usual_halves)
-        chance = math.hypot(
-            max(shortfall * self._margin(left_in_halves - left), _doubt(tests)[best]),
-            2 * usual.error,
-            0 if teacher.paired else 2 * self._measure.logged_error,
-            1e-6 * value,
-        )
-        gain, comparison = value - usual.modelled, "unclear"
-        if (
-            gain - max(-miss, 0) > math.hypot(uncovered[best] / 2, chance)
-            and not candidates[best].copies
-        ):
-            comparison = "better"
-        elif -gain - max(miss, 0) > math.hypot(high - value, chance):
-            comparison = "worse"
+        test = BackTest(self._measure, usual, self._possible)
+        left = test.share_left(score.likely[best], usual.modelled)
+        spread = self._margin(test.share_left(halves[:, best], usual_halves) - left)
+        chance = max(test.as_return(spread), _doubt(tests)[best])
+        chance = chance if teacher.paired else math.hypot(chance, 2 * self._measure.logged_error)
+        doubts = (math.hypot(chance, it) for it in (uncovered[best] / 2, high - value))
+        comparison = test.verdict(value, *doubts)
+        if candidates[best].copies and comparison == "better":
+            comparison = "unclear"
 
-        margin = math.hypot(margin, miss * min(left, 1))
+        margin = math.hypot(margin, test.miss * min(float(left), 1))
         value, low, high = np.clip([value, low - margin, high + margin], *self._possible).tolist()
         return Estimate(
             imitates=candidates[best].copies,
@@ -139,20 +126,9 @@ class Estimator:
             coverage=float(min(score.covered[best], unseen.covered[best])),
             held_out=int(self._log.usable[parts[0]].sum()),
             modelled_return=float(usual.modelled),
-            reproduced=self._reproduces(usual),
+            reproduced=test.passes,
             comparison=comparison,
         )
-
-    def _shortfall(self, returns: Floats) -> Floats:
-        least, most = self._possible
-        return np.asarray(np.maximum(most - returns, 1e-9 * (most - least) + 1e-300))
-
-    def _reproduces(self, usual: Score) -> bool:
-        """The back-test: whether the logged behaviour earns in the model what it really did."""
-        logged, error = self._measure.logged_return, self._measure.logged_error
-        size = min(abs(logged), float(self._shortfall(np.array(logged))))
-        allowed = 2 * math.hypot(error, usual.error) + _TOLERATED * size + 1e-5 * abs(logged)
-        return bool(abs(usual.modelled - logged) <= allowed)
 
     def _scores(
         self, candidates: list[Candidate], lesson: Lesson, spare: Lesson, *rivals: Behaviour

@@ -197,7 +197,9 @@ class _Reader:
         first, linked = np.roll(last, 1), ~last & ~self._gaps
         successors = np.where(linked[:, None], np.roll(observations, -1, axis=0), np.nan)
         unpaid = np.isnan(rewards)
-        late = self._how.reward_on_next_row or (unpaid[first].all() and not unpaid[last].any())
+        # Where cells may be missing, one blank at the top is no sign of late rewards.
+        is_sign = unpaid[first].all() and (first.sum() > 1 or not self._how.skip_blanks)
+        late = self._how.reward_on_next_row or (is_sign and not unpaid[last].any())
         closing = last & (np.isnan(actions).all(axis=1) | unpaid | late)
         if late:
             rewards, closing = np.roll(rewards, -1), closing | self._gaps
