@@ -54,7 +54,8 @@ def _gaps(intervals: Floats, within: Floats) -> Flags:
         usual = np.median(spans) if len(spans) else 0
         steady = max(np.isin(spans, [usual, usual + side]).sum() for side in (-1, 1))
         if np.median(within) == 0 or steady > _STEADY * len(spans):
-            return (intervals > (np.ceil(max(usual / _SPAN, 1)) + 0.5) * tick) | (intervals < 0)
+            longest = (np.ceil(max(usual / _SPAN, 1)) + 0.5) * tick
+            return np.asarray((intervals > longest) | (intervals < 0))
     return np.asarray((intervals > _LATE * tick) | (intervals <= 0))
 
 
