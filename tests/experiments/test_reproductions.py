@@ -127,7 +127,7 @@ def test_the_command_lists_the_claims_and_writes_the_report(
     invented, monkeypatch, tmp_path, paper, score
 ):
     monkeypatch.setattr(reproducing, "run_study", lambda *_, **__: invented(shipped(paper), score))
-    monkeypatch.setattr("fewstep.experiments.report.write_figures", lambda *_: None)
+    monkeypatch.setattr("fewstep.experiments.report.encode", lambda *_: b"")
     answer = CliRunner().invoke(app, ["reproduce", paper, "--out", str(tmp_path), "--json"])
     claims, page = (
         json.loads(answer.stdout)["claims"],
