@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
+
 from fewstep.agents.replay import Replay
 from fewstep.core.arrays import Floats
 from fewstep.models.seasonal.context import ContextGrid, Contexts
@@ -44,6 +46,13 @@ class Training:
     @cached_property
     def context(self) -> ContextGrid:
         return self.inflow.history.grid(self.replay.levels, self.replay.averages)
+
+    @cached_property
+    def normal_inflows(self) -> tuple[Floats, Floats]:
+        """The middle node of the recent mean, and of the latest known inflow, in each season."""
+        axes = [self.context.axes(season, self.inflow_known) for season in range(SEASONS)]
+        recent, latest = (np.array(axis) for axis in zip(*axes, strict=True))
+        return recent[:, recent.shape[1] // 2], latest[:, latest.shape[1] // 2]
 
     def solve(self, learner: Replay) -> "Tabulated":
         problem = self.simulator.problem(self.months, self.inflow_known)

@@ -66,13 +66,9 @@ class Hedging:
         knee = p.floor + p.knee * (1 - p.floor)
         releases = [p.floor * target, knee * target, target, target, target + p.surplus * spare]
 
-        context, observed = self.training.context, self.training.inflow_known
-        axes = [context.axes(month, observed) for month in range(SEASONS)]
-        recent, latest = (
-            np.array([nodes[len(nodes) // 2] for nodes in axis]) for axis in zip(*axes, strict=True)
-        )
+        recent, latest = self.training.normal_inflows
         expected = (
-            known.latest * observed
+            known.latest * self.training.inflow_known
             + p.latest_weight * (known.latest - latest[known.season])
             + p.recent_weight * (known.average - recent[known.season])
         )
