@@ -75,7 +75,7 @@ _MONTHS: dict[str | None, float] = {"month": 1, "year": 12}
 _RATES = {
     **dict.fromkeys(["cfs", "cusec", "secft", "secondfeet"], "ft3/s"),
     **dict.fromkeys(["cms", "cumec", "m3s1"], "m3/s"),
-    **{"lps": "l/s", "mld": "ml/d", "mgd": "mgal/d", "afd": "af/d", "afy": "af/y"},
+    **{"lps": "l/s", "ls1": "l/s", "mld": "ml/d", "mgd": "mgal/d", "afd": "af/d", "afy": "af/y"},
     **{"kcfs": "1000ft3/s", "usmgd": "mgal/d", "imgd": "mimpgal/d", "migd": "mimpgal/d"},
 }
 # The power of ten of each word that may stand before a unit of volume.

@@ -137,6 +137,10 @@ BEYOND_OPTIONS = {
     "packed weeks": (table("when,q", "%G%V,7", WEEKS), "no date that can be read"),
     "packed days": (table("when,q", "%Y%j,7", DAYS), "no date that can be read"),
     "unknown dates": (table("", "%Y~%m~%d 7", DAYS), "no date that can be read"),
+    "day first, packed": (table("", "%d%m%Y 7", DAYS), "no date that can be read"),
+    "short years, packed": (table("", "%y%m%d 7", DAYS[92:]), "no date that can be read"),
+    "no years": (table("when,q", "%d %b,7", WEEKS), "no date that can be read"),
+    "flows like months": (table("Jahr;KW;Q", "%G;%V;{d.month}.0", WEEKS), "by 'KW'"),
     "Unix time": (table("t,q", "{d.value},7", DAYS), "no date that can be read"),
     "days counted": (table("day,q", "%j,7", DAYS), "by 'day'"),
     "years": (years("year,q", range(1950, 1980), 1), "1 row a year"),
@@ -175,6 +179,19 @@ def test_advice_that_does_not_fit_is_withheld(read, text, withheld):
     with pytest.raises(FewstepError) as caught:
         read(text)
     assert withheld not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table("n,q", "{d.day_of_year},1250"),
+        table("quarter,days,q", "{d.quarter},{d.days_in_month},1250"),
+        table("year,q", "%Y,1250"),
+        "time,q" + "".join(f"\n{2000.75 + at / 12:.3f},1250" for at in range(24)),
+    ],
+)
+def test_undated_months_may_have_other_columns(read, text):
+    assert read(text, "--first-month 2000-10 --column q").equals(TRUTH)
 
 
 def test_times_written_as_plain_numbers_are_not_duplicates(read):

@@ -116,7 +116,15 @@ def test_all_of_a_unit_counts(label, size):
     "label",
     [
         *("Q (m3/s x 1000)", "Q (m3/s) x1000", "Q in thousands (m3/s)", "Q (Tsd. m3/s)"),
-        *("Q (m3/s/km2)", "Q m3/s per sq km", "Q (万 m3/s)", "Q ('000 m3/s)", "Q (mil m3/s)"),
+        *(
+            "Q (m3/s/km2)",
+            "Q (m3/s.km2)",
+            "Q (m3/s*100)",
+            "Q m3/s per sq km",
+            "Q (万 m3/s)",
+            "Q ('000 m3/s)",
+            "Q (mil m3/s)",
+        ),
         *("Q (m3/s, lakhs)", "Q (miles de m3/s)", ("m3/s", "(thousands)")),
     ],
 )

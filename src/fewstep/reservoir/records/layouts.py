@@ -121,6 +121,7 @@ def _serial_dates(table: Table) -> Dated | None:
         # Small numbers count rows, days of the year or years.
         if len(steps) and known.max() > (366 if named and np.median(steps) > 27 else 2200):
             regular = np.isin(steps, (0, 1, 7, 10, 11, 28, 29, 30, 31)).mean() > 0.8 and steps.any()
-            if regular and known.min() > 1 and known.max() < 110_000:
+            is_packed = len(known) > 31 and (known % 100 <= 31).all()  # As 010131 is.
+            if regular and not is_packed and known.min() > 1 and known.max() < 110_000:
                 return Dated(table, read_serial_dates(values), others(table, at))
     return None

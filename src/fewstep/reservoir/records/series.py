@@ -121,7 +121,8 @@ class Readings:
         ]
         if len(distinct(self.dated.dates.days[clash])) > 2:
             return f"{opening} It is monthly only in part. Choose that with --from and --until."
-        for at in named_like(table, rf"^({OTHER_STEPS}|period|part|day|hour|time)\b", apart):
+        parts = rf"^({OTHER_STEPS}|period|part|day|hour|time)( n[ou]| of \w+)?$"
+        for at in named_like(table, parts, [*apart, self.column]):
             return f"{opening} They are parts of one step, by '{table.title(at)}'. {STEPS_READ}"
         picks = [
             f"--where '{table.title(at)}={cell}'"

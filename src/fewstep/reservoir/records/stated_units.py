@@ -65,7 +65,7 @@ def settle_unit(
     sure = [it.unit for it in stated if it.beside == "nothing"]
     if given is None and not sure:
         if stated:
-            raise _unclear(where, stated[0])
+            raise _unclear(table, stated[0])
         raise SettingError(
             f"Give the unit of {table.source} with --unit: a volume per row (m3, Mm3, ML, GL, af, "
             "taf) or a mean rate (m3/s, cfs, ML/day)."
@@ -77,14 +77,14 @@ def settle_unit(
             raise SettingError(f"{where} {lengths[0]}, not {wanted}: it is a level or a depth.")
         parse_unit(unit, "volume")
     for other in stated:
-        _check_agreement(where, other, unit, step)
+        _check_agreement(table, where, other, unit, step)
     is_storage = unit.dimension == "volume" and (stated or (not unit.per and "level" in name))
     if _LEVEL.fullmatch(name) and not is_storage:
         raise DataError(f"{table.source} has a water level in '{table.title(column)}', not a flow.")
     return unit
 
 
-def _check_agreement(where: str, stated: Statement, unit: Unit, step: str) -> None:
+def _check_agreement(table: Table, where: str, stated: Statement, unit: Unit, step: str) -> None:
     other = stated.unit
     alike = (unit.dimension, unit.per or step) == (other.dimension, other.per or step)
     power = math.log10(unit.size / other.size)
@@ -97,14 +97,14 @@ def _check_agreement(where: str, stated: Statement, unit: Unit, step: str) -> No
     gallons = "gal" in unit.amount and "gal" in other.amount
     is_multiple = alike and (abs(power - round(power)) < 1e-9 or gallons)
     if (stated.beside == "factor" and is_same) or (stated.beside == "before" and not is_multiple):
-        raise _unclear(where, stated)
+        raise _unclear(table, stated)
 
 
-def _unclear(where: str, stated: Statement) -> SettingError:
+def _unclear(table: Table, stated: Statement) -> SettingError:
     return SettingError(
-        f"{where} '{stated.label:.80}', of which only {stated.unit} is understood. Give all of its "
-        "unit with --unit, any factor first, as a power of ten. A flow per area must be multiplied "
-        "by the area in the file."
+        f"{table.source} has '{stated.label:.80}', of which only {stated.unit} is understood. Give "
+        "all of its unit with --unit, any factor first, as a power of ten. A flow per area must be "
+        "multiplied by the area in the file."
     )
 
 
@@ -141,9 +141,10 @@ def _statements(labels: list[str], dimensions: Collection[Dimension]) -> list[St
 
 def _units_in(label: str) -> Iterator[Statement]:
     """Yield the units in a label, as in ``Inflow (cfs)`` or ``FNF_AF``, the last bracket first."""
+    parted = re.sub(r"(?<=[\w³])[*×x](?=1[0e])", " x", re.sub("[.·](?=km)", "/", label))
     parts = [
         re.findall(r"/?(?:[^\s_,;:/]|(?<=\d),(?=\d))+|/", part.rstrip("* "))
-        for part in re.split(r"[()\[\]\uff08\uff09]", label)
+        for part in re.split(r"[()\[\]\uff08\uff09]", parted)
     ]
     for at, words in reversed(list(enumerate(parts))):
         bracketed = at % 2 == 1

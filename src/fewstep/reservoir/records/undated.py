@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fewstep.core.errors import DataError, SettingError
 from fewstep.reservoir.records.calendar import (
@@ -17,6 +18,7 @@ from fewstep.reservoir.records.calendar import (
 )
 from fewstep.reservoir.records.years import year_column
 from fewstep.tables.cells import FLAGGED_NUMBER, matches, sample
+from fewstep.tables.dates import read_months
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.table import Table, fold
 
@@ -46,7 +48,8 @@ def undated(table: Table, first_month: np.datetime64 | None) -> Dated:
         )
     months = first_month + np.arange(len(table))
     stated = month_column(table, others(table))
-    if stated and stated[1].all() and (wrong := stated[1] != months.view(int) % 12 + 1).any():
+    has_months = stated and set(stated[1]) == set(range(1, 13))
+    if stated and has_months and (wrong := stated[1] != months.view(int) % 12 + 1).any():
         row = int(wrong.argmax())
         raise SettingError(
             f"{table.place(row, stated[0])} is not {months[row]}, as --first-month {first_month} "
@@ -60,8 +63,14 @@ def _refuse_other_calendars(table: Table) -> None:
     source, every = table.source, others(table)
     if len(every) < 2:
         return
-    for label in (it for own in table.labels for it in own):
-        if re.fullmatch(rf"({OTHER_STEPS}|days?|doy|hours?)( nu| no| of \w+)?", fold(label)):
+    for at, label in ((column, it) for column in every for it in table.labels[column]):
+        is_step = re.fullmatch(
+            rf"({OTHER_STEPS})( \w+){{0,2}}|day|doy|hour|day (no|of \w+)", fold(label)
+        )
+        # Beside months, a season or a quarter repeats.
+        if is_step and 2 * pc.equal(table.text(at)[1:], table.text(at)[:-1]).true_count < len(
+            table
+        ):
             raise UndatedError(
                 f"{source} counts its rows by '{label}', and has no dates that can be read. "
                 + STEPS_READ
@@ -87,7 +96,10 @@ def _tells_time(table: Table, column: int) -> bool:
     """Tell whether a column looks like dates or a clock, other than a plain count of months."""
     cells = sample(table.columns[column])
     coded = matches(cells, r".*\d.*") & ~matches(cells, FLAGGED_NUMBER)
-    if (coded | matches(cells, r"\d{4}\pL\d+")).mean() > 0.5:
+    # These pass for numbers: 2024W05, 31012024 and 31 Jan.
+    coded |= matches(cells, r"\d{4}\pL\d+|[0-3]\d[0-3]\d(19|20)\d\d")
+    coded |= read_months(pc.replace_substring_regex(cells, r"^\d+\W?(\pL*).*", r"\1")) > 0
+    if coded.mean() > 0.5:
         return len(cells.unique()) > 12
     values = parse_numbers(table, column, decimal=".")
     steps = np.diff(values[np.isfinite(values)])
