@@ -9,7 +9,7 @@ from fewstep.reservoir import amounts
 from fewstep.reservoir.amounts import Amounts
 from fewstep.reservoir.level_table import read_level_table
 from fewstep.reservoir.seasons import SEASONS
-from fewstep.reservoir.settings import Settings, as_given, flag, setting, text
+from fewstep.reservoir.settings import Settings, as_given, flag, numeric, setting, text
 
 
 class Outlets(Settings):
@@ -58,7 +58,7 @@ class Turbines(Settings):
     max_power: Amounts | None = setting(amounts.power, None)
     elevation: Amounts | None = setting(amounts.length, None)
     head: Amounts | None = setting(amounts.length, None)
-    efficiency: float = setting(partial(number, "it", above=0, most=1), 0.9)
+    efficiency: float = setting(numeric(number, above=0, most=1), 0.9)
 
     def check(self) -> None:
         if (self.elevation is None) == (self.head is None):
@@ -78,7 +78,7 @@ class Dam(Settings):
     dead_storage: Amounts | None = setting(amounts.volume, None)
     initial_storage: Amounts | None = setting(amounts.volume, None)
     minimum_flow: Amounts | None = setting(amounts.monthly_flows, None)
-    smallest_cut: float = setting(partial(number, "it", least=0, most=1), 0.0)
+    smallest_cut: float = setting(numeric(number, least=0, most=1), 0.0)
     """No rule cuts the demand by less than this share: it releases the whole demand instead."""
     use_spill: bool = setting(flag, True)
     """Whether water that would spill first meets the demand and turns the turbines."""
@@ -96,8 +96,8 @@ class Dam(Settings):
 class Objective(Settings):
     """The weights of the two penalties: squared supply deficit, and the share of energy forgone."""
 
-    supply: float = setting(partial(number, "it", least=0), 0.0)
-    hydropower: float = setting(partial(number, "it", least=0), 0.0)
+    supply: float = setting(numeric(number, least=0), 0.0)
+    hydropower: float = setting(numeric(number, least=0), 0.0)
 
     def check(self) -> None:
         if not self.supply + self.hydropower:

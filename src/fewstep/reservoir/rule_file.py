@@ -86,7 +86,7 @@ def _checked(saved: dict[str, Any]) -> dict[str, Any]:
     if saved["format"] == 1:
         saved = _from_format_1(saved)
     if saved["format"] != _FORMAT:
-        raise ValueError(f"its format is {saved['format']}, not {_FORMAT} or earlier")
+        raise ValueError(f"its format is {saved['format']!r}, not {_FORMAT} or earlier")
     _, averages, levels, storages = np.shape(saved["releases"])
     if not storages or np.any(np.diff(saved["storages"]) <= 0):
         raise ValueError("'storages' is damaged")

@@ -71,6 +71,11 @@ def text(given: Any) -> str:
     return given
 
 
+def numeric(check: Callable[..., Any], **bounds: float) -> Callable[[Any], Any]:
+    """Return ``check`` within ``bounds``, for a number that may be in quotes as amounts are."""
+    return lambda given: check("it", float(given) if isinstance(given, str) else given, **bounds)
+
+
 def flag(given: Any) -> bool:
     if str(given).lower() not in ("true", "false", "1", "0"):
         raise SettingError(f"it must be true or false, not {given!r:.60}")

@@ -8,7 +8,7 @@ from fewstep.core.errors import SettingError
 from fewstep.core.settings import one_of, whole
 from fewstep.reservoir.dam import Dam, Objective
 from fewstep.reservoir.records.options import Options, parse_month
-from fewstep.reservoir.settings import Settings, as_given, flag, setting, text
+from fewstep.reservoir.settings import Settings, as_given, flag, numeric, setting, text
 
 _RULES = ("recommended", "learned", "sop", "hedging", "sdp")
 
@@ -65,7 +65,7 @@ class StudySettings(Settings):
     learner: Learner = setting(partial(Learner.of, shorthand="name"), Learner())
     rule: str = setting(partial(one_of, "rule", choices=_RULES), "recommended")
     """The rule to refit on the whole record and hand out."""
-    seed: int = setting(partial(whole, "it", least=0, most=2**32 - 1), 0)
+    seed: int = setting(numeric(whole, least=0, most=2**32 - 1), 0)
 
     def __init__(self, /, unit: str | None = None, **given: Any) -> None:
         def source(value: Any) -> Any:

@@ -160,6 +160,10 @@ def test_one_error_names_every_mistake():
     )
 
 
+def test_a_number_may_be_in_quotes():
+    assert Dam(capacity="1", smallest_cut="0.1") == Dam(capacity=1, smallest_cut=0.1)
+
+
 def test_a_list_may_give_its_unit_once_or_with_each_value():
     once = Dam(capacity=1, demand={"values": [2] * 12, "unit": "cfs"})
     assert once == Dam(capacity=1, demand=["2 cfs"] * 12)
