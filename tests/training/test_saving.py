@@ -94,7 +94,7 @@ def test_cut_short_foreign_and_newer_files_get_a_clear_message(saved, tmp_path):
     (tmp_path / "cut").write_bytes(saved.read_bytes()[:-200])
     (tmp_path / "pickle").write_bytes(pickle.dumps({}))
     np.savez(tmp_path / "arrays.npz", np.ones(3))
-    tampered(saved, lambda header, arrays: header.update(version=2))
+    tampered(saved, lambda header, arrays: header.update(version=99))
     for name, message in {
         "cut": "cut short or damaged",
         "pickle": "not a fewstep run",
@@ -123,10 +123,10 @@ def test_a_flipped_byte_is_noticed_or_harmless(saved, tmp_path):
         lambda header, arrays: header.update(action=4),
         lambda header, arrays: header.update(shape=[2]),
         lambda header, arrays: header["agent"].update(kind="os.system"),
-        lambda header, arrays: arrays["trainee.learner.trace.z.places"].fill(10**6),
-        lambda header, arrays: arrays["trainee.tally.counts"].fill(10**6),
-        lambda header, arrays: arrays.update({"trainee.learner.weights": np.zeros(2)}),
-        lambda header, arrays: arrays["trainee.learner.weights"].fill(np.nan),
+        lambda header, arrays: arrays["trace.places"].fill(10**6),
+        lambda header, arrays: arrays["tally.counts"].fill(10**6),
+        lambda header, arrays: arrays.update({"action_values": np.zeros(2)}),
+        lambda header, arrays: arrays["action_values"].fill(np.nan),
         lambda header, arrays: arrays.pop("episodes"),
     ],
 )

@@ -1,13 +1,13 @@
 """Agents, and the parts to compose one by hand."""
 
-from fewstep.agents.actor_critic import ActorCritic
-from fewstep.agents.actors import FixedPolicy, Gibbs
+from fewstep.agents.actor_critic.actors import FixedPolicy, Gibbs
+from fewstep.agents.actor_critic.settings import ActorCritic
 from fewstep.agents.base import Agent
 from fewstep.agents.batch import LSPI, Auto
-from fewstep.agents.exploration import EpsilonGreedy, Softmax
 from fewstep.agents.names import agent
 from fewstep.agents.replay import Replay
-from fewstep.agents.td_control import TDControl
+from fewstep.agents.td.exploration import EpsilonGreedy, Softmax
+from fewstep.agents.td.settings import TDControl
 from fewstep.planning.seasonal.problem import SeasonalProblem
 
 __all__ = [

@@ -21,8 +21,8 @@ class Agent(Protocol):
     def opposition(self) -> Opposition | str | None: ...
 
     @property
-    def on_policy(self) -> bool:
-        """Whether it learns state values, so that extra backups must cover all actions."""
+    def learns_state_values(self) -> bool:
+        """If so, extra backups must cover all of a state's actions, or they would bias it."""
 
     @property
     def remedy(self) -> str:

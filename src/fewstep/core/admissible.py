@@ -31,7 +31,7 @@ class AnyAction(NamedTuple):
         return True
 
 
-@part(rebuilt=["forbidden"])
+@part
 class MaskTable(NamedTuple):
     """A mask for each discrete state: declared up front, or the latest one seen there."""
 
@@ -42,7 +42,7 @@ class MaskTable(NamedTuple):
         return not self.forbidden[state, action]
 
 
-@part(rebuilt=["forbidden"])
+@part
 class OneMask(NamedTuple):
     """The mask that came with the latest observation, for states that no table can list."""
 
@@ -53,7 +53,7 @@ class OneMask(NamedTuple):
         return not self.forbidden[action]
 
 
-@part(rebuilt=["dynamics"])
+@part
 class Ruled(NamedTuple):
     """Asks a compiled environment's own ``admissible`` method."""
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fewstep.core.jit import part, wrapping_add
 
 
-@part
+@part(saved=["words"])
 class Rng(NamedTuple):
     """The SFC64 generator. It gives the same bits as NumPy's."""
 

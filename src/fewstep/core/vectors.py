@@ -82,7 +82,7 @@ class Binary(NamedTuple):
         return int(self.places[k]), 1.0
 
 
-@part
+@part(saved=["amounts"])
 class Dense(NamedTuple):
     amounts: Floats
     size: int
@@ -116,7 +116,7 @@ class Paired(NamedTuple):
         return place * self.actions + self.action, amount
 
 
-@part
+@part(saved=["places", "amounts", "listing", "live"])
 class Sparse(NamedTuple):
     """A vector that grows and shrinks. Every operation costs only its live entries."""
 

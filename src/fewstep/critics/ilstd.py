@@ -52,7 +52,7 @@ class ILSTD:
         )
 
 
-@part
+@part(saved=["weights", "a", "u", "longest_trace"])
 class _ILSTD(NamedTuple):
     weights: Floats
     alpha: Rate

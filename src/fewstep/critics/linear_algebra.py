@@ -27,7 +27,7 @@ def scaled_identity(size: int, scale: float, remedy: str) -> Floats:
     return matrix
 
 
-@part
+@part(saved=["matrix"])
 class Inverse(NamedTuple):
     """The inverse F of a growing sum of outer products, kept by Sherman and Morrison's formula."""
 

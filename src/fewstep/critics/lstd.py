@@ -46,7 +46,7 @@ class LSTD:
         return _LSTD(w, size, every, a, b, d, system, samples, self.rho == math.inf)
 
 
-@part(rebuilt=["system"])
+@part(saved=["weights", "a", "b", "samples"])
 class _LSTD(NamedTuple):
     weights: Floats
     size: int

@@ -31,7 +31,7 @@ def zero_matrix(size: int, active: int) -> Columns:
     return _sparse_columns(size, min(32 * size, 2**22))
 
 
-@part
+@part(saved=["columns"])
 class _DenseColumns(NamedTuple):
     size: int
     columns: Floats
@@ -62,7 +62,10 @@ class _Listed(NamedTuple):
         return int(self.places[k]), self.amounts[k]
 
 
-@part(grows=["rows", "amounts", "table"])
+@part(
+    saved=["first", "room", "filled", "rows", "amounts", "table", "pool"],
+    grows=["rows", "amounts", "table"],
+)
 class _SparseColumns(NamedTuple):
     """Each column's non-zeros lie side by side in one pool, with a hash table to find a row.
 

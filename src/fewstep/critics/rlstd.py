@@ -36,7 +36,7 @@ class RLSTD:
         return _RLSTD(aligned_zeros(size), float(self.mu), _WIND_UP * self.rho, inverse, d)
 
 
-@part
+@part(saved=["weights", "inverse"])
 class _RLSTD(NamedTuple):
     weights: Floats
     mu: float

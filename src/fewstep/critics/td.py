@@ -33,7 +33,7 @@ class TD:
         return _TD(np.zeros(size), rate("alpha", self.alpha), bool(self.normalised))
 
 
-@part
+@part(saved=["weights"])
 class _TD(NamedTuple):
     weights: Floats
     alpha: Rate

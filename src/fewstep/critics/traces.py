@@ -46,7 +46,7 @@ class NoTrace(NamedTuple):
         pass
 
 
-@part
+@part(saved_as={"z": ""})
 class _DenseTrace(NamedTuple):
     z: Dense
 
@@ -61,7 +61,7 @@ class _DenseTrace(NamedTuple):
         self.z.clear()
 
 
-@part
+@part(saved=["visits"], saved_as={"z": ""})
 class _LiveTrace(NamedTuple):
     """Lists only the entries that have not faded away, so the table's size costs nothing."""
 

@@ -52,7 +52,7 @@ class Fourier:
         return range(min(span, dimensions) + 1)
 
 
-@part(rebuilt=["waves"])
+@part
 class _Cosines(NamedTuple):
     dimensions: int
     waves: Floats

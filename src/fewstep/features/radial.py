@@ -56,7 +56,7 @@ class RadialBasis:
         return np.array([[number("centres", centre) for centre in row] for row in grid])
 
 
-@part(rebuilt=["grid"])
+@part
 class _Gaussians(NamedTuple):
     dimensions: int
     per_side: int

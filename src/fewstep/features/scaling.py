@@ -59,7 +59,7 @@ class _Coordinates(NamedTuple):
         return True
 
 
-@part(rebuilt=["low", "stretch"])
+@part(saved=["moments", "adopted"])
 class _UnitBox(NamedTuple):
     """Bounded dimensions are stretched and clipped. Unbounded ones are standardised and squashed.
 

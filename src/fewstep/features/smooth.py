@@ -22,7 +22,7 @@ def dense_encoder(basis: Basis, size: int, scaler: Scaler) -> Encoder:
     return _DenseEncoder(size, size, basis, scaler, np.zeros((SLOTS, size)))
 
 
-@part
+@part(saved=["scaler", "slots"])
 class _DenseEncoder(NamedTuple):
     size: int
     active: int

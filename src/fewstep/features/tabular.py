@@ -57,7 +57,7 @@ class _OneHot(NamedTuple):
         return True
 
 
-@part(rebuilt=["matrix"])
+@part
 class _Lookup(NamedTuple):
     size: int
     active: int

@@ -57,7 +57,7 @@ def _spanned(tiling: int, span: int, dimensions: int) -> list[int]:
     return sorted((tiling + k * gap) % dimensions for k in range(span))
 
 
-@part(rebuilt=["shifts", "strides"])
+@part(saved=["scaler", "slots"])
 class _Tiles(NamedTuple):
     size: int
     active: int

@@ -74,7 +74,7 @@ class Equation:
         )
 
 
-@part(rebuilt=["dynamics"])
+@part
 class OwnEquation(NamedTuple):
     dynamics: Dynamics
 
@@ -89,7 +89,7 @@ class OwnEquation(NamedTuple):
         return Transition(state, action, reward, successor, terminated, False)
 
 
-@part(rebuilt=["row"])
+@part
 class _Called(NamedTuple):
     prediction: Callback
     verification: Callback

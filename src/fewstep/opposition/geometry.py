@@ -49,7 +49,7 @@ class _Run(NamedTuple):
         return self.peer(state, rng.below(self.peers))
 
 
-@part(rebuilt=["low", "high", "bounded", "free"])
+@part
 class _Box(NamedTuple):
     """A dimension with no bounds mirrors about zero. One with a single bound is left as it is."""
 

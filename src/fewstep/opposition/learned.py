@@ -36,7 +36,7 @@ def learned_outcomes(task: Task) -> Outcomes:
     return _Nearest(float(cells), scaler_for(space), space.low, space.high, counts, rows)
 
 
-@part
+@part(saved=["counts", "successors", "rewards", "terminated"])
 class _Recalled(NamedTuple):
     """One of the pair's latest outcomes, drawn evenly, which is right on average."""
 
@@ -63,7 +63,7 @@ class _Recalled(NamedTuple):
         check_saved(self.successors.max() < len(self.counts), "table of outcomes")
 
 
-@part(rebuilt=["low", "high"])
+@part(saved=["scaler", "counts", "rows"])
 class _Nearest(NamedTuple):
     """The nearest step with that action in the same cell, moved over to start from this state."""
 

@@ -24,7 +24,7 @@ class Opposites(Protocol):
         """The opposite of ``action`` in ``state``, or ``NO_ACTION`` if there is none."""
 
 
-@part(rebuilt=["actions"])
+@part
 class InInput(NamedTuple):
     """Type-1: low + high - x, or whatever the environment declares."""
 
@@ -41,7 +41,7 @@ class InInput(NamedTuple):
         return int(self.actions[action])
 
 
-@part(rebuilt=["worth", "candidates"])
+@part(saved_as={"values": "approximator"})
 class InOutput(NamedTuple):
     """Type-2: whichever other one has the value nearest to max + min - its own."""
 

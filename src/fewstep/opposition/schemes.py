@@ -76,7 +76,7 @@ class Unopposed(NamedTuple):
         return True
 
 
-@part
+@part(saved_as={"opposites": "", "outcomes": "model"})
 class OppositePairs(NamedTuple):
     """(s, ã) for opposite actions, (s̃, a) for opposite states, and (s̃, ã) too for both."""
 
@@ -119,7 +119,7 @@ class OppositePairs(NamedTuple):
         return True
 
 
-@part
+@part(saved_as={"opposites": "", "outcomes": "model"})
 class OppositeStates(NamedTuple):
     """For a learner of state values, which one action alone would bias: every action of s and s̃."""
 
@@ -144,7 +144,7 @@ class OppositeStates(NamedTuple):
         return True
 
 
-@part
+@part(saved_as={"outcomes": "model"})
 class EveryPair(NamedTuple):
     """Every pair that the step tells about. On a continuum, that is every action in its state."""
 
@@ -152,7 +152,7 @@ class EveryPair(NamedTuple):
     outcomes: Outcomes
     of_actions: bool
     of_states: bool
-    on_policy: bool
+    learns_state_values: bool
 
     def choose(self, learner: Learner, state: State, action: int, rng: Rng) -> int:
         return 0
@@ -163,11 +163,11 @@ class EveryPair(NamedTuple):
         self.outcomes.observe(step)
         for k in range(self.geometry.peers if self.of_states else 1):
             state = self.geometry.peer(step.state, k) if self.of_states else step.state
-            if self.on_policy and not _knows_all(learner, self.outcomes, state):
+            if self.learns_state_values and not _knows_all(learner, self.outcomes, state):
                 continue
             for action in range(learner.admissible.actions):
                 wanted = self.of_actions if action != step.action else state != step.state
-                if wanted or self.on_policy:
+                if wanted or self.learns_state_values:
                     _back_up(learner, self.outcomes, state, action, disturbance, t, rng)
 
     def ready(self, t: int) -> bool:

@@ -53,17 +53,21 @@ class Opposition:
     def _mirrors(self) -> bool:
         return self.outcomes == "symmetry" or isinstance(self.outcomes, Symmetry)
 
-    def settled(self, task: Task, on_policy: bool) -> "Opposition":
+    def settled(self, task: Task, learns_state_values: bool) -> "Opposition":
         """These settings with the source of outcomes filled in."""
         declared = task.structure
         if self.outcomes is not None:
             return self
-        if on_policy and declared.symmetric and (self.pairs, self.scope) == ("type-1", "both"):
+        if (
+            learns_state_values
+            and declared.symmetric
+            and (self.pairs, self.scope) == ("type-1", "both")
+        ):
             return dataclasses.replace(self, outcomes="symmetry")
         known = declared.dynamics is not None or declared.equation is not None
         return dataclasses.replace(self, outcomes="equation" if known else "learned")
 
-    def build(self, task: Task, on_policy: bool) -> Opposer:
+    def build(self, task: Task, learns_state_values: bool) -> Opposer:
         geometry = geometry_for(task)
         if isinstance(self.outcomes, Symmetry):
             return mirroring(self.outcomes.build(task), task, proven=False)
@@ -72,9 +76,9 @@ class Opposition:
             return mirroring(mirror, task, proven=task.structure.proven)
         outcomes, scope = self._outcomes(task), (self.scope != "states", self.scope != "actions")
         if self.pairs == "all":
-            return EveryPair(geometry, outcomes, *scope, on_policy)
-        scheme = OppositeStates if on_policy else OppositePairs
-        return scheme(self._opposites(task, geometry, on_policy), outcomes, *scope)
+            return EveryPair(geometry, outcomes, *scope, learns_state_values)
+        scheme = OppositeStates if learns_state_values else OppositePairs
+        return scheme(self._opposites(task, geometry, learns_state_values), outcomes, *scope)
 
     def _outcomes(self, task: Task) -> Outcomes:
         declared = task.structure
@@ -93,13 +97,13 @@ class Opposition:
             )
         return Equation(declared.equation).build(task)
 
-    def _opposites(self, task: Task, geometry: Geometry, on_policy: bool) -> Opposites:
+    def _opposites(self, task: Task, geometry: Geometry, learns_state_values: bool) -> Opposites:
         if self.pairs == "type-1":
             return InInput(geometry, _opposite_actions(task))
         if self.pairs == "random":
             return AtRandom(geometry)
         fitted = self.values == "approximator"
-        if fitted and on_policy:
+        if fitted and learns_state_values:
             raise SettingError("An actor-critic has no action values for an approximator to fit.")
         listed = 1 < geometry.peers <= (_SAMPLED if fitted else _LISTED_UP_TO)
         count, width = (

@@ -62,7 +62,7 @@ def mirroring(mirror: Mirror, task: Task, *, proven: bool) -> Opposer:
     return _Mirroring(mirror, discrete, real, images, np.array([0, _FIRST_CHECK]))
 
 
-@part(rebuilt=["actions"])
+@part
 class TypeOneMirror(NamedTuple):
     geometry: Geometry
     actions: Ints
@@ -76,7 +76,7 @@ class TypeOneMirror(NamedTuple):
         return Transition(state, action, step.reward, successor, step.terminated, step.truncated)
 
 
-@part(rebuilt=["row"])
+@part
 class _Called(NamedTuple):
     reflection: Callback
     row: Floats
@@ -87,7 +87,7 @@ class _Called(NamedTuple):
         return read_row(self.row, step.state)
 
 
-@part
+@part(saved=["real", "images", "progress"])
 class _Mirroring(NamedTuple):
     mirror: Mirror
     discrete: bool

@@ -37,7 +37,7 @@ class OwnValues(NamedTuple):
         learner.score(state, values)
 
 
-@part
+@part(saved=["features", "weights"])
 class FittedValues(NamedTuple):
     """A linear fit to the learner's values where it has been, which covers where it has not."""
 

@@ -21,7 +21,7 @@ _CANDIDATES = 2048  # for the centres
 _NARROWEST = 0.02  # added to every gap, where the points have unit variance
 
 
-@part
+@part(saved=["middle", "stretch"])
 class Frame(NamedTuple):
     middle: Floats
     stretch: Floats  # zero in a dimension that has never varied
@@ -40,7 +40,9 @@ def frame_around(*batches: Floats) -> Frame:
     return Frame(low + half, 1 / np.where(half > 1e-300, half, np.inf))
 
 
-@part(grows=["centres", "sharpness"])
+@part(
+    saved=["metric", "centres", "sharpness"], saved_as={"frame": ""}, grows=["centres", "sharpness"]
+)
 class Basis(NamedTuple):
     frame: Frame
     metric: Floats

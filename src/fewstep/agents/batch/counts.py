@@ -16,7 +16,7 @@ EDGES, KNOWN, CURSOR, SOLVE_AT = range(4)  # in used; the last two are the learn
 LEAST, MOST, SURPRISES, EXPOSURE, BEST = range(5)  # in totals; the last is the learner's
 
 
-@part(grows=["edges"])
+@part(saved=["sums", "heads", "edges", "known", "listed", "used", "totals"], grows=["edges"])
 class Counts(NamedTuple):
     """The outcomes seen of each pair, as a linked list, so that memory follows what was seen."""
 

@@ -18,7 +18,7 @@ _SCOUT_ROUNDS = 3
 _TRUSTED_FROM = 1000  # rows; a model of fewer is too poor to be worth a trial or much practice
 
 
-@part
+@part(saved_as={"pupil": "policies.learning"})
 class Imagination(NamedTuple):
     shape: tuple[int, ...]
     continuous: tuple[bool, ...]

@@ -32,7 +32,7 @@ class Method(Protocol):
         """Python only: itself and the policies, after learning from ``data``."""
 
 
-@part(rebuilt=["spread", "outputs", "scores"])
+@part(saved=["policies", "clock"], saved_as={"method": "", "memory": "buffer"})
 class BatchLearner(NamedTuple):
     """After each refit the scout explores for a while, and then the challenger takes over."""
 

@@ -17,7 +17,7 @@ KEPT = 2**15
 _MASKED_UP_TO = 256  # actions; with more, masks bind the real choices but not the imagined ones
 
 
-@part(grows=["rows", "opening", "forbidden"])
+@part(saved=["rows", "opening", "forbidden", "used"], grows=["rows", "opening", "forbidden"])
 class Memory(NamedTuple):
     rows: Floats
     opening: Flags  # whether the row began an episode

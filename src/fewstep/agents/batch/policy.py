@@ -12,7 +12,7 @@ SCOUT_GAMMA = 0.98  # The scout's horizon does not depend on the task's.
 _MOST_CENTRES = 1024
 
 
-@part(grows=["weights"], rebuilt=["features", "place"])
+@part(saved=["weights", "relevance"], saved_as={"basis": ""}, grows=["weights"])
 class LinearPolicy(NamedTuple):
     basis: Basis
     weights: Floats  # column 0 gives the value, and the rest give preferences
@@ -40,7 +40,7 @@ class LinearPolicy(NamedTuple):
         check_saved(len(self.weights) == count <= len(self.features), "policy")
 
 
-@part
+@part(saved_as={"champion": "best", "challenger": "behaviour", "scout": "exploration"})
 class Policies(NamedTuple):
     champion: LinearPolicy  # the one to use and to evaluate
     challenger: LinearPolicy  # the most promising, which may be the champion

@@ -37,7 +37,7 @@ class Auto:
     opposition: Opposition | str | None = None
 
     name: ClassVar[str] = "auto"
-    on_policy: ClassVar[bool] = False
+    learns_state_values: ClassVar[bool] = False
     remedy: ClassVar[str] = "Lower gamma."
     fine_actions: ClassVar[bool] = True
 
@@ -73,7 +73,7 @@ class LSPI:
     opposition: Opposition | str | None = None
 
     name: ClassVar[str] = "lspi"
-    on_policy: ClassVar[bool] = False
+    learns_state_values: ClassVar[bool] = False
     remedy: ClassVar[str] = "Lower gamma."
 
     def __post_init__(self) -> None:

@@ -51,7 +51,7 @@ _PIECE = 2**18  # the most transitions taken in between two chances to grow
 _LONGEST_HORIZON, _MOST_SWEEPS, _MOST_BACKUPS = 1000.0, 5000, 30_000_000
 
 
-@part(rebuilt=["scores"])
+@part(saved=["counts", "values"])
 class TableLearner(NamedTuple):
     admissible: Admissible
     counts: Counts

@@ -1,7 +1,7 @@
 """Teach Numba to call plain functions, and the methods of NamedTuples, at no cost."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
 
 import numba
@@ -16,7 +16,7 @@ P = TypeVar("P", bound=type)
 
 
 class Storage(NamedTuple):
-    rebuilt: Sequence[str]
+    saved: Mapping[str, str]
     grows: Sequence[str]
 
 
@@ -63,18 +63,24 @@ def jitable(function: Any = None, /, *, reorder: bool = False) -> Any:
 @overload
 def part(cls: P, /) -> P: ...
 @overload
-def part(*, rebuilt: Sequence[str] = (), grows: Sequence[str] = ()) -> Callable[[P], P]: ...
-def part(cls: Any = None, /, *, rebuilt: Sequence[str] = (), grows: Sequence[str] = ()) -> Any:
+def part(
+    *, saved: Sequence[str] = (), saved_as: Mapping[str, str] = {}, grows: Sequence[str] = ()
+) -> Callable[[P], P]: ...
+def part(cls: Any = None, /, **storage: Any) -> Any:
     """Let compiled code call the methods of a NamedTuple, and build it from its fields.
 
-    A saved run holds a part's arrays, except for the constants and scratch named as ``rebuilt``.
-    An array that ``grows`` may come back with another length.
+    A run's file holds the arrays and inner parts that are ``saved``. Those names are its format:
+    a field that is called something else is ``saved_as`` its name there, and an inner part saved
+    as "" adds no prefix. An array that ``grows`` may come back with another length. A part of
+    your own is saved whole.
     """
     if cls is None:
-        return functools.partial(part, rebuilt=rebuilt, grows=grows)
+        return functools.partial(part, **storage)
     if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
         raise TypeError(f"@part needs a NamedTuple, and {cls.__name__} is not one.")
-    PARTS.setdefault(cls, Storage(rebuilt, grows))
+    saved = storage.get("saved", () if is_ours(cls) else cls._fields)
+    names = {field: field for field in saved} | dict(storage.get("saved_as", {}))
+    PARTS.setdefault(cls, Storage(names, storage.get("grows", ())))
     typeof_impl.register(cls)(
         lambda value, context: _PartType([typeof_impl(field, context) for field in value], cls)
     )

@@ -26,7 +26,7 @@ class NoRecord(NamedTuple):
         return True
 
 
-@part(grows=["rows"])
+@part(saved=["rows", "used"], grows=["rows"])
 class Record(NamedTuple):
     rows: Floats
     used: Ints

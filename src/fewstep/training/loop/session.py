@@ -29,14 +29,16 @@ class Session:
         self.agent = agent.settled(self.task)
         self.opposition = as_opposition(agent.opposition)
         if self.opposition is not None:
-            self.opposition = self.opposition.settled(self.task, agent.on_policy)
+            self.opposition = self.opposition.settled(self.task, agent.learns_state_values)
         self.start_afresh(seed, record)
 
     def start_afresh(self, seed: int, record: bool) -> None:
-        space, on_policy = self.task.observations, self.agent.on_policy
+        space, learns_state_values = self.task.observations, self.agent.learns_state_values
         self.trainee = Trainee(
             self.agent.build(self.task),
-            self.opposition.build(self.task, on_policy) if self.opposition else Unopposed(),
+            self.opposition.build(self.task, learns_state_values)
+            if self.opposition
+            else Unopposed(),
             new_record(space.example) if record else NoRecord(),
             new_tally(),
         )

@@ -21,7 +21,7 @@ _BUFFERED_EPISODES = 2048
 _RUNAWAY = 1e10  # A TD error of this many times the largest reward means divergence.
 
 
-@part(rebuilt=["episodes"])
+@part(saved=["counts", "sums"])
 class Tally(NamedTuple):
     """The step count, and the episodes that have finished since Python last collected them."""
 
@@ -50,7 +50,7 @@ def new_tally() -> Tally:
     return Tally(np.zeros(3, np.int64), np.array([0.0, 1.0]), episodes)
 
 
-@part
+@part(saved=["tally"], saved_as={"learner": "", "opposer": "opposition", "recorder": "recording"})
 class Trainee(NamedTuple):
     learner: Learner
     opposer: Opposer

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from fewstep.core import limits
 from fewstep.core.errors import DataError
 from fewstep.core.files import FileKind, PathLike, as_path, atomic_writer
+from fewstep.training.saving.migrations import MIGRATIONS
 
-FORMAT, VERSION = "fewstep run", 1
+FORMAT, VERSION = "fewstep run", 2
 _HEADER = "fewstep.json"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, MemoryError)
 
@@ -42,16 +43,16 @@ def read_archive(path: PathLike) -> tuple[dict[str, Any], dict[str, NDArray[Any]
             limits.refuse_past(limits.SAVED_BYTES, size, "bytes to load a run")
             header = json.loads(archive.read(_HEADER))
             _check_version(path, header)
-            return header, {
-                name.removesuffix(".npy"): _read_array(archive, name)
-                for name in archive.namelist()
-                if name.endswith(".npy")
-            }
+            names = (name for name in archive.namelist() if name.endswith(".npy"))
+            arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
+        for version in range(header.pop("version"), VERSION):
+            MIGRATIONS[version](header, arrays)
+        return header, arrays
     except DataError:
         raise
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (*_DAMAGE, KeyError) as error:
+    except (*_DAMAGE, LookupError, TypeError) as error:
         raise DataError(f"{path} is cut short or damaged ({error}).") from error
 
 
@@ -66,9 +67,9 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
 def _check_version(path: PathLike, header: Any) -> None:
     if not (isinstance(header, dict) and header.get("format") == FORMAT):
         raise DataError(f"{path} is not a fewstep run.")
-    if header.get("version") != VERSION:
+    if header.get("version") not in (*MIGRATIONS, VERSION):
         raise DataError(
-            f"{path} has format version {header.get('version')}, and this fewstep reads version "
+            f"{path} has format version {header.get('version')}, and this fewstep reads up to "
             f"{VERSION}. It was saved by a newer release: upgrade fewstep."
         )
 

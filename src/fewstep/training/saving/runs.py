@@ -46,6 +46,8 @@ from fewstep.training.loop.trainee import EPISODE_COLUMNS
 from fewstep.training.saving.archive import read_archive, write_archive
 from fewstep.training.saving.snapshot import arrays_of, restored
 
+_SAVED_PARTS = {"trainee": "", "world_rng": "world_rng", "agent_rng": "agent_rng"}
+
 
 @dataclass(frozen=True)
 class Saved:
@@ -72,8 +74,8 @@ class Saved:
 def save_run(path: PathLike, session: Session, world: World, seed: int) -> None:
     env, recipe = world.env, world.recipe()
     arrays: dict[str, Any] = {"episodes": session.episodes(), "masks": session.masks.remembered}
-    for name in ("trainee", "world_rng", "agent_rng"):
-        arrays.update(arrays_of(getattr(session, name), name))
+    for field, name in _SAVED_PARTS.items():
+        arrays.update(arrays_of(getattr(session, field), name))
     if (unsound := _with_nan(arrays)) or not _has_finite_weights(session):
         raise DivergenceError(f"The run was not saved, since its {unsound or 'weights'} diverged.")
     stages = world.preprocessing.stages()
@@ -216,8 +218,8 @@ def _agent(
 def _restore(
     session: Session, header: dict[str, Any], arrays: dict[str, Any], resume: bool
 ) -> None:
-    for name in ("trainee", "world_rng", "agent_rng"):
-        setattr(session, name, restored(getattr(session, name), name, arrays))
+    for field, name in _SAVED_PARTS.items():
+        setattr(session, field, restored(getattr(session, field), name, arrays))
     session.add_episodes(arrays["episodes"].astype(float).reshape(-1, len(EPISODE_COLUMNS)))
     if not _has_finite_weights(session):
         raise DataError("its weights are not finite")

@@ -1,4 +1,5 @@
-"""The arrays in a nest of parts: listing them, and putting saved ones back.
+"""The arrays in a nest of parts: listing them by the names that the parts declare, and putting
+saved ones back.
 
 A part is rebuilt from its settings, so only its arrays are saved. Compiled code may use integer
 arrays as indices, so they must come back as they were built, unless the part has a ``check``
@@ -17,39 +18,38 @@ from fewstep.core.jit import PARTS
 T = TypeVar("T")
 
 
-def arrays_of(node: Any, path: str) -> Iterator[tuple[str, NDArray[Any]]]:
+def arrays_of(node: Any, name: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
     if isinstance(node, np.ndarray):
-        yield path, node
-    for name in _saved_fields(node):
-        yield from arrays_of(getattr(node, name), f"{path}.{name}")
+        yield name, node
+    for field, inner in _saved_fields(node, name):
+        yield from arrays_of(getattr(node, field), inner)
 
 
-def restored(node: T, path: str, saved: Mapping[str, NDArray[Any]]) -> T:
+def restored(node: T, name: str, saved: Mapping[str, NDArray[Any]]) -> T:
     """``node`` with the saved arrays in it. Those that cannot grow are filled in place."""
     grown = {}
-    for name in _saved_fields(node):
-        field, where = getattr(node, name), f"{path}.{name}"
-        if not isinstance(field, np.ndarray):
-            grown[name] = restored(field, where, saved)
+    for field, inner in _saved_fields(node, name):
+        built = getattr(node, field)
+        if not isinstance(built, np.ndarray):
+            grown[field] = restored(built, inner, saved)
             continue
-        array, skip = saved[where], int(name in PARTS[type(node)].grows)
-        fits = (array.dtype, array.ndim) == (field.dtype, field.ndim)
-        if not (fits and array.shape[skip:] == field.shape[skip:]):
-            raise DataError(f"its {where} does not fit the agent")
-        unchecked = field.dtype.kind in "iu" and not hasattr(node, "check")
-        if unchecked and not np.array_equal(array, field):
-            raise DataError(f"its {where} is not sound")
+        array, skip = saved[inner], int(field in PARTS[type(node)].grows)
+        fits = (array.dtype, array.ndim) == (built.dtype, built.ndim)
+        if not (fits and array.shape[skip:] == built.shape[skip:]):
+            raise DataError(f"its {inner} does not fit the agent")
+        unchecked = built.dtype.kind in "iu" and not hasattr(node, "check")
+        if unchecked and not np.array_equal(array, built):
+            raise DataError(f"its {inner} is not sound")
         if skip:
-            grown[name] = np.ascontiguousarray(array)
+            grown[field] = np.ascontiguousarray(array)
         else:
-            field[...] = array
+            built[...] = array
     result: Any = node._replace(**grown) if grown else node  # type: ignore[attr-defined]
     if hasattr(result, "check"):
         result.check()
     return result  # type: ignore[no-any-return]
 
 
-def _saved_fields(node: Any) -> list[str]:
-    if type(node) not in PARTS:
-        return []
-    return [name for name in node._fields if name not in PARTS[type(node)].rebuilt]
+def _saved_fields(node: Any, name: str) -> list[tuple[str, str]]:
+    saved = PARTS[type(node)].saved if type(node) in PARTS else {}
+    return [(field, f"{name}.{own}".strip(".")) for field, own in saved.items()]

@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from fewstep.agents.ac_learner import ActorCriticLearner
-from fewstep.agents.actors import FixedPolicy, Gibbs
+from fewstep.agents.actor_critic.actors import FixedPolicy, Gibbs
+from fewstep.agents.actor_critic.learner import ActorCriticLearner
 from fewstep.core.errors import SettingError
 from fewstep.core.learner import Learner
 from fewstep.core.settings import fraction, one_of, settings, whole
@@ -47,7 +47,7 @@ class ActorCritic:
     features: Features | str | None = None
     opposition: Opposition | str | None = None
 
-    on_policy: ClassVar[bool] = True
+    learns_state_values: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.critic, Critic):

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewstep.agents.gradients import Gradient, PlainGradient, Score, natural_gradient
+from fewstep.agents.actor_critic.gradients import Gradient, PlainGradient, Score, natural_gradient
 from fewstep.core import limits
 from fewstep.core.arrays import Floats, State
 from fewstep.core.choice import highest
@@ -106,7 +106,7 @@ class FixedPolicy:
         return _Tabled(np.zeros(0), np.log(table, where=table > 0, out=np.full(table.shape, -1e9)))
 
 
-@part
+@part(saved_as={"theta": "weights", "gradient": ""})
 class _Gibbs(NamedTuple):
     theta: Floats  # action by action
     features: int
@@ -137,7 +137,7 @@ class _Uniform(NamedTuple):
         pass
 
 
-@part(rebuilt=["log_policy"])
+@part
 class _Tabled(NamedTuple):
     theta: Floats
     log_policy: Floats

@@ -7,8 +7,8 @@ under the critic's new weights.
 import math
 from typing import NamedTuple, cast
 
-from fewstep.agents.actors import Actor
-from fewstep.agents.gradients import Score
+from fewstep.agents.actor_critic.actors import Actor
+from fewstep.agents.actor_critic.gradients import Score
 from fewstep.core.admissible import Admissible, restrict
 from fewstep.core.arrays import Flags, Floats, State
 from fewstep.core.choice import sample, softmax
@@ -25,7 +25,10 @@ _LARGEST_RATIO = 2.0
 _RECENCY_SCALE = 1000.0
 
 
-@part
+@part(
+    saved=["features", "critic", "actor", "trace", "mirror_trace"],
+    saved_as={"scaled": "features_scaled", "errors": "error_moments", "policy": "pending_policy"},
+)
 class ActorCriticLearner(NamedTuple):
     features: Encoder
     admissible: Admissible

@@ -1,16 +1,15 @@
-"""Q-learning, Sarsa and their λ forms, as one update rule.
+"""Q-learning, Sarsa and their λ forms, as one learner.
 
-With x = φ(s, a) and Q(s, a) = w'x:
-
-    δ = r + γ Q̂(s') - Q(s, a);    z ← γλz + x;    w += α δ z / x'x
-
-The target decides what Q̂ is. A table is the case of one-hot features.
+With x = φ(s, a) and Q(s, a) = w'x, each step has three parts. The *target* values the successor as
+Q̂(s'), the *trace* z ← γλz + x says which weights are eligible, and the *update* moves them. A table
+is the case of one-hot features.
 """
 
 from typing import NamedTuple
 
-from fewstep.agents.exploration import Explorer
-from fewstep.agents.targets import Target
+from fewstep.agents.td.exploration import Explorer
+from fewstep.agents.td.targets import Target
+from fewstep.agents.td.updates import Backup, Update
 from fewstep.core.admissible import Admissible, restrict
 from fewstep.core.arrays import Floats, State
 from fewstep.core.choice import highest
@@ -18,22 +17,24 @@ from fewstep.core.jit import part
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import Rng
 from fewstep.core.task import Transition
-from fewstep.core.vectors import Paired, Vector, add, dot, squared_length
+from fewstep.core.vectors import Paired, Vector, dot
 from fewstep.critics.traces import Trace
 from fewstep.features.base import SPARE, SPARE_NEXT, Encoder
-from fewstep.schedules import Rate
 
 
-@part
+@part(
+    saved=["features", "trace"],
+    saved_as={"target": "", "update": "", "weights": "action_values", "values": "pending_values"},
+)
 class TDLearner(NamedTuple):
     features: Encoder
     admissible: Admissible
     target: Target
     explorer: Explorer
     trace: Trace
+    update: Update
     gamma: float
     lam: float
-    alpha: Rate
     weights: Floats
     values: Floats  # Q(s, ·) as it was when the pending action was chosen
     spare: Floats
@@ -54,28 +55,28 @@ class TDLearner(NamedTuple):
         if not self.target.follows(self.values, self.admissible.actions, step.action):
             self.trace.clear()
         self.trace.fade(self.gamma * self.lam)
-        return self.update(step, x, x_next, self.trace.visit(x), t, rng)
+        return self.improve(step, x, x_next, self.trace.visit(x), t, rng)
 
     def backup(self, step: Transition, t: int, rng: Rng) -> None:
         x = Paired(self.features.encode(step.state, SPARE), step.action, self.admissible.actions)
-        self.update(step, x, self.features.encode(step.successor, SPARE_NEXT), x, t, rng)
+        self.improve(step, x, self.features.encode(step.successor, SPARE_NEXT), x, t, rng)
 
     def reflect(self, step: Transition, real_action: int, t: int, rng: Rng) -> None:
         self.backup(step, t, rng)
 
-    def update(
+    def improve(
         self, step: Transition, x: Vector, x_next: Vector, z: Vector, t: int, rng: Rng
     ) -> tuple[float, int]:
-        future, next_action = 0.0, NO_ACTION
+        discount, future, next_action = 0.0, 0.0, NO_ACTION
         if not step.terminated:
             self.evaluate(x_next, self.spare)
             restrict(self.spare, self.admissible, step.successor)
+            discount, actions = self.gamma, self.admissible.actions
             future, next_action = self.target.bootstrap(
-                self.spare, self.admissible.actions, self.explorer, t, rng
+                x_next, self.spare, actions, self.explorer, t, rng
             )
-        error = step.reward + self.gamma * future - dot(x, self.weights)
-        add(self.weights, self.alpha.at(t) * error / squared_length(x), z)
-        return error, next_action
+        backup = Backup(x, step.reward, discount, future)
+        return self.update.apply(self.weights, backup, z, t), next_action
 
     def evaluate(self, x: Vector, values: Floats) -> None:
         for action in range(self.admissible.actions):
@@ -87,7 +88,7 @@ class TDLearner(NamedTuple):
     def value(self, state: State, admissible: Admissible) -> float:
         self.score(state, self.spare)
         restrict(self.spare, admissible, state)
-        return highest(self.spare, self.admissible.actions)
+        return highest(self.spare, self.admissible.actions) + self.update.offset()
 
     def ready(self, t: int) -> bool:
         return True

@@ -5,15 +5,16 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from fewstep.agents.exploration import EpsilonGreedy, Softmax
-from fewstep.agents.targets import Greedy, OnPolicy
-from fewstep.agents.td_learner import TDLearner
+from fewstep.agents.td.exploration import EpsilonGreedy, Softmax
+from fewstep.agents.td.learner import TDLearner
+from fewstep.agents.td.targets import Greedy, OnPolicy
+from fewstep.agents.td.updates import SemiGradient, Shifted, Update
 from fewstep.core import limits
 from fewstep.core.learner import Learner
 from fewstep.core.settings import fraction, number, one_of, settings
 from fewstep.core.task import Task
 from fewstep.critics.traces import TRACE_KINDS, NoTrace, trace_for
-from fewstep.features import Features, choose_features
+from fewstep.features import Features, Fourier, OneHot, RadialBasis, Tiles, choose_features
 from fewstep.features.defaults import check_features
 from fewstep.opposition import Opposition, as_opposition
 from fewstep.schedules import Schedule, rate
@@ -39,7 +40,7 @@ class TDControl:
     features: Features | str | None = None
     opposition: Opposition | str | None = None
 
-    on_policy: ClassVar[bool] = False
+    learns_state_values: ClassVar[bool] = False
     remedy: ClassVar[str] = "Lower alpha, or lam if there is a trace."
 
     def __post_init__(self) -> None:
@@ -71,19 +72,22 @@ class TDControl:
         kind = self.trace or ("accumulating" if dense else "replacing")
 
         weights = np.zeros(size)
-        if self.initial and dense:
-            weights[: task.actions] = self.initial  # The first dense feature is the constant one.
-        elif self.initial:
+        update: Update = SemiGradient(rate("alpha", self.alpha))
+        if self.initial and isinstance(features, OneHot | Tiles):
             weights[:] = self.initial / encoder.active
+        elif self.initial and isinstance(features, Fourier | RadialBasis):
+            weights[: task.actions] = self.initial  # Their first feature is the constant one.
+        elif self.initial:
+            update = Shifted(update, np.array([self.initial], float))
         return TDLearner(
             encoder,
             task.admissible,
             Greedy() if self.target == "greedy" else OnPolicy(),
             self.exploration.build(task.actions),
             NoTrace() if self.lam is None else trace_for(kind, size, dense=False),
+            update,
             float(self.gamma),
             float(self.lam or 0.0),
-            rate("alpha", self.alpha),
             weights,
             np.zeros(task.actions),
             np.zeros(task.actions),

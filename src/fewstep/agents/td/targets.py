@@ -2,19 +2,20 @@
 
 from typing import NamedTuple, Protocol
 
-from fewstep.agents.exploration import Explorer
+from fewstep.agents.td.exploration import Explorer
 from fewstep.core.arrays import Floats
 from fewstep.core.choice import highest
 from fewstep.core.jit import part
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import Rng
+from fewstep.core.vectors import Vector
 
 
 class Target(Protocol):
     def bootstrap(
-        self, values: Floats, actions: int, explorer: Explorer, t: int, rng: Rng
+        self, x: Vector, values: Floats, actions: int, explorer: Explorer, t: int, rng: Rng
     ) -> tuple[float, int]:
-        """The successor's worth given its action ``values``, and any action this commits to."""
+        """Q̂ of a successor with features ``x``, and any action that this commits to."""
 
     def follows(self, values: Floats, actions: int, action: int) -> bool:
         """Whether the policy being learned would take ``action``, so that the trace may go on."""
@@ -25,7 +26,7 @@ class Greedy(NamedTuple):
     """max Q(s', ·), with traces cut at an exploratory action (Watkins, 1989)."""
 
     def bootstrap(
-        self, values: Floats, actions: int, explorer: Explorer, t: int, rng: Rng
+        self, x: Vector, values: Floats, actions: int, explorer: Explorer, t: int, rng: Rng
     ) -> tuple[float, int]:
         return highest(values, actions), NO_ACTION
 
@@ -38,7 +39,7 @@ class OnPolicy(NamedTuple):
     """Q(s', a') for the action a' that will be taken (Rummery and Niranjan, 1994)."""
 
     def bootstrap(
-        self, values: Floats, actions: int, explorer: Explorer, t: int, rng: Rng
+        self, x: Vector, values: Floats, actions: int, explorer: Explorer, t: int, rng: Rng
     ) -> tuple[float, int]:
         action = explorer.choose(values, actions, t + 1, rng)
         return values[action], action

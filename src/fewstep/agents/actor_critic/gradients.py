@@ -21,7 +21,7 @@ class Score(NamedTuple):
     actions: int
     features: int
 
-    def surprise(self, b: int) -> float:
+    def coefficient(self, b: int) -> float:
         return float(1.0 * (b == self.action) - self.policy[b])
 
     def block(self, weights: Floats, b: int) -> Dense:
@@ -44,12 +44,13 @@ class PlainGradient(NamedTuple):
         if self.normalised:
             step = clip(step, self.bound) / squared_length(score.x)
         for b in range(score.actions):
-            score.block(theta, b).add(share * step * score.surprise(b), score.x)
+            score.block(theta, b).add(share * step * score.coefficient(b), score.x)
 
 
-@part(rebuilt=["contrasts"])
+@part(saved_as={"fisher": "inverse_fisher"})
 class NaturalGradient(NamedTuple):
-    """θ += β δ G ψ, where G is the inverse of the summed Fisher information kI + Σψψ'.
+    """θ += β δ G ψ, where G is the inverse of the summed Fisher information kI + Σψψ'
+    (Kakade, 2002; Bhatnagar et al., 2009).
 
     The blocks of ψ sum to zero. So G is kept over orthonormal contrasts between them, of which
     there is one fewer: the same step, for a quarter of the work with two actions.
@@ -65,7 +66,7 @@ class NaturalGradient(NamedTuple):
         for k in range(len(self.contrasts)):
             amount = 0.0
             for b in range(score.actions):
-                amount += self.contrasts[k, b] * score.surprise(b)
+                amount += self.contrasts[k, b] * score.coefficient(b)
             score.block(self.psi.amounts, k).add(amount, score.x)
 
         step *= self.fisher.include_square(self.psi, share)

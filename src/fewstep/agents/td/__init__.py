@@ -1,0 +1,1 @@
+"""TD control: one learner, made of a target, a trace and an update."""
