@@ -1,6 +1,7 @@
 """One battery for every agent. Each case is a kind of fault that other libraries have had."""
 
 import math
+import runpy
 
 import gymnasium
 import numpy as np
@@ -107,6 +108,52 @@ class TestInterpreted:
     def test_a_bad_setting_is_refused_by_name(self, name, gamma):
         with pytest.raises(fs.SettingError, match="gamma"):
             fs.agent(name, gamma=gamma)
+
+
+class Tank(gymnasium.Env):
+    """Continuous in both spaces. The best push is to the full, away from the nearer wall."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (1,), float), spaces.Box(0, 100, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.level, self.time = self.np_random.uniform(-1, 1, 1), 0
+        return self.level, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.level, self.time = np.clip(self.level + (action - 50.0) / 200, -1, 1), self.time + 1
+        return self.level, -abs(self.level[0]), False, self.time == 8, {}
+
+
+@pytest.mark.usefixtures("interpreted")
+class TestContinuous:
+    @pytest.fixture
+    def agent(self, name):
+        own = {"features": fs.features.Fourier(2)} if name not in ("auto", "lspi") else {}
+        return fs.agent(name, gamma=0.7, **own)
+
+    def test_it_learns_and_a_save_and_an_export_act_alike(self, agent, tmp_path):
+        run = fs.train(Tank(), agent, steps=100 if agent.name == "auto" else 700)
+        run.save(tmp_path / "run"), run.export(tmp_path / "policy.py")
+        loaded, exported = fs.load(tmp_path / "run"), runpy.run_path(tmp_path / "policy.py")
+        assert run.policy([-0.7]) > 50 > run.policy([0.7])
+        for level in np.linspace(-1, 1, 7)[:, None]:
+            assert run.policy(level) == loaded.policy(level) == exported["policy"](level)
+            assert run.value(level) == loaded.value(level)
+
+    def test_going_on_is_exact(self, agent):
+        pieces = fs.train(Tank(), agent, steps=37).train(23)
+        assert same_run(pieces, fs.train(Tank(), agent, steps=60))
+
+    def test_the_log_and_an_equation_get_the_action_that_was_applied(self, name):
+        equation = fs.Equation(lambda level, push, _: (push / 200, 0.0, False))
+        agent = fs.agent(name, opposition="type-1", outcomes=equation)
+        run = fs.online(Tank.observation_space, Tank.action_space, agent, record=True)
+        run.start([0.0])
+        for applied in (36, [0.125], np.array([110.0])):
+            assert Tank.action_space.contains(run.step(np.ravel(applied) / 200, 0, applied=applied))
+        assert run.log["action_0"].tolist() == [36, 0.125, 110]
 
 
 def test_going_on_is_exact_across_an_evaluation_and_a_save(name, tmp_path):

@@ -101,6 +101,17 @@ class TestRules:
         run.step([0.9, 0.9], 7.0, terminated=True)
         assert run.value([0.3, 0.6]) == pytest.approx(4.0)
 
+    @pytest.mark.parametrize("matrix", [np.eye(3), [[1, 0], [0, 1], [1, 1]], [[0.5], [0], [-2]]])
+    def test_initial_holds_for_features_with_no_constant(self, matrix):
+        run = online("q-learning", 3, 1, initial=5, features=fs.features.Lookup(matrix))
+        assert [run.value(state) for state in range(3)] == [5, 5, 5]
+        run.start(0)
+        run.step(1, 2.0)
+        assert run.value(0) == pytest.approx(5 + 0.5 * (2 + 0.9 * 5 - 5))
+        run.start(0)
+        run.step(1, 1.75, terminated=True)
+        assert run.value(0) == pytest.approx(3.75)
+
 
 def test_live_traces_match_dense_ones():
     env, alpha, gamma, lam = fs.envs.Grid(size=12, slip=0.1), 0.3, 0.99, 0.8

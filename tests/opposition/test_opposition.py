@@ -192,3 +192,19 @@ def test_settings_that_cannot_work_are_refused():
         fs.agent("sarsa", opposition="all", outcomes="symmetry")
     with pytest.raises(fs.SettingError, match="declares no equation"):
         fs.Run("Taxi-v4", fs.agent("sarsa", opposition="all", outcomes="equation"))
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 5), (0, 5e8), (-3e12, 1e12), (1e9, 1e9 + 4)])
+def test_type_1_mirrors_in_any_units(low, high, interpreted):
+    asked = set()
+
+    def equation(state, action, disturbance):
+        asked.add((state[0], float(action[0])))
+        return state, 0.0, False
+
+    agent = fs.agent("q-learning", opposition="type-1", outcomes=fs.Equation(equation))
+    box, quarter = spaces.Box(low, high, (1,), float), (high - low) / 4
+    run = fs.online(box, box, agent)
+    run.start([low + quarter])
+    run.step([low + quarter], 0.0, applied=low)
+    assert asked == {(x, u) for x in (low + quarter, high - quarter) for u in (low, high)}

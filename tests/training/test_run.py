@@ -156,9 +156,11 @@ def test_codecs_and_descriptions_round_trip(space, seed):
     value, observations, actions = space.sample(), ObservationCodec(space), ActionCodec(space)
     restored = observations.decode(observations.encode(value))
     assert np.array_equal(spaces.flatten(space, restored), spaces.flatten(space, value))
-    index = seed % len(actions.points)
-    assert space.contains(actions.decode(index))
-    assert actions.encode(actions.decode(index)) == index
+    restored = actions.decode(actions.encode(value))
+    assert np.array_equal(spaces.flatten(space, restored), spaces.flatten(space, value))
+    levels, level = actions.actions.levels, seed % len(actions.actions.grid.points)
+    assert space.contains(actions.decode(levels.action(level)))
+    assert levels.nearest(actions.encode(actions.decode(levels.action(level)))) == level
     assert from_described(describe(space)) == space
 
 

@@ -3,7 +3,8 @@
 from fewstep.agents.actor_critic.actors import FixedPolicy, Gibbs
 from fewstep.agents.actor_critic.settings import ActorCritic
 from fewstep.agents.base import Agent
-from fewstep.agents.batch import LSPI, Auto
+from fewstep.agents.lspi import LSPI
+from fewstep.agents.model_based.settings import Auto
 from fewstep.agents.names import agent
 from fewstep.agents.replay import Replay
 from fewstep.agents.td.exploration import EpsilonGreedy, Softmax

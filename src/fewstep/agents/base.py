@@ -25,6 +25,10 @@ class Agent(Protocol):
         """If so, extra backups must cover all of a state's actions, or they would bias it."""
 
     @property
+    def interpolates_actions(self) -> bool:
+        """Whether it learns a continuous action as a curve, and so can use many levels."""
+
+    @property
     def remedy(self) -> str:
         """Which setting to change if it diverges."""
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from fewstep.agents.actor_critic.settings import ActorCritic, paper_preset
 from fewstep.agents.base import Agent
-from fewstep.agents.batch import LSPI, Auto
-from fewstep.core.descriptions import from_description
+from fewstep.agents.lspi import LSPI
+from fewstep.agents.model_based.settings import Auto
 from fewstep.agents.td.exploration import Softmax
 from fewstep.agents.td.settings import TDControl
+from fewstep.core.descriptions import from_description
 from fewstep.core.errors import SettingError
 from fewstep.core.settings import one_of
 from fewstep.critics import ILSTD, LSTD, RLSTD, TD

@@ -3,7 +3,7 @@
 from typing import Protocol, Self
 
 from fewstep.core.admissible import Admissible
-from fewstep.core.arrays import Floats, State
+from fewstep.core.arrays import Action, Floats, State
 from fewstep.core.rng import Rng
 from fewstep.core.task import Transition
 
@@ -22,24 +22,27 @@ class Learner(Protocol):
     def begin(self, state: State, t: int) -> None:
         """Start an episode in ``state``."""
 
-    def act(self, state: State, t: int, rng: Rng) -> int:
+    def act(self, state: State, t: int, rng: Rng) -> Action:
         """Choose an admissible action, exploring, in the state that was seen last."""
+
+    def action_at(self, state: State, level: int) -> Action:
+        """The action to take where ``level`` has been chosen."""
 
     def learn(self, step: Transition, t: int, rng: Rng) -> tuple[float, int]:
         """Learn from a real step.
 
-        Return its TD error, and the next action if the update committed to one, as Sarsa's does.
+        Return its TD error, and the next level if the update committed to one, as Sarsa's does.
         Otherwise return ``NO_ACTION``, and ``act`` will choose after the update.
         """
 
     def backup(self, step: Transition, t: int, rng: Rng) -> None:
         """Learn from one step that was not taken, leaving the real trajectory's trace alone."""
 
-    def reflect(self, step: Transition, real_action: int, t: int, rng: Rng) -> None:
+    def reflect(self, step: Transition, real_action: Action, t: int, rng: Rng) -> None:
         """Learn from the mirror image of the latest real step. Images form a trajectory too."""
 
     def score(self, state: State, scores: Floats) -> None:
-        """Write a score for each action, admissible or not. The greedy one scores highest."""
+        """Write a score for each level, admissible or not. The greedy one scores highest."""
 
     def value(self, state: State, admissible: Admissible) -> float:
         """The estimated discounted return. Like ``score``, this leaves training untouched."""

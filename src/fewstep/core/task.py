@@ -5,24 +5,34 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from fewstep.core.actions import Actions, Levels
 from fewstep.core.admissible import Admissible
-from fewstep.core.arrays import Flags, Floats, State
+from fewstep.core.arrays import Action, Flags, Floats, State
 from fewstep.core.callback import Link
+from fewstep.core.jit import jitable
 from fewstep.core.model import Model
 from fewstep.core.rng import Rng
 
-_FAR = 1e6  # A bound this far out stands for "none", as ±3.4e38 does.
+_WIDE = 1e6  # Bounds this far apart may only be generous, so they give no scale.
+NO_BOUND = 1e18  # The largest value of a type, such as 3.4e38, stands for infinity.
 
 
 class Transition(NamedTuple):
     """One step. ``terminated`` ends the future; ``truncated`` only ends the episode."""
 
     state: State
-    action: int
+    action: Action
     reward: float
     successor: State
     terminated: bool
     truncated: bool = False
+
+
+@jitable
+def rounded(step: Transition, levels: Levels) -> Transition:
+    """The step with the nearest level for its action."""
+    state, action, reward, successor, terminated, truncated = step
+    return Transition(state, levels.nearest(action), reward, successor, terminated, truncated)
 
 
 class Dynamics(Model, Protocol):
@@ -60,12 +70,18 @@ class Continuous:
 
     @property
     def bounded(self) -> Flags:
-        return self.high < self.low + 2 * _FAR
+        return (self.low > -NO_BOUND) & (self.high < NO_BOUND)
+
+    @property
+    def snug(self) -> Flags:
+        """The dimensions whose bounds can be trusted to show the readings' scale."""
+        return self.high < self.low + 2 * _WIDE
 
     @property
     def free(self) -> Flags:
-        """The dimensions with no bound on either side."""
-        return (self.low <= -_FAR) & (self.high >= _FAR)
+        """The dimensions with no bound on either side, or with wide ones centred on zero."""
+        centred: Flags = (self.low == -self.high) & ~self.snug
+        return centred | ((self.low <= -NO_BOUND) & (self.high >= NO_BOUND))
 
     @property
     def example(self) -> State:
@@ -105,15 +121,17 @@ class Task:
 
     observations: Countable | Continuous
     admissible: Admissible
-    action_shape: tuple[int, ...]
-    """The levels of each action dimension. Actions are numbered row by row through them."""
+    action_space: Actions
     observation_codec: Codec
     action_codec: Codec
-    continuous_actions: tuple[bool, ...]
-    """Which action dimensions are a continuum that has been cut into levels."""
     structure: Structure = Structure()
     link: Link = field(default_factory=Link)
 
     @property
     def actions(self) -> int:
+        """How many levels there are to choose from."""
         return self.admissible.actions
+
+    @property
+    def example(self) -> tuple[State, Action]:
+        return self.observations.example, self.action_space.example

@@ -9,6 +9,7 @@ import numpy as np
 from fewstep.core import limits
 from fewstep.core.arrays import Floats, State
 from fewstep.core.elementary import sin_cos
+from fewstep.core.formula import Formula
 from fewstep.core.jit import fixed_if_small, part
 from fewstep.core.settings import settings, whole
 from fewstep.core.task import Continuous, Countable
@@ -66,3 +67,6 @@ class _Cosines(NamedTuple):
                 x[k] += self.waves[d, k] * position
         for k in range(len(x)):
             x[k] = sin_cos(x[k])[1]
+
+    def formula(self) -> Formula:
+        return {"features": "fourier", "waves": self.waves}

@@ -9,6 +9,7 @@ from fewstep.core import limits
 from fewstep.core.arrays import Floats, State
 from fewstep.core.elementary import exp
 from fewstep.core.errors import SettingError
+from fewstep.core.formula import Formula
 from fewstep.core.jit import fixed_if_small, part
 from fewstep.core.settings import number, settings, whole
 from fewstep.core.task import Continuous, Countable
@@ -83,3 +84,6 @@ class _Gaussians(NamedTuple):
                 for known in range(products):
                     x[1 + k * products + known] = self.factors[d * side + k] * x[1 + known]
             products *= side
+
+    def formula(self) -> Formula:
+        return {"features": "radial", "grid": self.grid, "sharpness": self.sharpness}

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fewstep.core.arrays import Floats, State
+from fewstep.core.formula import Formula
 from fewstep.core.jit import part
 from fewstep.core.task import Continuous, Countable
 
@@ -27,7 +28,7 @@ def scaler_for(observations: Countable | Continuous) -> Scaler:
         levels = observations.shape
         strides = tuple(math.prod(levels[d + 1 :]) for d in range(len(levels)))
         return _Coordinates(levels, strides)
-    bounded = observations.bounded
+    bounded = observations.snug
     low, high = np.where(bounded, observations.low, 0.0), np.where(bounded, observations.high, 0.0)
     width = np.where(bounded, np.where(high > low, high - low, 1.0), math.inf)
     return _UnitBox(low, 1.0 / width, np.zeros((3, len(low))), np.zeros((2, len(low))))
@@ -42,6 +43,9 @@ class Unscaled(NamedTuple):
 
     def notice(self, state: State) -> bool:
         return True
+
+    def formula(self) -> Formula:
+        return {}
 
 
 @part
@@ -97,3 +101,7 @@ class _UnitBox(NamedTuple):
                     self.adopted[0, d], self.adopted[1, d] = mean[d], squares[d] / count[d]
                 fixed = fixed and count[d] > _CALIBRATION
         return fixed
+
+    def formula(self) -> Formula:
+        mean, variance = self.adopted
+        return {"low": self.low, "stretch": self.stretch, "mean": mean, "variance": variance}

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fewstep.core.arrays import Floats, State
+from fewstep.core.formula import Formula, formula_of
 from fewstep.core.jit import fixed_if_small, part
 from fewstep.core.vectors import Dense
 from fewstep.features.base import SLOTS, Encoder
@@ -39,3 +40,6 @@ class _DenseEncoder(NamedTuple):
 
     def notice(self, state: State) -> bool:
         return self.scaler.notice(state)
+
+    def formula(self) -> Formula:
+        return formula_of(self.basis) | formula_of(self.scaler)

@@ -6,6 +6,7 @@ import numpy as np
 
 from fewstep.core import limits
 from fewstep.core.arrays import Floats, Places, State, check_saved
+from fewstep.core.formula import Formula, formula_of
 from fewstep.core.jit import fixed_if_small, part
 from fewstep.core.settings import settings, whole
 from fewstep.core.task import Continuous, Countable
@@ -87,3 +88,8 @@ class _Tiles(NamedTuple):
 
     def check(self) -> None:
         check_saved((self.slots < self.size).all(), "tile coding")
+
+    def formula(self) -> Formula:
+        grids = {"tiles": self.tiles, "shifts": self.shifts, "strides": self.strides}
+        offsets = np.arange(self.active) * self.per_tiling
+        return {"features": "tiles", "offsets": offsets, **grids, **formula_of(self.scaler)}

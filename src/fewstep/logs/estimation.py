@@ -18,16 +18,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fewstep.agents.batch.learner import BatchLearner
 from fewstep.core.arrays import Flags, Floats
-from fewstep.core.rows import columns_of
+from fewstep.core.task import Countable
 from fewstep.logs.comparison import BackTest
 from fewstep.logs.counted import Counting
 from fewstep.logs.log import Log
 from fewstep.logs.modelled import Modelling
 from fewstep.logs.neighbours import thinned
-from fewstep.logs.spaces import rows_of
-from fewstep.logs.trials import Behaviour, Candidate, Lesson, Score, Teacher, Trial
+from fewstep.logs.spaces import transitions_in
+from fewstep.logs.trials import Behaviour, Candidate, OfflineMethod, Score, Scorer, Split
 from fewstep.logs.yardstick import Yardstick, extremes
 from fewstep.training.run import Run
 
@@ -52,35 +51,37 @@ class Estimate(NamedTuple):
 class Estimator:
     def __init__(self, run: Run, log: Log, measure: Yardstick) -> None:
         session, seed = run.session, run.seed
-        self._log, self._rows, self._rng = log, rows_of(log, session), np.random.default_rng(seed)
+        self._log, self._steps = log, transitions_in(log, session)
+        self._rng = np.random.default_rng(seed)
         self._opening = log.opening if measure.episodic else np.ones(len(log), bool)
         self._starts = thinned(np.flatnonzero(self._opening & log.usable), _STARTS)
         if not len(self._starts):
             self._starts = np.flatnonzero(log.usable)[:_STARTS]
         self._measure, self._possible = measure, extremes(log, measure.horizon, 0)
         self._episodic, self._sizes = measure.episodic, np.bincount(log.blocks, log.usable)
-        least, most = extremes(log, measure.horizon, _FREAKS)
-        self._trial = Trial(measure.horizon, least, measure.logged_return, most)
-        self._whole = self._lesson(log.usable)
-        self._teacher: Teacher = (
-            Modelling(run, self._whole, self._rng)
-            if isinstance(session.trainee.learner, BatchLearner)
-            else Counting(session, self._whole, self._rng)
+        self._whole = self._split(log.usable)
+        self._method: OfflineMethod = (
+            Counting(session, self._whole, self._rng)
+            if isinstance(session.task.observations, Countable)
+            else Modelling(run, self._whole, self._rng)
         )
+        least, most = extremes(log, measure.horizon, _FREAKS)
+        budget = self._method.particles, self._method.checks, self._rng
+        self._scorer = Scorer(measure.horizon, least, measure.logged_return, most, *budget)
 
-    def teach(self) -> Estimate:
+    def estimate(self) -> Estimate:
         """Give the run the most trustworthy policy."""
-        teacher, whole = self._teacher, self._whole
-        if np.count_nonzero(self._sizes) < _FEWEST_BLOCKS or len(whole.rows) < _FEWEST_ROWS:
-            untested = teacher.candidates(whole)[-1]
-            teacher.adopt(untested, whole)
-            return Estimate(untested.copies, teacher.varied)
+        method, whole = self._method, self._whole
+        if np.count_nonzero(self._sizes) < _FEWEST_BLOCKS or len(whole.blocks) < _FEWEST_ROWS:
+            untested = method.candidates(whole)[-1]
+            method.adopt(untested, whole)
+            return Estimate(untested.copies, method.varied)
 
-        parts = [self._some(1 / 3) for _ in range(teacher.splits)]
+        parts = [self._some(1 / 3) for _ in range(method.splits)]
         tests = np.array([self._test(held) for held in parts])
         seen, unseen = tests.mean(axis=0)
-        candidates = teacher.candidates(whole)
-        behaviour = teacher.behaviour(self._log, self._rows, whole)
+        candidates = method.candidates(whole)
+        behaviour = method.behaviour(self._log, self._steps, whole)
         scores = np.array(self._scores(candidates, whole, whole, behaviour))
         # From here on, each figure is an array with an entry for each candidate.
         usual = Score(*scores[-1])
@@ -95,21 +96,21 @@ class Estimator:
         # Value and its lower bound count alike, and a bolder policy must win by more than noise.
         uncovered = score.likely - score.worst
         # The worst case of a single split hangs on which rare event it happened to hold out.
-        bound = low if teacher.splits > 1 else value - uncovered
+        bound = low if method.splits > 1 else value - uncovered
         merits = np.clip([value, bound - margin], *self._possible).mean(axis=0)
-        if teacher.paired:  # An erratic policy shows itself by losing in some of the models.
+        if method.paired:  # An erratic policy shows itself by losing in some of the models.
             returns = np.vstack([halves, score.likely, unseen.likely])
             merits[(returns < np.maximum.accumulate(returns, axis=1)).any(axis=0)] = -np.inf
         best = int(np.argmax(merits >= merits.max() - score.error[merits.argmax()]))
-        best = best if teacher.varied else 0
-        teacher.adopt(candidates[best], whole)
+        best = best if method.varied else 0
+        method.adopt(candidates[best], whole)
         value, low, high, margin = value[best], low[best], high[best], margin[best]
 
         test = BackTest(self._measure, usual, self._possible)
         left = test.share_left(score.likely[best], usual.modelled)
         spread = self._margin(test.share_left(halves[:, best], usual_halves) - left)
         chance = max(test.as_return(spread), _doubt(tests)[best])
-        chance = chance if teacher.paired else math.hypot(chance, 2 * self._measure.logged_error)
+        chance = chance if method.paired else math.hypot(chance, 2 * self._measure.logged_error)
         doubts = (math.hypot(chance, it) for it in (uncovered[best] / 2, high - value))
         comparison = test.verdict(value, *doubts)
         if candidates[best].copies and comparison == "better":
@@ -119,7 +120,7 @@ class Estimator:
         value, low, high = np.clip([value, low - margin, high + margin], *self._possible).tolist()
         return Estimate(
             imitates=candidates[best].copies,
-            varied=teacher.varied,
+            varied=method.varied,
             value=value,
             low=low,
             high=high,
@@ -131,31 +132,31 @@ class Estimator:
         )
 
     def _scores(
-        self, candidates: list[Candidate], lesson: Lesson, spare: Lesson, *rivals: Behaviour
+        self, candidates: list[Candidate], split: Split, spare: Split, *rivals: Behaviour
     ) -> list[Score]:
         """The scores of the candidates and then the ``rivals``, all under the same disturbances."""
-        world, scores = self._teacher.world(lesson, spare), []
+        model, scores = self._method.model(split, spare), []
         luck = self._rng.bit_generator.state
         for candidate in candidates:
             self._rng.bit_generator.state = luck
-            scores.append(self._trial(candidate, world, lesson.starts))
+            scores.append(self._scorer(candidate, model, split.starts))
         for rival in rivals:
             self._rng.bit_generator.state = luck
-            scores.append(rival(self._trial, world, lesson))
+            scores.append(rival(self._scorer, model, split))
         return scores
 
     def _test(self, held: Flags) -> list[list[Score]]:
         """Fit without the ``held`` rows, and score each candidate on the others and on those."""
-        first, rest = self._lesson(~held), self._lesson(held)
-        candidates = self._teacher.candidates(first)
+        first, rest = self._split(~held), self._split(held)
+        candidates = self._method.candidates(first)
         return [self._scores(candidates, part, first) for part in (first, rest)]
 
     def _halves(
         self, candidates: list[Candidate], behaviour: Behaviour, usual: float
     ) -> tuple[Floats, Floats]:
         """The returns of the candidates, and of the behaviour, in models of half the log."""
-        rivals = [behaviour] if self._teacher.paired else []
-        halves = (self._lesson(self._some(1 / 2)) for _ in range(self._teacher.halves))
+        rivals = [behaviour] if self._method.paired else []
+        halves = (self._split(self._some(1 / 2)) for _ in range(self._method.halves))
         scores = [self._scores(candidates, half, self._whole, *rivals) for half in halves]
         returns = np.array([[score.likely for score in row] for row in scores])
         return returns[:, : len(candidates)], returns[:, -1] if rivals else np.array(usual)
@@ -172,14 +173,14 @@ class Estimator:
         count = min(1 + np.abs(sizes - share * sizes[-1]).argmin(), len(blocks) - 1)
         return np.isin(self._log.blocks, blocks[:count])
 
-    def _lesson(self, chosen: Flags) -> Lesson:
+    def _split(self, chosen: Flags) -> Split:
         kept = np.flatnonzero(chosen & self._log.usable)
-        rows, opening = self._rows[kept], self._opening[kept]
-        # A learner practises from the row after each end, so mark an end before each start.
-        rows[:-1, 3] = opening[1:] if self._episodic else kept[1:] % _RESTART == 0
+        steps, opening = self._steps.take(kept), self._opening[kept]
+        # A learner's rollouts begin at the row after each end, so mark an end before each start.
+        steps.truncated[:-1] = opening[1:] if self._episodic else kept[1:] % _RESTART == 0
         entries = self._starts[chosen[self._starts]]
         entries = entries if len(entries) else self._starts
-        return Lesson(rows, self._log.blocks[kept], columns_of(self._rows[entries]).states, entries)
+        return Split(steps, self._log.blocks[kept], self._steps.states[entries], entries)
 
 
 def _doubt(tests: Floats) -> Floats:

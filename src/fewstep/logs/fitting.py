@@ -9,11 +9,9 @@ import gymnasium
 import numpy as np
 import pandas as pd
 
-from fewstep.agents import Agent
-from fewstep.agents.batch import LSPI, Auto
-from fewstep.agents.batch.bulk import one_blas_thread
-from fewstep.agents.batch.experience import is_monotonous
+from fewstep.agents import LSPI, Agent, Auto
 from fewstep.agents.names import as_agent
+from fewstep.core.bulk import one_blas_thread
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.settings import call_with, whole
@@ -26,6 +24,7 @@ from fewstep.logs.log import Log
 from fewstep.logs.reading import Reading, read_log
 from fewstep.logs.spaces import action_space_of, observation_space_of
 from fewstep.logs.yardstick import LONGEST_HORIZON, yardstick
+from fewstep.models.dataset import is_monotonous
 from fewstep.opposition import as_opposition
 from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.sources import EnvLike
@@ -89,7 +88,7 @@ def fit(
     run.session.begin_with(Origin(steps.columns["observation"], steps.columns["action"], inferred))
     measure = yardstick(steps, horizon or how.time_limit)
     with one_blas_thread():
-        estimate = Estimator(run, steps, measure).teach()
+        estimate = Estimator(run, steps, measure).estimate()
         is_table = isinstance(run.session.task.observations, Countable)
         memory = depending_on_the_past(steps, is_table)
     run.assessment = Assessment(
@@ -155,8 +154,8 @@ def _rounding(log: Log, session: Session) -> list[str]:
         for name, taken, levels, smooth in zip(
             log.columns["action"],
             log.actions.T,
-            session.actions.levels,
-            session.actions.continuous,
+            session.task.action_space.lines,
+            ~session.task.action_space.whole,
             strict=True,
         )
         if smooth and len(levels) > 1 and levels[1] - levels[0] > np.std(taken) / 2

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewstep.agents.batch.basis import frame_around, place_features
 from fewstep.core.arrays import Floats, Ints
+from fewstep.features.placed import frame_around, place_features
 from fewstep.least_squares import Ridge
 from fewstep.logs.log import Log
 

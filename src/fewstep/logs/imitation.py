@@ -3,19 +3,18 @@
 import numpy as np
 from scipy import optimize, special
 
-from fewstep.agents.batch.bulk import Reals
-from fewstep.core.arrays import Floats, Ints
+from fewstep.core.arrays import Floats, Ints, Reals
 from fewstep.least_squares import cross_validated_ridge
 
 _RIDGES = (100.0, 1.0, 0.01)
 _LINEAR_EASE, _ITERATIONS = 1e-3, 60
 
 
-def mean_level(features: Reals, levels: Reals, prior: Reals) -> Floats:
+def mean_level(features: Reals, levels: Reals, scales: Reals) -> Floats:
     """Weights that predict the level of a continuous dimension."""
     middle, unit = levels.mean(), levels.std() or 1.0
     targets = (levels[:, None] - middle) / unit
-    weights = unit * cross_validated_ridge(features, targets, 10 * prior)[:, 0]
+    weights = unit * cross_validated_ridge(features, targets, 10 * scales)[:, 0]
     weights[0] += middle
     return weights
 
@@ -30,14 +29,14 @@ def log_odds(features: Reals, levels: Ints, count: int, linear: int) -> Floats:
     ease = np.where(np.arange(features.shape[1]) < linear, _LINEAR_EASE, 1.0)
     for ridge in _RIDGES if split else ():
         start = _logistic(features[:split], levels[:split], count, ridge * ease)
-        loss = _surprise(features[split:] @ start, levels[split:])[0]
+        loss = _log_loss(features[split:] @ start, levels[split:])[0]
         if loss >= best[0]:
             break
         best = loss, ridge
     return _logistic(features, levels, count, best[1] * ease)
 
 
-def _surprise(logits: Floats, levels: Ints) -> tuple[float, Floats]:
+def _log_loss(logits: Floats, levels: Ints) -> tuple[float, Floats]:
     """The negative log-likelihood, and its gradient in the logits."""
     logs, taken = special.log_softmax(logits, axis=1), (np.arange(len(levels)), levels)
     gradient = np.exp(logs)
@@ -53,9 +52,9 @@ def _logistic(features: Reals, levels: Ints, count: int, ridge: Floats) -> Float
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         own = flat.reshape(-1, count)
-        (surprise, gradient), weights = _surprise(even @ own, levels), change @ own
+        (deviance, gradient), weights = _log_loss(even @ own, levels), change @ own
         pull = ridge[:, None] * weights
-        return surprise + (pull * weights).sum() / 2, (even.T @ gradient + change.T @ pull).ravel()
+        return deviance + (pull * weights).sum() / 2, (even.T @ gradient + change.T @ pull).ravel()
 
     start, options = np.zeros(len(ridge) * count), {"maxiter": _ITERATIONS, "ftol": 1e-6}
     found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)  # type: ignore[call-overload]

@@ -7,26 +7,27 @@ continuous actions a linear controller that is fitted to it competes too.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from fewstep.agents.batch.actions import Actions
-from fewstep.agents.batch.basis import frame_around, place_features
-from fewstep.agents.batch.experience import Experience, is_monotonous
-from fewstep.agents.batch.memory import empty_memory
-from fewstep.agents.batch.model import REACH, Model
-from fewstep.agents.batch.policy import linear_policy
+from fewstep.agents.batch.offline import LinearLearner
 from fewstep.core.arrays import Flags, Floats, Ints
-from fewstep.core.rows import columns_of
-from fewstep.core.task import Task
+from fewstep.core.buffer import empty_buffer
+from fewstep.core.model import Model
+from fewstep.core.rows import Transitions
 from fewstep.envs import Environment
+from fewstep.features.actions import ActionFeatures
+from fewstep.features.placed import frame_around, place_features
 from fewstep.logs.behaviour import Cloned
 from fewstep.logs.log import Log
 from fewstep.logs.neighbours import thinned
 from fewstep.logs.set_points import SetPoints
 from fewstep.logs.support import Support
-from fewstep.logs.trials import Candidate, Lesson
+from fewstep.logs.trials import Candidate, Split
+from fewstep.models.dataset import Dataset, is_monotonous
+from fewstep.models.ridge.dynamics import InOwnUnits, RidgeModel
+from fewstep.models.rollout import Step, returns, rollout
 from fewstep.training.run import Run
 
 _MODELLED, _CENTRES, _OVERLAP = 12_000, 128, 1.5
@@ -37,73 +38,68 @@ _WATCHED, _VALUED, _STEPS = 32, 400, 400
 
 class Modelling:
     splits, halves, paired, varied = 1, 5, True, True
+    particles, checks = 128, 24
 
-    def __init__(self, run: Run, whole: Lesson, rng: np.random.Generator) -> None:
+    def __init__(self, run: Run, whole: Split, rng: np.random.Generator) -> None:
         self._run, self._task, self._rng = run, run.session.task, rng
-        self._learner: Any = run.session.trainee.learner
-        steps = columns_of(whole.rows)
+        self._learner = cast(LinearLearner, run.session.trainee.learner)
+        steps = whole.steps
         self._is_monotonous = is_monotonous(steps.rewards, steps.terminated)
         self._set_points = SetPoints.among(steps)
         self._fenced = np.zeros(self._task.observations.size, bool)
 
-    def world(self, lesson: Lesson, spare: Lesson) -> "Regressed":
-        return Regressed(lesson.rows, self._set_points, self._task, self._rng)
+    def model(self, split: Split, spare: Split) -> Model:
+        """The model that ``auto`` plans in, fitted afresh."""
+        model = RidgeModel(self._dataset(split), ActionFeatures(self._task.action_space), self._rng)
+        return SetPoints(InOwnUnits(model), split.steps, self._set_points)
 
-    def candidates(self, lesson: Lesson) -> list[Candidate]:
-        """The agent keeps its policies from any earlier lesson, and so goes on practising."""
+    def candidates(self, split: Split) -> list[Candidate]:
+        """The agent keeps its policies from any earlier split, and so goes on improving."""
         if self._is_monotonous:
-            return [self._memorised(lesson)]
-        own = self._practised(lesson)
-        drifting = self._drifting(own[-1], lesson)
+            return [self._copied(split)]
+        own = self._improved(split)
+        drifting = self._drifting(own[-1], split)
         if (drifting & ~self._fenced).any():
             self._fenced |= drifting
-            own = self._practised(lesson)
+            own = self._improved(split)
         self.varied = self._support.varied
         return [self._candidate(self._support.imitating(), copies=True), *own]
 
-    def behaviour(self, log: Log, rows: Floats, whole: Lesson) -> Cloned:
-        return Cloned(log, rows, whole.entries, self._support.basis, self._task)
+    def behaviour(self, log: Log, steps: Transitions, whole: Split) -> Cloned:
+        return Cloned(log, steps, whole.entries, self._support.basis, self._task)
 
-    def adopt(self, candidate: Candidate, lesson: Lesson) -> None:
+    def adopt(self, candidate: Candidate, split: Split) -> None:
         """Give the run this policy, its values, and the log as it really was."""
-        learner, support, session = self._learner, self._support, self._run.session
+        support, session = self._support, self._run.session
         starts = support.states[thinned(np.arange(len(support.states)), _VALUED)]
-        steps = enumerate(self._played(candidate, lesson, starts))
-        returns = sum(session.agent.gamma**t * paid * alive for t, (_, paid, alive) in steps)
-        values, preferences = support.regressed(starts, np.asarray(returns)), candidate.policy
-        if learner.scores_are_values:  # The best score must then be about the state's value.
-            unit = (np.abs(returns).max() or 1.0) / (np.abs(preferences).max() or 1.0)
-            preferences = values[:, None] + 1e-5 * unit * preferences
-        weights = np.column_stack([values, preferences @ np.linalg.pinv(learner.spread)])
-        champion = linear_policy(support.basis, weights, learner.champion.relevance)
-        learner = learner._replace(
-            policies=learner.policies._replace(champion=champion, challenger=champion),
-            memory=learner.memory.keeping(slice(0)).with_log(lesson.rows, self._rng)
-            if self._fenced.any()
-            else learner.memory,
-        )
-        session.trainee = session.trainee._replace(learner=learner)
+        earned = returns(self._played(candidate, split, starts), session.agent.gamma)
+        values = support.regressed(starts, earned)
+        learner = self._learner.following(support.basis, candidate.policy, values)
+        session.trainee = session.trainee._replace(learner=learner.holding(split.steps, self._rng))
         if not isinstance(self._run.env, Environment):
             # A mask in use is renewed at each real step, so going on online lifts this one.
             session.masks.restore(support.untried, bool(support.untried.any()))
 
-    def _memorised(self, lesson: Lesson) -> Candidate:
-        """With nothing to practise for, there is only the copy."""
-        memory = self._learner.memory.keeping(slice(0)).with_log(lesson.rows, self._rng)
-        self._learner, data = self._learner._replace(memory=memory), Experience(memory, self._rng)
+    def _dataset(self, split: Split) -> Dataset:
+        """As many of the steps as a model can afford, spread evenly over the places visited."""
+        steps = split.steps.take(thinned(np.arange(len(split.blocks)), 2 * _MODELLED))
+        buffer = empty_buffer(self._task, masks=False).extended(steps)
+        even = np.sort(Dataset(buffer, self._rng).evenly(_MODELLED, self._rng))
+        return Dataset(buffer.keeping(even), self._rng)
+
+    def _copied(self, split: Split) -> Candidate:
+        """With nothing to improve for, there is only the copy."""
+        data = self._dataset(split)
         basis = place_features(
             data.frame, data.points, data.relevance, _CENTRES, _OVERLAP, self._rng
         ).basis
-        self._support = Support(columns_of(lesson.rows), lesson.blocks, basis, self._task)
+        self._support = Support(split.steps, split.blocks, basis, self._task)
         return self._candidate(self._support.imitating(), copies=True)
 
-    def _practised(self, lesson: Lesson) -> list[Candidate]:
-        learner = self._learner._replace(memory=self._learner.memory.keeping(slice(0)))
-        rows, seed = _with_fences(lesson.rows, self._fenced), int(self._rng.integers(2**32))
-        self._learner = learner.taught(rows, t=0, seed=seed)
-        champion = self._learner.champion
-        support = Support(columns_of(lesson.rows), lesson.blocks, champion.basis, self._task)
-        self._support, preferences = support, champion.weights[:, 1:] @ learner.spread
+    def _improved(self, split: Split) -> list[Candidate]:
+        self._learner = self._learner.fitted_to(_with_fences(split.steps, self._fenced), self._rng)
+        basis, preferences = self._learner.preferences()
+        self._support = support = Support(split.steps, split.blocks, basis, self._task)
         scores, tried = (
             support.features(support.states) @ preferences,
             support.tried(support.states),
@@ -112,7 +108,9 @@ class Modelling:
         confined = np.where(tried, scores, -np.inf).argmax(axis=1)
         if (confined != scores.argmax(axis=1)).mean() > _STRAYING:
             preferences = support.imitating(confined)
-        linear = [support.imitating(confined, linear=True)] * all(self._task.continuous_actions)
+        linear = [support.imitating(confined, linear=True)] * (
+            not self._task.action_space.whole.any()
+        )
         return [self._candidate(it, copies=False) for it in (*linear, preferences)]
 
     def _candidate(self, preferences: Floats, copies: bool) -> Candidate:
@@ -124,60 +122,26 @@ class Modelling:
 
         return Candidate(preferences, act, support.covers, copies)
 
-    def _drifting(self, candidate: Candidate, lesson: Lesson) -> Flags:
+    def _drifting(self, candidate: Candidate, split: Split) -> Flags:
         """The readings that the policy takes out of their logged range, at no cost to itself."""
-        starts = self._rng.choice(lesson.starts, _WATCHED)
-        usual = np.quantile(columns_of(lesson.rows).rewards, 0.25)
-        unpunished = [
-            (self._support.outside(states) & (paid >= usual - 1e-6 * abs(usual))[:, None])[alive]
-            for states, paid, alive in self._played(candidate, lesson, starts)
-        ]
-        return np.asarray(np.vstack(unpunished).mean(axis=0) > _DRIFTING)
+        starts = self._rng.choice(split.starts, _WATCHED)
+        usual = np.quantile(split.steps.rewards, 0.25)
+        steps = list(self._played(candidate, split, starts))
+        states, rewards, survival = (
+            np.concatenate([getattr(step, field) for step in steps])
+            for field in ("states", "rewards", "survival")
+        )
+        unpunished = self._support.outside(states) & (rewards >= usual - 1e-6 * abs(usual))[:, None]
+        return np.asarray(np.average(unpunished, axis=0, weights=survival) > _DRIFTING)
 
-    def _played(
-        self, candidate: Candidate, lesson: Lesson, states: Floats
-    ) -> Iterator[tuple[Floats, Floats, Flags]]:
-        """Step by step in a model: the states, their rewards, and which episodes are still on."""
-        world, alive = self.world(lesson, lesson), np.ones(len(states), bool)
-        for _ in range(_STEPS):
-            successors, rewards, ended = world.step(states, candidate.act(states))
-            yield states, rewards, alive
-            states, alive = successors, alive & ~ended
-            if not alive.any():
-                return
+    def _played(self, candidate: Candidate, split: Split, states: Floats) -> Iterator[Step]:
+        return rollout(self.model(split, split), candidate.act, states, _STEPS, self._rng)
 
 
-def _with_fences(rows: Floats, fenced: Flags) -> Floats:
-    """The rows with a cost that rises to the size of the rewards at the edges of these readings."""
+def _with_fences(steps: Transitions, fenced: Flags) -> Transitions:
+    """With a cost that rises to the size of the rewards at the edges of these readings."""
     if not fenced.any():
-        return rows
-    rows = rows.copy()
-    steps = columns_of(rows)
+        return steps
     points = frame_around(steps.states, steps.successors).points(steps.states)[:, fenced]
-    steps.rewards[:] -= (np.ptp(steps.rewards) or abs(steps.rewards[0])) * np.square(points).max(
-        axis=1
-    )
-    return rows
-
-
-class Regressed:
-    """The model that ``auto`` plans in, fitted afresh to these rows."""
-
-    lanes, checks = 128, 24
-
-    def __init__(self, rows: Floats, held: Flags, task: Task, rng: np.random.Generator) -> None:
-        self._set_points = SetPoints(columns_of(rows), held)
-        rows = rows[thinned(np.arange(len(rows)), 2 * _MODELLED)]
-        memory = empty_memory(task.observations.example, task.actions).with_log(rows, rng)
-        memory = memory.keeping(np.sort(Experience(memory, rng).evenly(_MODELLED, rng)))
-        self._data, self._rng = Experience(memory, rng), rng
-        self._model = Model(self._data, Actions(task.action_shape, task.continuous_actions), rng)
-
-    def step(self, states: Floats, actions: Ints) -> tuple[Floats, Floats, Flags]:
-        frame, model, rng = self._data.frame, self._model, self._rng
-        points = frame.points(states, REACH)
-        chance = rng.choice(model.disturbances, len(states))
-        successors, rewards, ending = model.outcome(model.situation(points), actions, chance)
-        ended = rng.random(len(states)) < ending
-        successors = self._set_points.moved(states, frame.states(successors), rng)
-        return successors, rewards.astype(float) * self._data.reward_unit, ended
+    costs = (np.ptp(steps.rewards) or abs(steps.rewards[0])) * np.square(points).max(axis=1)
+    return steps._replace(rewards=steps.rewards - costs)

@@ -4,10 +4,13 @@ A least-squares model takes such jumps for outliers. Left out, they would take w
 cost of following them, and any policy would look far better than the log.
 """
 
+from typing import Any
+
 import numpy as np
 
-from fewstep.core.arrays import Flags, Floats
-from fewstep.core.rows import Columns
+from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.model import Model
+from fewstep.core.rows import Transitions
 
 _HELD = 0.85  # of the steps
 _JUMP = 0.15  # of the range. Smaller changes are those of a coarse sensor.
@@ -15,10 +18,10 @@ _DRAWS = 4
 
 
 class SetPoints:
-    """They jump as often as they did in these steps, to the values that they jumped to there."""
+    """A model in which they jump as often as in these steps, to the values that they took there."""
 
     @staticmethod
-    def among(steps: Columns) -> Flags:
+    def among(steps: Transitions) -> Flags:
         changes = np.abs(steps.successors - steps.states)[~steps.terminated].T
         return np.array(
             [
@@ -29,7 +32,8 @@ class SetPoints:
             ]
         )
 
-    def __init__(self, steps: Columns, held: Flags) -> None:
+    def __init__(self, model: Model, steps: Transitions, held: Flags) -> None:
+        self._model = model
         going = ~(steps.terminated | steps.truncated)
         self._columns, self._count = np.flatnonzero(held), max(np.count_nonzero(going), 1)
         self._jumps = []
@@ -37,12 +41,18 @@ class SetPoints:
             jumps = going & (steps.successors[:, at] != steps.states[:, at])
             self._jumps.append(np.append(steps.states[jumps, at], steps.successors[jumps, at]))
 
-    def moved(self, states: Floats, successors: Floats, rng: np.random.Generator) -> Floats:
-        """The ``successors``, with the set points put right in place."""
-        for at, values in zip(self._columns, self._jumps, strict=True):
-            successors[:, at] = states[:, at]
+    def disturbance(self, states: Floats, rng: np.random.Generator) -> tuple[Any, Floats]:
+        """The inner model's, and where each set point will stand."""
+        before = states[:, self._columns]
+        after = before.copy()
+        for at, values in enumerate(self._jumps):
             jumping = np.flatnonzero(rng.random(len(states)) < len(values) / 2 / self._count)
             for _ in range(_DRAWS):  # A draw of the present value is no jump.
-                successors[jumping, at] = rng.choice(values, len(jumping))
-                jumping = jumping[successors[jumping, at] == states[jumping, at]]
-        return successors
+                after[jumping, at] = rng.choice(values, len(jumping))
+                jumping = jumping[after[jumping, at] == before[jumping, at]]
+        return self._model.disturbance(states, rng), after
+
+    def outcome(self, states: Floats, actions: Ints, disturbance: Any) -> tuple[Floats, Any, Any]:
+        successors, rewards, termination = self._model.outcome(states, actions, disturbance[0])
+        successors[:, self._columns] = disturbance[1]
+        return successors, rewards, termination

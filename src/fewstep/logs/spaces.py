@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import DataError
+from fewstep.core.rows import Transitions
 from fewstep.core.settings import one_of
 from fewstep.core.task import Countable
 from fewstep.logs.log import Log
@@ -95,30 +96,24 @@ def _indices(digits: Floats, counts: Floats | tuple[int, ...]) -> Ints:
     return np.asarray(np.ravel_multi_index(tuple(digits.T.astype(np.int64)), shape))
 
 
-def rows_of(log: Log, session: Session) -> Floats:
-    """Every entry of the log, laid out by ``core.rows``."""
+def transitions_in(log: Log, session: Session) -> Transitions:
+    """Every entry of the log, in the run's own states and actions."""
     successors = np.where(log.usable[:, None], log.successors, log.observations)
-    states = [_states(log, session, numbers) for numbers in (log.observations, successors)]
-    fields = _actions(log, session), log.rewards, log.terminated, log.ended & ~log.terminated
-    return np.column_stack([*fields, *states]).astype(float, copy=False)
+    before, after = (_states(log, session, numbers) for numbers in (log.observations, successors))
+    actions, space = session.task.action_space, session.actions.space
+    _check(log, "action", log.actions, space, bounds_of(space))
+    taken = log.actions if actions.is_vector else actions.nearest(log.actions)
+    flags = log.terminated, log.ended & ~log.terminated
+    return Transitions(before, taken, log.rewards, after, *flags)
 
 
-def _states(log: Log, session: Session, numbers: Floats) -> Floats | Ints:
+def _states(log: Log, session: Session, numbers: Floats) -> Floats:
     low, high, whole = session.observations.bounds
     discrete = isinstance(session.task.observations, Countable)
     # A reading may pass its stated bounds, but a table has no row for that.
     bounds = Bounds(low, high, whole) if discrete else Bounds(low - np.inf, high + np.inf, whole)
     _check(log, "observation", numbers, session.observations.space, bounds)
-    return _indices(numbers - low, high - low + 1) if discrete else numbers
-
-
-def _actions(log: Log, session: Session) -> Ints:
-    codec = session.actions
-    low, high, _ = bounds = bounds_of(codec.space)
-    _check(log, "action", log.actions, codec.space, bounds)
-    steps = np.array(codec.shape) - 1
-    digits = np.rint((log.actions - low) / np.where(high > low, high - low, 1) * steps)
-    return _indices(np.clip(digits, 0, steps), codec.shape)
+    return _indices(numbers - low, high - low + 1)[:, None].astype(float) if discrete else numbers
 
 
 def _check(log: Log, role: str, numbers: Floats, space: Space, bounds: Bounds) -> None:

@@ -6,10 +6,10 @@ A model is only a guess about anything else, and a planner seeks out the guesses
 import numpy as np
 from scipy import special
 
-from fewstep.agents.batch.basis import Basis, Features
 from fewstep.core.arrays import Flags, Floats, Ints
-from fewstep.core.rows import Columns
+from fewstep.core.rows import Transitions
 from fewstep.core.task import Task
+from fewstep.features.placed import Basis, PlacedFeatures
 from fewstep.logs import imitation
 from fewstep.logs.neighbours import Neighbours, thinned
 
@@ -23,9 +23,9 @@ _REACH, _OVERSHOOT = 1.5, 0.03
 
 def never_tried(actions: Ints, task: Task) -> Flags:
     """The actions with a level that the whole log lacks, in some dimension."""
-    shape, tried = task.action_shape, []
+    shape, tried = task.action_space.shape, []
     for levels, count, smooth in zip(
-        np.unravel_index(actions, shape), shape, task.continuous_actions, strict=True
+        np.unravel_index(actions, shape), shape, ~task.action_space.whole, strict=True
     ):
         seen = np.bincount(levels, minlength=count) > 0
         if smooth and not seen.sum() <= min(_SETTINGS, len(actions) / 20):
@@ -41,11 +41,12 @@ def _jointly(allowed: list[Flags], shape: tuple[int, ...]) -> Flags:
 
 
 class Support:
-    def __init__(self, steps: Columns, blocks: Ints, basis: Basis, task: Task) -> None:
-        self._task, self.basis, self._features = task, basis, Features(basis)
-        self.untried = never_tried(steps.actions, task)
+    def __init__(self, steps: Transitions, blocks: Ints, basis: Basis, task: Task) -> None:
+        self._task, self.basis, self._features = task, basis, PlacedFeatures(basis)
+        taken = task.action_space.nearest(steps.actions)
+        self.untried = never_tried(taken, task)
         rows = thinned(np.arange(len(blocks)), _EXAMPLES)
-        self.states, self.actions = steps.states[rows], steps.actions[rows]
+        self.states, self.actions = steps.states[rows], taken[rows]
         self._habits = self._fitted(self.actions)
         features, levels = self.features(self.states), self._levels(self.actions)
         self._bands = [
@@ -70,7 +71,7 @@ class Support:
         """For each state, the actions that the log takes in states like it."""
         features, allowed = self.features(states), []
         for habit, band, count in zip(
-            self._habits, self._bands, self._task.action_shape, strict=True
+            self._habits, self._bands, self._task.action_space.shape, strict=True
         ):
             if band is None:
                 allowed.append(special.softmax(features @ habit, axis=1) >= _RARE / count)
@@ -79,7 +80,7 @@ class Support:
                 allowed.append(
                     (offsets >= min(band[0], 0) - slack) & (offsets <= max(band[1], 0) + slack)
                 )
-        return _jointly(allowed, self._task.action_shape) & ~self.untried
+        return _jointly(allowed, self._task.action_space.shape) & ~self.untried
 
     def outside(self, states: Floats) -> Flags:
         """Which readings are past their logged range."""
@@ -95,7 +96,7 @@ class Support:
         habits = self._habits if actions is None else self._fitted(actions, linear)
         every = self._levels(np.arange(self._task.actions))
         weights = np.zeros((len(self._features), self._task.actions))
-        for habit, levels, count in zip(habits, every, self._task.action_shape, strict=True):
+        for habit, levels, count in zip(habits, every, self._task.action_space.shape, strict=True):
             if habit.ndim == 2:
                 weights += habit[:, levels]
             else:  # -(level - predicted)², less the part that all levels share
@@ -104,7 +105,7 @@ class Support:
         return weights
 
     def regressed(self, states: Floats, targets: Floats) -> Floats:
-        return imitation.mean_level(self.features(states), targets, self._features.prior)
+        return imitation.mean_level(self.features(states), targets, self._features.scales)
 
     def _unusual(self, features: Floats, levels: tuple[Ints, ...]) -> Flags:
         odd = [
@@ -116,17 +117,20 @@ class Support:
         return np.asarray(np.any(odd, axis=0))
 
     def _levels(self, actions: Ints) -> tuple[Ints, ...]:
-        return np.unravel_index(actions, self._task.action_shape)
+        return np.unravel_index(actions, self._task.action_space.shape)
 
     def _fitted(self, actions: Ints, linear: bool = False) -> list[Floats]:
         features, task = self.features(self.states), self._task
         if linear:
             features[:, 1 + self.states.shape[1] :] = 0
         return [
-            imitation.mean_level(features, levels, self._features.prior)
+            imitation.mean_level(features, levels, self._features.scales)
             if smooth
             else imitation.log_odds(features, levels, count, 1 + self.states.shape[1])
             for levels, count, smooth in zip(
-                self._levels(actions), task.action_shape, task.continuous_actions, strict=True
+                self._levels(actions),
+                task.action_space.shape,
+                ~task.action_space.whole,
+                strict=True,
             )
         ]

@@ -1,4 +1,4 @@
-"""Trying a policy in a model of the log, from the starts that the log shows."""
+"""Scoring a policy by its rollouts in a model of the log, from the starts that the log shows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,14 +7,17 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.model import Model
+from fewstep.core.rows import Transitions
 from fewstep.logs.log import Log
 from fewstep.logs.neighbours import thinned
+from fewstep.models.rollout import rollout
 
 
-class Lesson(NamedTuple):
-    """Some of a log's rows, in the layout of ``core.rows``."""
+class Split(NamedTuple):
+    """Some of a log's steps."""
 
-    rows: Floats
+    steps: Transitions
     blocks: Ints
     starts: Floats
     entries: Ints
@@ -22,46 +25,40 @@ class Lesson(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A policy, and what the lesson that it came from covers. Both functions take many states."""
+    """A policy, and what the split that it came from covers. Both functions take many states."""
 
     policy: Any
-    """What its teacher needs in order to adopt it."""
+    """What its method needs in order to adopt it."""
     act: Callable[[Floats], Ints]
     covers: Callable[[Floats, Ints], Flags]
     copies: bool
     """Whether it just takes the log's usual action."""
 
 
-class World(Protocol):
-    lanes: int
-    """How many episodes to play side by side."""
-    checks: int
-    """About how many steps of an episode to check for coverage."""
-
-    def step(self, states: Floats, actions: Ints) -> tuple[Floats, Floats, Flags]:
-        """The successors, the rewards and the terminations."""
-
-
-class Teacher(Protocol):
+class OfflineMethod(Protocol):
     splits: int
     """How many ways of holding out part of the log it can afford."""
     halves: int
     """How many models of half the log it can afford."""
     paired: bool
     """Whether it can afford to play the logged behaviour in each of those too."""
+    particles: int
+    """How many episodes it can afford to play in a model."""
+    checks: int
+    """About how many steps of an episode it can afford to check for coverage."""
     varied: bool
-    """Whether the latest lesson shows different actions in like states."""
+    """Whether the latest split shows different actions in like states."""
 
-    def candidates(self, lesson: Lesson) -> list[Candidate]:
-        """The same kinds of policy for any lesson, from the most cautious to the boldest."""
+    def candidates(self, split: Split) -> list[Candidate]:
+        """The same kinds of policy for any split, from the most cautious to the boldest."""
 
-    def world(self, lesson: Lesson, spare: Lesson) -> World:
-        """A model of ``lesson``, which may turn to ``spare`` for what that lacks."""
+    def model(self, split: Split, spare: Split) -> Model:
+        """A model of ``split``, which may turn to ``spare`` for what that lacks."""
 
-    def behaviour(self, log: Log, rows: Floats, whole: Lesson) -> "Behaviour":
-        """What made the log, whose every entry is in ``rows``."""
+    def behaviour(self, log: Log, steps: Transitions, whole: Split) -> "Behaviour":
+        """What made the log, whose every entry is in ``steps``."""
 
-    def adopt(self, candidate: Candidate, lesson: Lesson) -> None:
+    def adopt(self, candidate: Candidate, split: Split) -> None:
         """Give the run one of the latest candidates."""
 
 
@@ -77,16 +74,19 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Scorer:
     """``least``, ``logged`` and ``most`` are returns over the ``horizon``."""
 
     horizon: int
     least: float
     logged: float
     most: float
+    particles: int
+    checks: int
+    rng: np.random.Generator
 
-    def __call__(self, policy: Candidate, world: World, starts: Floats) -> Score:
-        returns, covered = self._play(policy, world, starts)
+    def __call__(self, policy: Candidate, model: Model, starts: Floats) -> Score:
+        returns, covered = self._play(policy, model, starts)
         poor, usual = np.minimum(returns, self.least), np.minimum(returns, self.logged)
         worst, likely, best = (
             covered * returns + (1 - covered) * elsewhere
@@ -96,25 +96,19 @@ class Trial:
         figures = returns, likely, worst, best, covered, error
         return Score(*(float(np.mean(figure)) for figure in figures))
 
-    def _play(self, policy: Candidate, world: World, starts: Floats) -> tuple[Floats, Floats]:
+    def _play(self, policy: Candidate, model: Model, starts: Floats) -> tuple[Floats, Floats]:
         """Each episode's return, and the share of its steps that are covered."""
-        starts = starts[thinned(np.arange(len(starts)), world.lanes)]
-        states = np.tile(starts, (world.lanes // len(starts), 1))
-        playing, known = np.arange(len(states)), np.ones(len(states), bool)
+        starts = starts[thinned(np.arange(len(starts)), self.particles)]
+        states = np.tile(starts, (self.particles // len(starts), 1))
         returns, covered, lengths = np.zeros((3, len(states)))
-        for t in range(self.horizon):
-            actions = policy.act(states)
-            if t % (1 + min(t // 4, self.horizon // world.checks)) == 0:
-                known = policy.covers(states, actions)
-            states, rewards, ended = world.step(states, actions)
-            returns[playing] += rewards
-            covered[playing] += known
-            lengths[playing] += 1
-            states, playing, known = states[~ended], playing[~ended], known[~ended]
-            if len(playing) == 0:
-                break
+        for t, step in enumerate(rollout(model, policy.act, states, self.horizon, self.rng)):
+            if t % (1 + min(t // 4, self.horizon // self.checks)) == 0:
+                known = policy.covers(step.states, step.actions)
+            returns += step.survival * step.rewards
+            covered += step.survival * known
+            lengths += step.survival
         return returns, covered / lengths
 
 
-Behaviour = Callable[[Trial, World, Lesson], Score]
-"""Plays the logged behaviour in a model, from a lesson's starts."""
+Behaviour = Callable[[Scorer, Model, Split], Score]
+"""Plays the logged behaviour in a model, from a split's starts."""

@@ -4,10 +4,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fewstep.core.arrays import Flags, Floats, State
+from fewstep.core.arrays import Flags, Floats, Ints, State
 from fewstep.core.jit import part, replaced
 from fewstep.core.rng import Rng
-from fewstep.core.task import Countable, Task
+from fewstep.core.task import Continuous, Countable, Task
+from fewstep.models.symmetry import Reflection
 
 
 class Geometry(Protocol):
@@ -17,7 +18,7 @@ class Geometry(Protocol):
 
     def peer(self, state: State, k: int) -> State: ...
 
-    def mirrored(self, state: State) -> State:
+    def mirrored(self, state: State, /) -> State:
         """low + high - state"""
 
     def drawn(self, state: State, rng: Rng) -> State: ...
@@ -27,9 +28,33 @@ def geometry_for(task: Task) -> Geometry:
     space = task.observations
     if isinstance(space, Countable):
         return _Run(int(task.structure.peers or space.size), space.size)
-    bounded = space.bounded
+    return _box(space)
+
+
+def reflection_for_actions(task: Task) -> Reflection:
+    actions = task.action_space
+    if actions.is_vector:
+        return _box(Continuous(actions.low, actions.high))
+    return _Paired(opposite_levels(task))
+
+
+def opposite_levels(task: Task) -> Ints:
+    """What the environment declares, or else the level at the other end."""
+    return np.array(task.structure.opposite_actions or range(task.actions - 1, -1, -1), np.int64)
+
+
+def _box(space: Continuous) -> "_Box":
+    bounded = space.bounded & ~space.free
     low, high = np.where(bounded, space.low, 0.0), np.where(bounded, space.high, 0.0)
     return _Box(1, low, high, bounded, space.free)
+
+
+@part
+class _Paired(NamedTuple):
+    opposites: Ints
+
+    def mirrored(self, action: int) -> int:
+        return int(self.opposites[action])
 
 
 @part

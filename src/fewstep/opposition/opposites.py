@@ -9,7 +9,7 @@ from fewstep.core.choice import any_reaching, highest
 from fewstep.core.jit import from_row, jitable, part
 from fewstep.core.learner import NO_ACTION, Learner
 from fewstep.core.rng import Rng
-from fewstep.core.rows import write_state
+from fewstep.core.rows import write_point
 from fewstep.opposition.geometry import Geometry
 from fewstep.opposition.values import Values
 
@@ -48,7 +48,7 @@ class InOutput(NamedTuple):
     geometry: Geometry
     values: Values
     scratch: Floats  # a value for each action
-    worth: Floats  # a value for each candidate state
+    state_values: Floats  # one for each candidate
     candidates: Floats  # the candidates themselves
 
     def notice(self, learner: Learner, state: State, action: int) -> None:
@@ -56,13 +56,13 @@ class InOutput(NamedTuple):
 
     def state(self, learner: Learner, state: State, rng: Rng) -> State:
         """The candidates are all the state's peers or, if there are too many, a sample."""
-        listed = len(self.worth) == self.geometry.peers
-        for k in range(len(self.worth)):
+        listed = len(self.state_values) == self.geometry.peers
+        for k in range(len(self.state_values)):
             candidate = self.geometry.peer(state, k) if listed else self.geometry.drawn(state, rng)
-            write_state(self.candidates[k], candidate)
-            worth = self.values.of_state(learner, candidate)
-            self.worth[k] = -math.inf if candidate == state else worth
-        k = _opposite_in_value(self.worth, self.values.of_state(learner, state), rng)
+            write_point(self.candidates[k], candidate)
+            value = self.values.of_state(learner, candidate)
+            self.state_values[k] = -math.inf if candidate == state else value
+        k = _opposite_in_value(self.state_values, self.values.of_state(learner, state), rng)
         return state if k == NO_ACTION else from_row(state, self.candidates[k])
 
     def action(self, learner: Learner, state: State, action: int, rng: Rng) -> int:

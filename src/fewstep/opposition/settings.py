@@ -4,17 +4,23 @@ import dataclasses
 
 import numpy as np
 
-from fewstep.core.arrays import Ints
 from fewstep.core.errors import SettingError
 from fewstep.core.jit import as_point
 from fewstep.core.settings import one_of, settings
 from fewstep.core.task import Task
-from fewstep.opposition.equation import Equation, OwnEquation
-from fewstep.opposition.geometry import Geometry, geometry_for
-from fewstep.opposition.learned import learned_outcomes
+from fewstep.models.equation import CompiledEquation, Equation
+from fewstep.models.neighbours import neighbour_model
+from fewstep.models.online import OnlineModel
+from fewstep.models.symmetry import CompiledMirror, Symmetry
+from fewstep.opposition.geometry import (
+    Geometry,
+    geometry_for,
+    opposite_levels,
+    reflection_for_actions,
+)
+from fewstep.opposition.mirroring import mirroring
 from fewstep.opposition.opposites import AtRandom, InInput, InOutput, Opposites
-from fewstep.opposition.schemes import EveryPair, Opposer, OppositePairs, OppositeStates, Outcomes
-from fewstep.opposition.symmetry import Symmetry, TypeOneMirror, mirroring
+from fewstep.opposition.schemes import EveryPair, Opposer, OppositePairs, OppositeStates
 from fewstep.opposition.values import OwnValues, fitted_values
 
 PAIRS = ("type-1", "type-2", "random", "all")
@@ -72,22 +78,23 @@ class Opposition:
         if isinstance(self.outcomes, Symmetry):
             return mirroring(self.outcomes.build(task), task, proven=False)
         if self._mirrors:
-            mirror = TypeOneMirror(geometry, _opposite_actions(task))
+            mirror = CompiledMirror(geometry, reflection_for_actions(task))
             return mirroring(mirror, task, proven=task.structure.proven)
-        outcomes, scope = self._outcomes(task), (self.scope != "states", self.scope != "actions")
+        model, levels = self._model(task), task.action_space.levels
+        scope = self.scope != "states", self.scope != "actions"
         if self.pairs == "all":
-            return EveryPair(geometry, outcomes, *scope, learns_state_values)
+            return EveryPair(geometry, model, levels, *scope, learns_state_values)
         scheme = OppositeStates if learns_state_values else OppositePairs
-        return scheme(self._opposites(task, geometry, learns_state_values), outcomes, *scope)
+        return scheme(self._opposites(task, geometry, learns_state_values), model, levels, *scope)
 
-    def _outcomes(self, task: Task) -> Outcomes:
+    def _model(self, task: Task) -> OnlineModel:
         declared = task.structure
         if self.outcomes == "learned":
-            return learned_outcomes(task)
+            return neighbour_model(task)
         if declared.dynamics is not None:
             if isinstance(self.outcomes, Equation):
                 raise SettingError("A compiled environment is its own equation; leave yours out.")
-            return OwnEquation(declared.dynamics)
+            return CompiledEquation(declared.dynamics)
         if isinstance(self.outcomes, Equation):
             return self.outcomes.build(task)
         if declared.equation is None:
@@ -99,7 +106,7 @@ class Opposition:
 
     def _opposites(self, task: Task, geometry: Geometry, learns_state_values: bool) -> Opposites:
         if self.pairs == "type-1":
-            return InInput(geometry, _opposite_actions(task))
+            return InInput(geometry, opposite_levels(task))
         if self.pairs == "random":
             return AtRandom(geometry)
         fitted = self.values == "approximator"
@@ -122,7 +129,3 @@ def as_opposition(given: Opposition | str | None) -> Opposition | None:
     if one_of("opposition", given, (*PAIRS, "mirror", "none")) == "mirror":
         return Opposition("type-1", outcomes="symmetry")
     return None if given == "none" else Opposition(given)
-
-
-def _opposite_actions(task: Task) -> Ints:
-    return np.array(task.structure.opposite_actions or range(task.actions - 1, -1, -1), np.int64)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from fewstep.agents import Agent
 from fewstep.agents.names import as_agent
 from fewstep.core.arrays import Floats
+from fewstep.core.buffer import Buffer
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.learner import NO_ACTION
@@ -22,7 +23,6 @@ from fewstep.training.evaluation import scoring
 from fewstep.training.evaluation.policy import Policy
 from fewstep.training.loop.drivers import NEVER, CompiledDriver, Driver, GymnasiumDriver
 from fewstep.training.loop.interrupts import Terminated, signals_raised
-from fewstep.training.loop.recorder import Record
 from fewstep.training.loop.session import EVALUATION_STREAM, Session
 from fewstep.training.loop.stepper import Stepper
 from fewstep.training.loop.stopping import Stops, train_until
@@ -80,7 +80,7 @@ class Run:
         if not isinstance(self.env, Environment):
             raise SettingError("Only a run on a compiled environment can restart.")
         self.seed, self.stopped_by = whole("seed", seed, least=0, most=2**128), None
-        self.session.start_afresh(self.seed, isinstance(self.session.trainee.recorder, Record))
+        self.session.start_afresh(self.seed, isinstance(self.session.trainee.recorder, Buffer))
 
     def __repr__(self) -> str:
         counts = f"{self.steps:,} steps, {self.session.episode_count:,} episodes"

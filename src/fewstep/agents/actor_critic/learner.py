@@ -7,11 +7,14 @@ under the critic's new weights.
 import math
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from fewstep.agents.actor_critic.actors import Actor
 from fewstep.agents.actor_critic.gradients import Score
 from fewstep.core.admissible import Admissible, restrict
 from fewstep.core.arrays import Flags, Floats, State
 from fewstep.core.choice import sample, softmax
+from fewstep.core.formula import Formula, formula_of
 from fewstep.core.jit import part
 from fewstep.core.learner import NO_ACTION, Serviceable
 from fewstep.core.rng import Rng
@@ -54,6 +57,9 @@ class ActorCriticLearner(NamedTuple):
         self.probabilities(self.features.recall(state, t & 1), state, self.policy)
         return sample(self.policy, self.admissible.actions, rng.uniform())
 
+    def action_at(self, state: State, level: int) -> int:
+        return level
+
     def learn(self, step: Transition, t: int, rng: Rng) -> tuple[float, int]:
         self.scaled[0] = self.features.notice(step.successor)
         x = self.features.recall(step.state, t & 1)
@@ -67,14 +73,15 @@ class ActorCriticLearner(NamedTuple):
         x = self.features.encode(step.state, SPARE)
         x_next = self.features.encode(step.successor, SPARE_NEXT)
         self.probabilities(x, step.state, self.spare)
-        self.update(step, x, x_next, x, self.spare, self.spare[step.action], t, rng)
+        self.update(step, x, x_next, x, self.spare, self.spare[int(step.action)], t, rng)
 
     def reflect(self, step: Transition, real_action: int, t: int, rng: Rng) -> None:
         """The mirrored action was drawn with the real one's probability: a ratio corrects that."""
         x = self.features.encode(step.state, SPARE)
         x_next = self.features.encode(step.successor, SPARE_NEXT)
         self.probabilities(x, step.state, self.spare)
-        ratio = min(self.spare[step.action] / max(self.policy[real_action], 1e-300), _LARGEST_RATIO)
+        chance: float = self.spare[int(step.action)]
+        ratio = min(chance / max(self.policy[real_action], 1e-300), _LARGEST_RATIO)
         self.mirror_trace.fade(self.gamma * self.lam)
         self.update(step, x, x_next, self.mirror_trace.visit(x), self.spare, ratio, t, rng)
         self.mirror_trace.fade(min(ratio, 1.0))
@@ -133,3 +140,8 @@ class ActorCriticLearner(NamedTuple):
 
     def parameters(self) -> tuple[Floats, ...]:
         return self.critic.weights, self.actor.theta
+
+    def formula(self) -> Formula:
+        """A fixed policy has no weights, and scores all actions alike."""
+        weights = np.resize(self.actor.theta, (self.admissible.actions, self.features.size))
+        return formula_of(self.features) | {"weights": weights.T}

@@ -8,6 +8,7 @@ import numpy as np
 
 from fewstep.agents.actor_critic.actors import FixedPolicy, Gibbs
 from fewstep.agents.actor_critic.learner import ActorCriticLearner
+from fewstep.agents.levels import on_levels
 from fewstep.core.errors import SettingError
 from fewstep.core.learner import Learner
 from fewstep.core.settings import fraction, one_of, settings, whole
@@ -48,6 +49,7 @@ class ActorCritic:
     opposition: Opposition | str | None = None
 
     learns_state_values: ClassVar[bool] = True
+    interpolates_actions: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.critic, Critic):
@@ -76,7 +78,7 @@ class ActorCritic:
         encoder = self._features(task).build(task.observations)
         size, dense = encoder.size, encoder.active == encoder.size
         remembers = not isinstance(self.critic, TD)
-        return ActorCriticLearner(
+        learner = ActorCriticLearner(
             encoder,
             task.admissible,
             self.critic.build(size, encoder.active),
@@ -92,6 +94,7 @@ class ActorCritic:
             np.zeros(task.actions),
             np.zeros(task.actions),
         )
+        return on_levels(learner, task)
 
     def _features(self, task: Task) -> Features:
         if self.features == "paper" and _holds_paper_centres(task):

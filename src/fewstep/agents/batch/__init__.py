@@ -1,10 +1,5 @@
-"""Control that keeps its data and refits by least squares: the ``auto`` and ``lspi`` agents.
+"""Growing-batch control (Lange, Gabel and Riedmiller, 2012), which ``auto`` and ``lspi`` share.
 
-With continuous observations, start at ``learner``, which acts and remembers, and then read one of
-its refits: ``lspi``, or ``imagination`` with its ``model``, ``rehearsal`` and ``trial``. With
-discrete observations both agents are ``tabular``.
+With continuous observations, ``learner`` acts and remembers, and pauses for its agent to refit.
+With discrete ones both agents are ``tabular``.
 """
-
-from fewstep.agents.batch.settings import LSPI, Auto
-
-__all__ = ["LSPI", "Auto"]

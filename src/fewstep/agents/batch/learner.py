@@ -5,98 +5,118 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from fewstep.agents.batch.bulk import one_blas_thread
-from fewstep.agents.batch.experience import Experience, is_monotonous
-from fewstep.agents.batch.memory import KEPT, Memory
-from fewstep.agents.batch.policy import LinearPolicy, Policies
-from fewstep.agents.batch.schedule import next_milestone
+from fewstep.agents.batch.schedule import next_refit
+from fewstep.core.actions import Actions, Levels
 from fewstep.core.admissible import Admissible, restrict
-from fewstep.core.arrays import Floats, Ints, State, check_saved
+from fewstep.core.arrays import Action, Floats, Ints, State, check_saved
+from fewstep.core.buffer import Buffer, empty_buffer
+from fewstep.core.bulk import one_blas_thread
 from fewstep.core.choice import any_admissible, any_reaching, highest, sample, softmax
+from fewstep.core.formula import Formula
 from fewstep.core.jit import part
-from fewstep.core.learner import NO_ACTION
+from fewstep.core.learner import NO_ACTION, Learner
 from fewstep.core.rng import Rng
-from fewstep.core.task import Transition
+from fewstep.core.rows import Transitions
+from fewstep.core.task import Task, Transition
+from fewstep.features.actions import ActionFeatures
+from fewstep.features.placed import Basis
+from fewstep.models.dataset import Dataset, is_monotonous, thinned
+from fewstep.planning.linear_policy import LinearPolicy, blank_policy, linear_policy
 
-REFIT_AT, SCOUT_UNTIL, OPENING, HELD, HELD_FOR, ENTROPY = range(6)
+REFIT_AT, EXPLORE_UNTIL, HELD, HELD_FOR, SEED = range(5)
 
-_SCOUTING, _LONGEST_SCOUTING = 0.5, 1000  # the share of the steps between refits, and its cap
-_SCOUT_WHIMS, _LONGEST_HOLD = 0.1, 40  # a scout's chance of a random action, and its longest hold
-_REFITS_OF_A_LOG = 6
+CAPACITY = 2**15  # rows that a refit works on
+EXPLORATION_GAMMA = 0.98  # The horizon of exploration does not depend on the task's.
+_EXPLORING, _LONGEST_EXPLORING = 0.5, 1000  # the share of the steps between refits, and its cap
+_EXPLORING_EPSILON, _LONGEST_HOLD = 0.1, 40
+_OFFLINE_REFITS = 6
+
+
+@part(saved=["best", "behaviour", "exploration"])
+class Policies(NamedTuple):
+    best: LinearPolicy  # the one to use and to evaluate
+    behaviour: LinearPolicy  # the most promising, which may be the best
+    exploration: LinearPolicy  # the one that seeks out new states
 
 
 class Method(Protocol):
     def refit(
-        self, data: Experience, policies: Policies, rng: np.random.Generator
+        self, data: Dataset, actions: ActionFeatures, policies: Policies, rng: np.random.Generator
     ) -> tuple[Self, Policies]:
         """Python only: itself and the policies, after learning from ``data``."""
 
 
-@part(saved=["policies", "clock"], saved_as={"method": "", "memory": "buffer"})
+@part(saved=["buffer", "policies", "clock"], saved_as={"method": ""})
 class BatchLearner(NamedTuple):
-    """After each refit the scout explores for a while, and then the challenger takes over."""
+    """After each refit the exploration policy acts for a while, and then the behaviour policy."""
 
     method: Method
+    actions: Actions
+    levels: Levels
     admissible: Admissible
-    memory: Memory
+    buffer: Buffer
     policies: Policies
-    spread: Floats  # from a policy's preferences to a score for each action
+    spread: Floats  # from a policy's preferences to a score for each level
     scores_are_values: bool
     epsilon: float
     clock: Ints  # indexed by the names above
     outputs: Floats
     scores: Floats
 
-    @property
-    def champion(self) -> LinearPolicy:
-        return self.policies.champion
-
     def begin(self, state: State, t: int) -> None:
-        self.clock[OPENING], self.clock[HELD_FOR] = 1, 0
+        self.buffer.begin()
+        self.clock[HELD_FOR] = 0
 
-    def act(self, state: State, t: int, rng: Rng) -> int:
-        actions, clock = self.admissible.actions, self.clock
+    def act(self, state: State, t: int, rng: Rng) -> Action:
+        return self.levels.action(self.choose(state, t, rng))
+
+    def action_at(self, state: State, level: int) -> Action:
+        return self.levels.action(level)
+
+    def choose(self, state: State, t: int, rng: Rng) -> int:
+        levels, clock = self.admissible.actions, self.clock
         if clock[HELD_FOR] > 0 and self.admissible.allows(state, clock[HELD]):
             clock[HELD_FOR] -= 1
             return int(clock[HELD])
 
-        scouting = t < clock[SCOUT_UNTIL]
-        policy = self.policies.scout if scouting else self.policies.challenger
+        exploring = t < clock[EXPLORE_UNTIL]
+        policy = self.policies.exploration if exploring else self.policies.behaviour
         self.rate(policy, state, self.scores)
         restrict(self.scores, self.admissible, state)
-        if rng.uniform() < (_SCOUT_WHIMS if scouting else self.epsilon) or not policy.fitted():
-            # Jitter goes nowhere, so a scout holds a whim for k steps or more with chance 1 / k.
-            clock[HELD] = any_admissible(self.scores, actions, rng.uniform())
-            if scouting:
+        epsilon = _EXPLORING_EPSILON if exploring else self.epsilon
+        if rng.uniform() < epsilon or not policy.fitted():
+            clock[HELD] = any_admissible(self.scores, levels, rng.uniform())
+            # Jitter goes nowhere, so a random action is held for k steps or more with chance
+            # 1 / k (εz-greedy: Dabney, Ostrovski and Barreto, 2021).
+            if exploring:
                 clock[HELD_FOR] = int(1 / max(rng.uniform(), 1 / _LONGEST_HOLD)) - 1
             return int(clock[HELD])
-        if scouting and not self.scores_are_values:
-            softmax(self.scores, actions, 1.0)
-            return sample(self.scores, actions, rng.uniform())
-        return any_reaching(self.scores, actions, highest(self.scores, actions), rng.uniform())
+        if exploring and not self.scores_are_values:
+            softmax(self.scores, levels, 1.0)
+            return sample(self.scores, levels, rng.uniform())
+        return any_reaching(self.scores, levels, highest(self.scores, levels), rng.uniform())
 
     def learn(self, step: Transition, t: int, rng: Rng) -> tuple[float, int]:
-        self.memory.add(step, self.clock[OPENING] == 1, self.admissible)
-        self.clock[OPENING] = 0
-        self.clock[ENTROPY] = rng.below(2**52)
+        self.buffer.add(step, self.admissible, False)
+        self.clock[SEED] = rng.below(2**52)
         return 0.0, NO_ACTION
 
     def backup(self, step: Transition, t: int, rng: Rng) -> None:
-        self.memory.add(step, False, self.admissible)
+        self.buffer.add(step, self.admissible, True)
 
-    def reflect(self, step: Transition, real_action: int, t: int, rng: Rng) -> None:
+    def reflect(self, step: Transition, real_action: Action, t: int, rng: Rng) -> None:
         self.backup(step, t, rng)
 
     def rate(self, policy: LinearPolicy, state: State, scores: Floats) -> None:
         policy.evaluate(state, self.outputs)
-        for action in range(self.admissible.actions):
-            scores[action] = 0.0
+        for level in range(self.admissible.actions):
+            scores[level] = 0.0
         for probe in range(len(self.spread)):
-            for action in range(self.admissible.actions):
-                scores[action] += self.outputs[1 + probe] * self.spread[probe, action]
+            for level in range(self.admissible.actions):
+                scores[level] += self.outputs[1 + probe] * self.spread[probe, level]
 
     def score(self, state: State, scores: Floats) -> None:
-        self.rate(self.policies.champion, state, scores)
+        self.rate(self.policies.best, state, scores)
 
     def value(self, state: State, admissible: Admissible) -> float:
         self.score(state, self.scores)
@@ -106,44 +126,80 @@ class BatchLearner(NamedTuple):
         return highest(self.scores, self.admissible.actions)
 
     def ready(self, t: int) -> bool:
-        return bool(t < self.clock[REFIT_AT] and self.memory.room() >= self.admissible.actions + 4)
+        return bool(t < self.clock[REFIT_AT] and self.buffer.room() >= self.admissible.actions + 4)
+
+    # The rest is for Python only.
 
     def parameters(self) -> tuple[Floats, ...]:
         # The weights stand still between refits, which must not pass for convergence.
-        return self.policies.champion.weights, self.memory.used.astype(float)
+        return self.policies.best.weights, np.array([self.buffer.size()], float)
+
+    def formula(self) -> Formula:
+        return self.policies.best.formula() | {"spread": self.spread}
 
     def serviced(self, t: int) -> "BatchLearner":
-        rng = np.random.default_rng([t, abs(int(self.clock[ENTROPY]))])
+        rng = np.random.default_rng([t, abs(int(self.clock[SEED]))])
         with one_blas_thread():
-            learner = self._replace(memory=self.memory.thinned(rng))
+            learner = self._replace(buffer=thinned(self.buffer, CAPACITY, rng))
             if t >= self.clock[REFIT_AT]:
                 learner = learner._refitted(t, rng)
-        return learner._with_room()
+        room = self.admissible.actions + 4 + min(max(learner.buffer.size(), 256), CAPACITY // 2)
+        return learner._replace(buffer=learner.buffer.keeping(slice(None), room))
 
-    def taught(self, rows: Floats, t: int, seed: int) -> "BatchLearner":
-        """Python only: itself after learning from logged transitions, laid out by ``core.rows``."""
-        rng, learner = np.random.default_rng([t, seed, len(rows)]), self
-        with one_blas_thread():
-            learner = learner._replace(memory=learner.memory.with_log(rows, rng))
-            for _ in range(_REFITS_OF_A_LOG):
-                learner = learner._refitted(t, rng)
-        learner.clock[SCOUT_UNTIL] = t
-        return learner._with_room()
+    def holding(self, steps: Transitions, rng: np.random.Generator) -> "BatchLearner":
+        buffer = self.buffer.keeping(slice(0))
+        for first in range(0, len(steps.rewards), CAPACITY):
+            buffer = buffer.extended(steps.take(slice(first, first + CAPACITY)))
+            buffer = thinned(buffer, CAPACITY, rng)
+        return self._replace(buffer=buffer)
 
-    def _with_room(self) -> "BatchLearner":
-        room = self.admissible.actions + 4 + min(max(int(self.memory.used[0]), 256), KEPT // 2)
-        return self._replace(memory=self.memory.keeping(slice(None), room))
+    def fitted_to(self, steps: Transitions, rng: np.random.Generator) -> "BatchLearner":
+        learner = self.holding(steps, rng)
+        for _ in range(_OFFLINE_REFITS):
+            learner = learner._refitted(0, rng)
+        learner.clock[EXPLORE_UNTIL] = 0
+        return learner
+
+    def preferences(self) -> tuple[Basis, Floats]:
+        return self.policies.best.basis, self.policies.best.weights[:, 1:] @ self.spread
+
+    def following(self, basis: Basis, preferences: Floats, values: Floats) -> "BatchLearner":
+        if self.scores_are_values:  # The best score must then be about the state's value.
+            unit = (np.abs(values).max() or 1.0) / (np.abs(preferences).max() or 1.0)
+            preferences = values[:, None] + 1e-5 * unit * preferences
+        weights = np.column_stack([values, preferences @ np.linalg.pinv(self.spread)])
+        policy = linear_policy(basis, weights, self.policies.best.relevance)
+        return self._replace(policies=self.policies._replace(best=policy, behaviour=policy))
 
     def _refitted(self, t: int, rng: np.random.Generator) -> "BatchLearner":
-        """Learn from everything in memory, and plan the steps until the next refit."""
-        data, period = Experience(self.memory, rng), next_milestone(t) - t
+        """Learn from everything in the buffer, and plan the steps until the next refit."""
+        data, period = Dataset(self.buffer, rng), next_refit(t) - t
         # Until some step has paid or ended differently from the rest, there is nothing to exploit.
         clueless = is_monotonous(data.rewards, data.terminated)
-        scouting = period if clueless else min(math.ceil(_SCOUTING * period), _LONGEST_SCOUTING)
-        method, policies = self.method.refit(data, self.policies, rng)
+        exploring = period if clueless else min(math.ceil(_EXPLORING * period), _LONGEST_EXPLORING)
+        method, policies = self.method.refit(data, ActionFeatures(self.actions), self.policies, rng)
         clock = self.clock.copy()
-        clock[REFIT_AT], clock[SCOUT_UNTIL] = t + period, t + scouting
+        clock[REFIT_AT], clock[EXPLORE_UNTIL] = t + period, t + exploring
         return self._replace(method=method, policies=policies, clock=clock)
 
     def check(self) -> None:
         check_saved(0 <= self.clock[HELD] < self.admissible.actions, "held action")
+
+
+def batch_learner(
+    task: Task, method: Method, spread: Floats, epsilon: float, *, scores_are_values: bool
+) -> Learner:
+    return BatchLearner(
+        method,
+        task.action_space,
+        task.action_space.levels,
+        task.admissible,
+        empty_buffer(task, masks=True),
+        Policies(*(blank_policy(task.observations.size, len(spread)) for _ in Policies._fields)),
+        spread,
+        scores_are_values,
+        float(epsilon),
+        np.array([next_refit(0), next_refit(0), 0, 0, 0]),
+        np.zeros(1 + len(spread)),
+        np.zeros(task.actions),
+    )

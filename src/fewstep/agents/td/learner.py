@@ -13,6 +13,7 @@ from fewstep.agents.td.updates import Backup, Update
 from fewstep.core.admissible import Admissible, restrict
 from fewstep.core.arrays import Floats, State
 from fewstep.core.choice import highest
+from fewstep.core.formula import Formula, formula_of
 from fewstep.core.jit import part
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import Rng
@@ -47,6 +48,9 @@ class TDLearner(NamedTuple):
         self.evaluate(self.features.recall(state, t & 1), self.values)
         restrict(self.values, self.admissible, state)
         return self.explorer.choose(self.values, self.admissible.actions, t, rng)
+
+    def action_at(self, state: State, level: int) -> int:
+        return level
 
     def learn(self, step: Transition, t: int, rng: Rng) -> tuple[float, int]:
         self.features.notice(step.successor)
@@ -95,3 +99,7 @@ class TDLearner(NamedTuple):
 
     def parameters(self) -> tuple[Floats, ...]:
         return (self.weights,)
+
+    def formula(self) -> Formula:
+        weights = self.weights.reshape(self.features.size, -1)
+        return formula_of(self.features) | {"weights": weights}

@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from fewstep.agents.levels import on_levels
 from fewstep.agents.td.exploration import EpsilonGreedy, Softmax
 from fewstep.agents.td.learner import TDLearner
 from fewstep.agents.td.targets import Greedy, OnPolicy
@@ -41,6 +42,7 @@ class TDControl:
     opposition: Opposition | str | None = None
 
     learns_state_values: ClassVar[bool] = False
+    interpolates_actions: ClassVar[bool] = False
     remedy: ClassVar[str] = "Lower alpha, or lam if there is a trace."
 
     def __post_init__(self) -> None:
@@ -79,7 +81,7 @@ class TDControl:
             weights[: task.actions] = self.initial  # Their first feature is the constant one.
         elif self.initial:
             update = Shifted(update, np.array([self.initial], float))
-        return TDLearner(
+        learner = TDLearner(
             encoder,
             task.admissible,
             Greedy() if self.target == "greedy" else OnPolicy(),
@@ -92,3 +94,4 @@ class TDControl:
             np.zeros(task.actions),
             np.zeros(task.actions),
         )
+        return on_levels(learner, task)

@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from fewstep.core import limits
-from fewstep.core.arrays import Floats, State
+from fewstep.core.actions import Actions
+from fewstep.core.arrays import Action, State
 from fewstep.core.errors import TaskError
 from fewstep.core.task import Continuous, Countable
 from fewstep.training.bridge.spaces import Space, bounds_of, flatten, unflatten
 
 _TABULAR_UP_TO = 1_000_000  # A composite with more combinations is treated as a point instead.
-_FINE_UP_TO = 3200  # actions in all
 _WATCHED, _STRAYS = 300, 10  # Of the first observations, this many far out draw a warning.
 _MISFITS = (TypeError, ValueError, KeyError, IndexError, OverflowError)
 
@@ -129,52 +128,30 @@ class BoundsWatch:
 
 
 class ActionCodec:
-    """Numbers the actions. Each continuous dimension is cut into evenly spaced levels.
-
-    Few levels suit a learner that must try each one. ``fine`` is for one that interpolates.
-    """
+    """A space of whole numbers becomes one index, and any other a vector."""
 
     def __init__(self, space: Space, fine: bool = False) -> None:
-        self.space = space
-        low, high, whole = bounds_of(space)
-        self.continuous = tuple((~whole).tolist())
-        dimensions, others = sum(self.continuous), np.prod((high - low + 1)[whole])
-        finer = (n for n in (41, 21, 11, 7, 5) if fine and others * n**dimensions <= _FINE_UP_TO)
-        fineness = next(finer, 5 if dimensions <= 2 else 3)
-        counts = np.where(whole, high - low + 1, np.where(high > low, fineness, 1))
-        self.shape = tuple(int(count) for count in counts)
-        limits.refuse_past(limits.ACTIONS, math.prod(self.shape), "distinct actions")
-        self.levels = [np.linspace(*line) for line in zip(low, high, self.shape, strict=True)]
-        self._whole = whole
-        self.decode: Callable[[int], Any] = self._composite
+        self.space, self.actions = space, Actions.cut(*bounds_of(space), fine)
+        self._grid, self._is_vector = self.actions.grid, self.actions.is_vector
+        self.decode: Callable[[Action], Any] = self._decoded
         if isinstance(space, spaces.Discrete):
             self.decode = list(range(int(space.start), int(space.start + space.n))).__getitem__
-        elif space.shape:
-            table = np.where(whole, self.points.round(), self.points).astype(space.dtype)
-            self._table, self.decode = table.reshape(-1, *space.shape), self._array
 
-    @property
-    def points(self) -> Floats:
-        """Each action as a row of numbers."""
-        return np.stack(np.meshgrid(*self.levels, indexing="ij"), -1).reshape(-1, len(self.shape))
-
-    def encode(self, action: Any) -> int:
-        """The number of ``action``, or of the nearest one if it is continuous."""
-        index = 0
+    def encode(self, action: Any) -> Action:
+        """A continuous dimension may lie outside its bounds, since that may be what was done."""
         try:
-            numbers = flatten(self.space, action)
-            for number, levels, whole in zip(numbers, self.levels, self._whole, strict=True):
-                nearest = int(np.abs(levels - number).argmin())
-                if not math.isfinite(number) or (whole and levels[nearest] != number):
-                    raise ValueError
-                index = index * len(levels) + nearest
+            numbers = tuple(map(float, flatten(self.space, action)))
+            if len(numbers) != len(self.actions.shape) or not math.isfinite(sum(numbers)):
+                raise ValueError
+            level = self._grid.nearest(numbers)
+            if (self._grid.points[level] != numbers)[self.actions.whole].any():
+                raise ValueError
         except _MISFITS:
             raise TaskError(f"The action {action!r} is not in {self.space}.") from None
-        return index
+        return numbers if self._is_vector else level
 
-    def _array(self, index: int) -> Any:
-        return self._table[index].copy()
-
-    def _composite(self, index: int) -> Any:
-        digits = np.unravel_index(index, self.shape)
-        return unflatten(self.space, (line[k] for line, k in zip(self.levels, digits, strict=True)))
+    def _decoded(self, action: Action) -> Any:
+        numbers = action if self._is_vector else self._grid.points[action]
+        if self.space.shape:
+            return np.array(numbers, self.space.dtype).reshape(self.space.shape)
+        return unflatten(self.space, iter(numbers))

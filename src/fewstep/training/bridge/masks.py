@@ -47,8 +47,8 @@ class Masks:
         codec: ActionCodec,
         environment: Environment | None,
     ) -> None:
-        self._space, self._levels = codec.space, list(codec.shape)
-        actions = math.prod(codec.shape)
+        self._space, self._levels = codec.space, list(codec.actions.shape)
+        actions = math.prod(codec.actions.shape)
         self._actions, self._discrete = actions, isinstance(observations, Countable)
         self._rule = None if environment is None else environment.rule
         self._digests: dict[int, bytes] = {}

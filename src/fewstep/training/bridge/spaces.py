@@ -10,10 +10,9 @@ from gymnasium import spaces
 from fewstep.core import limits
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import TaskError
+from fewstep.core.task import NO_BOUND
 
 Space = spaces.Space[Any]
-
-_NO_BOUND = 1e18
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def aligned(env: Any, learned_on: Spaces) -> Spaces:
     for name in ("observation_space", "action_space"):
         own, other = getattr(learned_on, name), getattr(env, name)
         found.append(ordered := _ordered(other, own))
-        mine, its = (np.clip(bounds_of(space), -_NO_BOUND, _NO_BOUND) for space in (own, ordered))
+        mine, its = (np.clip(bounds_of(space), -NO_BOUND, NO_BOUND) for space in (own, ordered))
         alike = keys_of(own) == keys_of(ordered) and mine.shape == its.shape
         if not (alike and np.allclose(mine, its, rtol=1e-7, atol=0)):
             raise TaskError(f"This run learned on {own}, but the environment has {other}.")
@@ -77,7 +76,7 @@ def _ordered(space: Space, like: Space) -> Space:
 
 def check_action_bounds(space: Space) -> None:
     low, high, _ = bounds_of(space)
-    if max(-low.min(), high.max()) >= _NO_BOUND:
+    if max(-low.min(), high.max()) >= NO_BOUND:
         raise TaskError(
             f"Actions need bounds, and {space} has none in some dimension. A bound such as "
             "±3.4e38 counts as none. Give the range that the actuator really has."

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
+from fewstep.agents import Agent
 from fewstep.core.task import Continuous, Structure, Task
 from fewstep.envs import Adapter, Environment
 from fewstep.envs.making import is_bare
@@ -22,18 +23,17 @@ class Bridge(NamedTuple):
 
 
 def bridge_to(
-    env: AnyEnv, agent: object, spaces: Spaces | None = None, shape: tuple[int, ...] = ()
+    env: AnyEnv, agent: Agent, spaces: Spaces | None = None, shape: tuple[int, ...] = ()
 ) -> Bridge:
     """``spaces`` and ``shape`` are those of a saved run, whose weights are laid out by them."""
     seen_as, compiled = spaces or env, compiled_in(env)
     shape = shape or (compiled and compiled.shape) or ()
     observations = ObservationCodec(seen_as.observation_space, shape)
     space = observations.observations
-    fine = isinstance(space, Continuous) and hasattr(agent, "fine_actions")
+    fine = isinstance(space, Continuous) and agent.interpolates_actions
     actions = ActionCodec(seen_as.action_space, fine)
     masks = Masks(space, actions, env if isinstance(env, Environment) else None)
-    codecs, structure = (observations, actions), _structure_of(env)
-    task = Task(space, masks.admissible, actions.shape, *codecs, actions.continuous, structure)
+    task = Task(space, masks.admissible, actions.actions, observations, actions, _structure_of(env))
     return Bridge(task, observations, actions, masks)
 
 

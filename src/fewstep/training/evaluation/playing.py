@@ -3,7 +3,7 @@
 import math
 
 from fewstep.core.admissible import Admissible, OneMask, restrict
-from fewstep.core.arrays import Flags, Floats, State
+from fewstep.core.arrays import Action, Flags, Floats, State
 from fewstep.core.choice import greedy
 from fewstep.core.errors import TaskError
 from fewstep.core.jit import brief_kernel, jitable, kernel
@@ -20,17 +20,17 @@ _NEGLIGIBLE = 1e-30  # Far smaller discounts are subnormal, and slow on some pro
 
 
 @jitable
-def _greedy(learner: Learner, admissible: Admissible, state: State, scores: Floats) -> int:
+def _greedy(learner: Learner, admissible: Admissible, state: State, scores: Floats) -> Action:
     learner.score(state, scores)
     restrict(scores, admissible, state)
     best = greedy(scores, admissible.actions, state)
     if not admissible.allows(state, best):
         raise TaskError("No action is admissible.")
-    return best
+    return learner.action_at(state, best)
 
 
 @brief_kernel
-def greedy_action(learner: Learner, state: State, forbidden: Flags, scores: Floats) -> int:
+def greedy_action(learner: Learner, state: State, forbidden: Flags, scores: Floats) -> Action:
     return _greedy(learner, OneMask(learner.admissible.actions, forbidden), state, scores)
 
 

@@ -69,6 +69,7 @@ def state_map(
     points = np.tile(middle, (len(lines[-1]) if across[1:] else 1, len(lines[0]), 1))
     points[..., across] = np.stack(np.meshgrid(*lines), axis=-1).reshape(*points.shape[:2], -1)
     values, actions = np.full((2, *points.shape[:2]), np.nan)
+    levels = session.task.action_space.levels
     for place in np.ndindex(values.shape):
         state: Any = tuple(points[place])
         if isinstance(space, Countable):
@@ -76,7 +77,7 @@ def state_map(
         if not isinstance(env, Grid) or env.cells.flat[state] in (OPEN, START):
             observation = codec.decode(state)
             values[place] = run.value(observation)
-            actions[place] = session.actions.encode(run.policy(observation))
+            actions[place] = levels.nearest(session.actions.encode(run.policy(observation)))
 
     names, action_names = _NAMES.get(type(env), ((), ()))
     names = names or (
@@ -95,7 +96,7 @@ def state_map(
         names[across[-1]],
         values,
         actions,
-        action_names or [_spelled(point) for point in session.actions.points],
+        action_names or [_spelled(point) for point in session.task.action_space.grid.points],
         MOVES if upright else None,
         " ".join(notes),
         _letters(env) if upright and isinstance(env, Grid) else (),

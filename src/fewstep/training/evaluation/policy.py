@@ -19,7 +19,7 @@ class Policy(HoldsEntries):
 
     def __init__(self, session: Session) -> None:
         self._session, self._scores = session, np.zeros(session.task.actions)
-        self._greedy: Callable[..., int] | None = None
+        self._greedy: Callable[..., Any] | None = None
         self._value: Callable[..., float] | None = None
 
     def action(self, observation: Any, mask: Any = None) -> Any:

@@ -12,11 +12,12 @@ import numpy as np
 
 from fewstep.core.errors import SettingError
 from fewstep.core.files import FileKind, PathLike, as_path, starts_with, write_text
+from fewstep.core.formula import USER_CODE
 from fewstep.core.task import Continuous
 from fewstep.training.bridge import mask_forms
 from fewstep.training.bridge.preprocessing import Stage
 from fewstep.training.export import runtime
-from fewstep.training.export.contents import USER_CODE, contents_of
+from fewstep.training.export.contents import contents_of
 from fewstep.training.loop.session import Session
 
 _MARK, _VERSION = "# Exported by fewstep, format ", 1
@@ -97,7 +98,7 @@ def _verify(exported: runtime.Policy, session: Session) -> None:
     space, scores = session.task.observations, np.zeros(session.task.actions)
     if not isinstance(space, Continuous):
         return
-    low, high = np.where(space.bounded, space.low, -1.0), np.where(space.bounded, space.high, 1.0)
+    low, high = np.where(space.snug, space.low, -1.0), np.where(space.snug, space.high, 1.0)
     for point in np.random.default_rng(0).uniform(low, high, (_PROBES, space.size)):
         session.trainee.learner.score(tuple(point.tolist()), scores)
         if np.abs(exported.scores(point) - scores).max() > 1e-6 * np.abs(scores).max() + 1e-12:

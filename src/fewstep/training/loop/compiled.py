@@ -1,6 +1,6 @@
 """The compiled training loop, and its single steps for when Python drives the loop itself."""
 
-from fewstep.core.arrays import State
+from fewstep.core.arrays import Action, State
 from fewstep.core.jit import brief_kernel, hot_kernel
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import Rng
@@ -32,12 +32,12 @@ def train_steps(
         truncated = t + 1 - counts[EPISODE_START] >= max_steps
         step = Transition(state, action, reward, successor, terminated, truncated)
         state, action = successor, trainee.step(step, disturbance, t, rng)
-        t += 1
+        action, t = NO_ACTION if terminated or truncated else action, t + 1
     return state, action
 
 
 @brief_kernel
-def begin_episode(trainee: Trainee, rng: Rng, state: State) -> int:
+def begin_episode(trainee: Trainee, rng: Rng, state: State) -> Action:
     return trainee.begin(state, trainee.tally.counts[STEPS], rng)
 
 
@@ -46,12 +46,12 @@ def take_step(
     trainee: Trainee,
     rng: Rng,
     state: State,
-    action: int,
+    action: Action,
     reward: float,
     successor: State,
     terminated: bool,
     truncated: bool,
-) -> tuple[int, bool]:
+) -> tuple[Action, bool]:
     """Return the next action, and whether the trainee is ready for another step."""
     t = int(trainee.tally.counts[STEPS])
     step = Transition(state, action, reward, successor, terminated, truncated)

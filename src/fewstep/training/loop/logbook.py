@@ -7,31 +7,26 @@ import pandas as pd
 from gymnasium import spaces
 
 from fewstep.core.arrays import Floats
+from fewstep.core.buffer import EPISODE, STEP, Buffer
 from fewstep.core.errors import SettingError
-from fewstep.core.rows import columns_of
 from fewstep.core.task import Countable
-from fewstep.training.bridge.spaces import Space, bounds_of, flatten
-from fewstep.training.loop.recorder import Record
+from fewstep.training.bridge.spaces import Space, bounds_of
 from fewstep.training.loop.session import Session
 
 
 def log_of(session: Session) -> pd.DataFrame:
     record = session.trainee.recorder
-    if not isinstance(record, Record):
+    if not isinstance(record, Buffer):
         raise SettingError("This run keeps no log. Make it with record=True.")
-    steps, actions = columns_of(record.rows[: record.used[0]]), session.actions
-    opening = np.ones(len(steps.actions), bool)
-    # An episode can also be abandoned, as when a run is loaded.
-    abandoned = (steps.states[1:] != steps.successors[:-1]).any(axis=1)
-    opening[1:] = (steps.terminated | steps.truncated)[:-1] | abandoned
-    episodes, seen = np.cumsum(opening) - 1, session.observations.space
-    points = [flatten(actions.space, actions.decode(a)) for a in range(session.task.actions)]
+    (steps, labels, _), seen = record.filled(), session.observations.space
     return pd.DataFrame(
         {
-            "episode": episodes,
-            "step": np.arange(len(opening)) - np.flatnonzero(opening)[episodes],
+            "episode": labels[:, EPISODE],
+            "step": labels[:, STEP],
             **_named("obs", seen, _observed(session, steps.states)),
-            **_named("action", actions.space, np.array(points, float)[steps.actions]),
+            **_named(
+                "action", session.actions.space, session.task.action_space.numbers(steps.actions)
+            ),
             "reward": steps.rewards,
             **_named("next_obs", seen, _observed(session, steps.successors)),
             "terminated": steps.terminated,

@@ -7,18 +7,25 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fewstep.agents import Agent
-from fewstep.core.arrays import Floats, State
+from fewstep.core.arrays import Action, Floats, State
+from fewstep.core.buffer import empty_buffer
 from fewstep.core.callback import CallbackError
 from fewstep.core.errors import ContradictionError, DivergenceError, FewstepError, TaskError
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import seeded
-from fewstep.opposition import Unopposed, as_opposition
+from fewstep.opposition import Opposer, Unopposed, as_opposition
 from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.spaces import Spaces
 from fewstep.training.bridge.tasks import Bridge
 from fewstep.training.loop.interrupts import interrupts_deferred
-from fewstep.training.loop.recorder import NoRecord, new_record
-from fewstep.training.loop.trainee import EPISODE_COLUMNS, FINISHED, STEPS, Trainee, new_tally
+from fewstep.training.loop.trainee import (
+    EPISODE_COLUMNS,
+    FINISHED,
+    STEPS,
+    Trainee,
+    Unrecorded,
+    new_tally,
+)
 
 WORLD_STREAM, AGENT_STREAM, EVALUATION_STREAM = range(3)
 
@@ -27,24 +34,21 @@ class Session:
     def __init__(self, bridge: Bridge, agent: Agent, seed: int, record: bool) -> None:
         self.task, self.observations, self.actions, self.masks = bridge
         self.agent = agent.settled(self.task)
-        self.opposition = as_opposition(agent.opposition)
+        self.opposition = as_opposition(self.agent.opposition)
         if self.opposition is not None:
             self.opposition = self.opposition.settled(self.task, agent.learns_state_values)
         self.start_afresh(seed, record)
 
     def start_afresh(self, seed: int, record: bool) -> None:
-        space, learns_state_values = self.task.observations, self.agent.learns_state_values
-        self.trainee = Trainee(
-            self.agent.build(self.task),
-            self.opposition.build(self.task, learns_state_values)
-            if self.opposition
-            else Unopposed(),
-            new_record(space.example) if record else NoRecord(),
-            new_tally(),
-        )
+        opposer: Opposer = Unopposed()
+        if self.opposition is not None:
+            opposer = self.opposition.build(self.task, self.agent.learns_state_values)
+        self.trainee = Trainee(self.agent.build(self.task), opposer, Unrecorded(), new_tally())
+        if record:
+            self.keep_record()
         self.world_rng, self.agent_rng = seeded(seed, WORLD_STREAM), seeded(seed, AGENT_STREAM)
-        self.state: State = space.example
-        self.action = NO_ACTION
+        self.state: State = self.task.observations.example
+        self.action: Action = NO_ACTION
         """The action chosen for ``state``, or ``NO_ACTION`` between episodes."""
         self.abandoned, self.disturbed = 0, False
         """How many episodes an evaluation has cut short, and whether the latest is one."""
@@ -87,8 +91,8 @@ class Session:
 
     def keep_record(self) -> None:
         """Record from here on. This changes the trainee's type, so it must precede any step."""
-        if isinstance(self.trainee.recorder, NoRecord):
-            recorder = new_record(self.task.observations.example)
+        if isinstance(self.trainee.recorder, Unrecorded):
+            recorder = empty_buffer(self.task, masks=False)
             self.trainee = self.trainee._replace(recorder=recorder)
 
     def collect(self) -> None:

@@ -85,15 +85,17 @@ class Stepper(HoldsEntries):
             )
         except Exception as error:
             session.explain(error)
-        session.state, session.action = successor, action
+        over = terminated or truncated
+        session.state, session.action = successor, NO_ACTION if over else action
         if not ready:
             session.service()
-        return None if action == NO_ACTION else self._decode(action)
+        return None if over else self._decode(action)
 
     def _enter(self, state: Any) -> None:
         self._session.service()
         trainee, rng = self._session.trainee, self._session.agent_rng
-        self._take = take_step.entry(trainee, rng, state, 0, 0.0, state, False, False)
+        action = self._session.task.action_space.example
+        self._take = take_step.entry(trainee, rng, state, action, 0.0, state, False, False)
         self._begin = begin_episode.entry(trainee, rng, state)
 
     def _note(self, state: Any, mask: Any) -> None:

@@ -4,14 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewstep.core.arrays import Floats, Ints, State, check_saved
+from fewstep.core.admissible import Admissible
+from fewstep.core.arrays import Action, Floats, Ints, State, check_saved
+from fewstep.core.buffer import Buffer
 from fewstep.core.errors import DivergenceError, TaskError
 from fewstep.core.jit import part
 from fewstep.core.learner import NO_ACTION, Learner
 from fewstep.core.rng import Rng
 from fewstep.core.task import Transition
 from fewstep.opposition import Opposer
-from fewstep.training.loop.recorder import Recorder
 
 STEPS, EPISODE_START, FINISHED = range(3)
 RETURN, LARGEST_REWARD = range(2)
@@ -50,21 +51,36 @@ def new_tally() -> Tally:
     return Tally(np.zeros(3, np.int64), np.array([0.0, 1.0]), episodes)
 
 
+@part
+class Unrecorded(NamedTuple):
+    """Stands in for the buffer of a run that keeps no log."""
+
+    def begin(self) -> None:
+        pass
+
+    def add(self, step: Transition, admissible: Admissible, imagined: bool) -> None:
+        pass
+
+    def ready(self, t: int) -> bool:
+        return True
+
+
 @part(saved=["tally"], saved_as={"learner": "", "opposer": "opposition", "recorder": "recording"})
 class Trainee(NamedTuple):
     learner: Learner
     opposer: Opposer
-    recorder: Recorder
+    recorder: Buffer | Unrecorded
     tally: Tally
 
-    def begin(self, state: State, t: int, rng: Rng) -> int:
+    def begin(self, state: State, t: int, rng: Rng) -> Action:
         """Start an episode, and choose its first action."""
         self.tally.begin(t)
+        self.recorder.begin()
         self.learner.begin(state, t)
         return self.learner.act(state, t, rng)
 
-    def step(self, step: Transition, disturbance: Any, t: int, rng: Rng) -> int:
-        """Learn from a step. Return the next action, or ``NO_ACTION`` if the episode is over."""
+    def step(self, step: Transition, disturbance: Any, t: int, rng: Rng) -> Action:
+        """Learn from a step. Return the next action, unless the episode is over."""
         if not abs(step.reward) <= self.tally.sums[LARGEST_REWARD]:
             if not abs(step.reward) < 1e290:
                 raise TaskError("The reward is not a finite number.")
@@ -75,12 +91,14 @@ class Trainee(NamedTuple):
         if not abs(error) <= _RUNAWAY * self.tally.sums[LARGEST_REWARD]:
             raise DivergenceError
         self.opposer.imagine(self.learner, chosen, step, disturbance, t, rng)
-        self.recorder.record(step)
+        self.recorder.add(step, self.learner.admissible, False)
         self.tally.add(step, t)
 
         if step.terminated or step.truncated:
-            return NO_ACTION
-        return committed if committed != NO_ACTION else self.learner.act(step.successor, t + 1, rng)
+            return step.action
+        if committed != NO_ACTION:
+            return self.learner.action_at(step.successor, committed)
+        return self.learner.act(step.successor, t + 1, rng)
 
     def ready(self, t: int) -> bool:
         """Whether it can take another step before Python sees to it."""

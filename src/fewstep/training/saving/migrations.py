@@ -7,6 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewstep.core.actions import Actions
+from fewstep.core.buffer import labels_from
+from fewstep.core.rows import transitions_of
+from fewstep.training.bridge.spaces import bounds_of, from_described
+
 Header = dict[str, Any]
 Arrays = dict[str, NDArray[Any]]
 
@@ -42,6 +47,36 @@ def _from_format_1(header: Header, arrays: Arrays) -> None:
     if "action_values" in arrays:
         arrays["pending_values"] = arrays.pop("values")
         arrays["initial_value"] = np.zeros(1)  # It was put into the weights.
+    if "counts.used" in arrays:
+        arrays["counts.used"], arrays["clock"] = np.split(arrays["counts.used"], [2])
+        arrays["counts.totals"], arrays["best_value"] = np.split(arrays["counts.totals"], [4])
+    if "buffer.rows" in arrays:
+        arrays["clock"] = np.delete(arrays["clock"], 2)
+    for name in ("buffer", "recording"):
+        if f"{name}.rows" in arrays:
+            _label_rows(name, header, arrays)
+
+
+def _label_rows(name: str, header: Header, arrays: Arrays) -> None:
+    """Rows had no labels, so imagined ones go on counting as real. Their actions were levels."""
+    rows = arrays[f"{name}.rows"][: arrays.pop(f"{name}.used")[0]]
+    steps = transitions_of(rows, 0)
+    if name == "buffer":
+        starts = arrays.pop("buffer.opening")[: len(rows)]
+        arrays["buffer.forbidden"] = arrays["buffer.forbidden"][: len(rows)]
+    else:
+        starts = np.ones(len(rows), bool)
+        abandoned = (steps.states[1:] != steps.successors[:-1]).any(axis=1)
+        starts[1:] = (steps.terminated | steps.truncated)[:-1] | abandoned
+        arrays["recording.forbidden"] = np.zeros((len(rows), 0), bool)
+    arrays[f"{name}.labels"] = labels = labels_from(starts)
+    episode, step, _ = labels[-1] if len(rows) else (0, -1, 0)
+    arrays[f"{name}.cursor"] = np.array([episode, step + 1, len(rows)])
+
+    fine = header["agent"].get("kind") == "Auto" and header["shape"] is None
+    actions = Actions.cut(*bounds_of(from_described(header["action_space"])), fine)
+    taken = actions.numbers(steps.actions) if actions.is_vector else steps.actions
+    arrays[f"{name}.rows"] = steps._replace(actions=taken).rows()
 
 
 MIGRATIONS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_format_1}

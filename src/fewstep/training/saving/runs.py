@@ -16,6 +16,7 @@ import numpy as np
 from fewstep.agents import Agent
 from fewstep.agents.names import as_agent
 from fewstep.core.admissible import Ruled
+from fewstep.core.buffer import Buffer
 from fewstep.core.descriptions import UserCodeError, from_data, to_data
 from fewstep.core.errors import (
     DataError,
@@ -40,7 +41,6 @@ from fewstep.training.bridge.sources import EnvLike
 from fewstep.training.bridge.spaces import Spaces, aligned, describe, from_described
 from fewstep.training.bridge.tasks import bridge_to
 from fewstep.training.bridge.world import World
-from fewstep.training.loop.recorder import Record
 from fewstep.training.loop.session import Session
 from fewstep.training.loop.trainee import EPISODE_COLUMNS
 from fewstep.training.saving.archive import read_archive, write_archive
@@ -93,7 +93,7 @@ def save_run(path: PathLike, session: Session, world: World, seed: int) -> None:
         "shape": observations.shape if isinstance(observations, Countable) else None,
         "ruled": isinstance(session.masks.admissible, Ruled),
         "masked": session.masks.in_use,
-        "recording": isinstance(session.trainee.recorder, Record),
+        "recording": isinstance(session.trainee.recorder, Buffer),
         "origin": session.origin and dataclasses.asdict(session.origin),
         "state": as_point(session.state),
         "action": int(session.action) if compiled else NO_ACTION,

@@ -9,13 +9,13 @@ from scipy.stats import hypergeom
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import ContradictionError
-from fewstep.core.rows import Columns
+from fewstep.core.rows import Transitions
 
 _FALSE_ALARM = 1e-7
 _QUERIES = 256
 
 
-def check_symmetry(real: Columns, images: Columns, discrete: bool) -> None:
+def check_symmetry(real: Transitions, images: Transitions, discrete: bool) -> None:
     """Raise :class:`ContradictionError` if the two differ by more than chance explains."""
     suspect = _discrete_mismatch(real, images) if discrete else _continuous_mismatch(real, images)
     if suspect is not None:
@@ -35,7 +35,7 @@ def _labels(*columns: NDArray[Any]) -> Ints:
     return labels
 
 
-def _discrete_mismatch(real: Columns, images: Columns) -> int | None:
+def _discrete_mismatch(real: Transitions, images: Transitions) -> int | None:
     """Compare where each pair leads, and then what each move pays."""
     states, actions, rewards, successors, terminated, _ = (
         np.concatenate([np.ravel(a), np.ravel(b)]) for a, b in zip(real, images, strict=True)
@@ -68,7 +68,7 @@ def _lopsided(cause: Ints, effect: Ints, exact_effect: Ints) -> int | None:
     return int(first[np.argmin(chance)]) if np.min(chance) < bar else None
 
 
-def _continuous_mismatch(real: Columns, images: Columns) -> int | None:
+def _continuous_mismatch(real: Transitions, images: Transitions) -> int | None:
     """Predict each step from its real neighbours, and see whether mirrored ones fare far worse."""
     spread = real.states.std(axis=0) + 1e-300
     effects, image_effects = (

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewstep.agents.batch.bulk import SINGLE, Reals, product
-from fewstep.core.arrays import Floats, Ints, State, check_saved
+from fewstep.core.arrays import Floats, Ints, Reals, State, check_saved
+from fewstep.core.bulk import SINGLE, product
+from fewstep.core.formula import Formula
 from fewstep.core.jit import part
 
 _CANDIDATES = 2048  # for the centres
@@ -66,6 +67,10 @@ class Basis(NamedTuple):
             features[1 + size + k] = 1.0 / (1.0 + self.sharpness[k] * gap)
         return 1 + size + len(self.centres)
 
+    def formula(self) -> Formula:
+        arrays = {"metric": self.metric, "centres": self.centres, "sharpness": self.sharpness}
+        return {"features": "placed", **self.frame._asdict(), **arrays}
+
     def check(self) -> None:
         check_saved(len(self.centres) == len(self.sharpness), "basis")
 
@@ -75,7 +80,7 @@ def empty_basis(size: int) -> Basis:
     return Basis(frame, np.eye(size), np.zeros((0, size)), np.zeros(0))
 
 
-class Features:
+class PlacedFeatures:
     """A basis arranged so that one matrix product gives the features of many points."""
 
     def __init__(self, basis: Basis) -> None:
@@ -87,11 +92,11 @@ class Features:
         terms[-1] += 1
         self._terms = terms.astype(SINGLE)
         widths = np.sqrt(sharpness.min(initial=np.inf) / sharpness)
-        self.prior: Reals = np.concatenate([np.ones(1 + self._size), np.sqrt(widths)])
+        self.scales: Reals = np.concatenate([np.ones(1 + self._size), np.sqrt(widths)])
         """The size to expect of each weight: finer features should only add detail."""
 
     def __len__(self) -> int:
-        return len(self.prior)
+        return len(self.scales)
 
     def __call__(self, points: Reals) -> Reals:
         lifted = np.empty((len(points), self._size + 2), SINGLE, order="F")
@@ -154,10 +159,11 @@ def place_features(
     rng: np.random.Generator,
     appeal: Reals | None = None,
     crowding: float = 1.0,
-) -> Features:
+) -> PlacedFeatures:
     """Up to ``count`` centres among ``points``, each ``overlap`` times as wide as its gap.
 
-    A ``crowding`` of 1 is k-means++ seeding. More puts more centres where the points are dense.
+    A ``crowding`` of 1 is k-means++ seeding (Arthur and Vassilvitskii, 2007). More puts more
+    centres where the points are dense.
     """
     chances = (1.0 if appeal is None else appeal) / rng.exponential(size=len(points))
     candidates = np.argsort(-chances)[:_CANDIDATES]
@@ -165,4 +171,4 @@ def place_features(
     places = (points[candidates] @ metric).astype(SINGLE)
     picked, gaps = spread_out(places, count, chances[candidates] ** crowding)
     sharpness = 1 / (overlap * gaps) ** 2
-    return Features(Basis(frame, metric, places[picked].astype(float), sharpness))
+    return PlacedFeatures(Basis(frame, metric, places[picked].astype(float), sharpness))

@@ -7,6 +7,7 @@ from gymnasium import spaces
 from toys import same_run
 
 import fewstep as fs
+from fewstep.core.buffer import IMAGINED
 
 
 class Homing(gymnasium.Env):
@@ -114,12 +115,38 @@ def test_masks_bind_with_continuous_observations(name):
     assert run.policy(np.array([0.3, 0.8]), mask=[1, 0, 1, 1]) == 3
 
 
-def test_opposition_feeds_the_memory():
+def test_the_buffer_tells_real_steps_from_their_mirror_images():
     agent = fs.agent("auto", opposition="type-1", outcomes="symmetry")
-    run = fs.train(fs.envs.InvertedPendulum(), agent, steps=100)
-    rows = run.session.trainee.learner.memory.filled()[0]
-    assert len(rows) == 200
-    np.testing.assert_allclose(rows[::2, 4:], -rows[1::2, 4:])
+    run = fs.train(fs.envs.InvertedPendulum(), agent, steps=100, record=True)
+    steps, labels, _ = run.session.trainee.learner.buffer.filled()
+    assert labels[:, IMAGINED].tolist() == [0, 1] * 100
+    assert labels[::2, :2].tolist() == labels[1::2, :2].tolist()
+    assert labels[::2, :2].tolist() == run.log[["episode", "step"]].to_numpy().tolist()
+    np.testing.assert_allclose(steps.successors[::2], -steps.successors[1::2])
+
+
+def test_it_solves_a_gymnasium_control_task():
+    assert fs.train("Pendulum-v1", steps=1000).evaluate(10).mean > -250
+
+
+@pytest.mark.parametrize("name", ["auto", "lspi"])
+@pytest.mark.parametrize("pairs", ["all", "random"])
+def test_redrawn_outcomes_are_never_counted_as_tries(name, pairs, interpreted):
+    plain, opposed = (fs.agent(name, opposition=given) for given in (None, pairs))
+    assert same_run(*(fs.train("FrozenLake-v1", agent, steps=60) for agent in (plain, opposed)))
+
+
+@pytest.mark.parametrize(("gamma", "forever"), [(0.9, -10), (0.9999, -10_000), (0.99999, -100_000)])
+def test_the_table_values_long_horizons_exactly(gamma, forever):
+    # The first action costs 1 for ever. The second costs half as much in all, but at once.
+    moves = np.array([[[1.0, 0], [0, 1]], [[0, 1], [0, 1]]])
+    env = fs.envs.Finite(moves, np.array([[-1, forever / 2], [0, 0]]), start=[1, 0], max_steps=5)
+    run = fs.train(env, fs.agent("auto", gamma=gamma), steps=100)
+    assert run.value(0, mask=[1, 0]) == pytest.approx(-1 + gamma * forever / 2)
+    assert run.policy(0) == 1
+    endless = fs.envs.Finite(np.ones((1, 1, 1)), -np.ones((1, 1)))
+    run = fs.train(endless, fs.agent("auto", gamma=gamma), steps=50)
+    assert run.value(0) == pytest.approx(forever)
 
 
 @pytest.mark.parametrize(

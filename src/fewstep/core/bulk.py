@@ -4,14 +4,13 @@ import functools
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from fewstep.core.arrays import Reals
 
 SINGLE = np.float32
-Reals: TypeAlias = NDArray[Any]
-"""Floats of either width. Bulk work is in single precision, and every solve in double."""
 
 
 def product(left: Reals, right: Reals) -> Reals:

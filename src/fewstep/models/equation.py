@@ -1,4 +1,4 @@
-"""Outcomes from the environment's own equation, under the disturbance that really came."""
+"""A known equation as a model, under the disturbance that really came."""
 
 import math
 from collections.abc import Callable
@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewstep.core.arrays import Floats, State
+from fewstep.core.arrays import Action, Floats, State
 from fewstep.core.callback import Callback
 from fewstep.core.errors import ContradictionError, TaskError
 from fewstep.core.jit import as_point, part
+from fewstep.core.model import Model
 from fewstep.core.rng import Rng
 from fewstep.core.rows import empty_rows, read_row, write_row
-from fewstep.core.task import Dynamics, Task, Transition
-from fewstep.opposition.schemes import Outcomes
+from fewstep.core.task import Task, Transition
+from fewstep.models.online import Counterfactual, OnlineModel
 
 
 @dataclass(frozen=True)
@@ -29,19 +30,18 @@ class Equation:
     function: Callable[[Any, Any, Any], tuple[Any, float, bool]]
     tolerance: float = 1e-4
 
-    def build(self, task: Task) -> Outcomes:
-        like = task.observations.example
-        row = empty_rows(1, like)[0]
-        sizes = np.zeros(len(as_point(like)) + 1)
+    def build(self, task: Task) -> OnlineModel:
+        row = empty_rows(1, *task.example)[0]
+        sizes = np.zeros(len(as_point(task.observations.example)) + 1)
 
         def predict() -> None:
-            write_row(row, self._step(task, read_row(row, like)))
+            write_row(row, self._step(task, read_row(row, *task.example)))
 
         def verify() -> None:
-            real = read_row(row, like)
+            real = read_row(row, *task.example)
             self._compare(task, real, self._step(task, real), sizes)
 
-        return _Called(task.link.callback(predict), task.link.callback(verify), row)
+        return _PythonEquation(task.link.callback(predict), task.link.callback(verify), row)
 
     def _step(self, task: Task, pair: Transition) -> Transition:
         observation = task.observation_codec.decode(pair.state)
@@ -75,34 +75,49 @@ class Equation:
 
 
 @part
-class OwnEquation(NamedTuple):
-    dynamics: Dynamics
+class CompiledEquation(NamedTuple):
+    """A compiled environment is its own model, so there is nothing to check."""
 
-    def observe(self, step: Transition) -> None:
-        pass
+    dynamics: Model
 
-    def knows(self, state: State, action: int) -> bool:
-        return True
-
-    def predict(self, state: State, action: int, disturbance: Any, rng: Rng) -> Transition:
-        successor, reward, terminated = self.dynamics.outcome(state, action, disturbance)
-        return Transition(state, action, reward, successor, terminated, False)
+    def observe(self, step: Transition, disturbance: Any) -> Counterfactual:
+        return _Replayed(self.dynamics, disturbance)
 
 
 @part
-class _Called(NamedTuple):
+class _Replayed(NamedTuple):
+    dynamics: Model
+    real: Any
+
+    def knows(self, state: State, action: Action) -> bool:
+        return True
+
+    def disturbance(self, state: State, rng: Rng) -> Any:
+        return self.real
+
+    def outcome(self, state: State, action: Action, disturbance: Any) -> tuple[State, float, bool]:
+        return self.dynamics.outcome(state, action, disturbance)
+
+
+@part
+class _PythonEquation(NamedTuple):
     prediction: Callback
     verification: Callback
     row: Floats
 
-    def observe(self, step: Transition) -> None:
+    def observe(self, step: Transition, disturbance: Any) -> Counterfactual:
         write_row(self.row, step)
         self.verification.call(self.row)
+        return self
 
-    def knows(self, state: State, action: int) -> bool:
+    def knows(self, state: State, action: Action) -> bool:
         return True
 
-    def predict(self, state: State, action: int, disturbance: Any, rng: Rng) -> Transition:
+    def disturbance(self, state: State, rng: Rng) -> None:
+        """It can be any object, so it stays on Python's side of the call."""
+
+    def outcome(self, state: State, action: Action, disturbance: Any) -> tuple[State, float, bool]:
         write_row(self.row, Transition(state, action, 0.0, state, False, False))
         self.prediction.call(self.row)
-        return read_row(self.row, state)
+        told = read_row(self.row, state, action)
+        return told.successor, told.reward, told.terminated

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from fewstep.agents.batch.basis import place_features
-from fewstep.agents.batch.bulk import SINGLE, Reals, product
-from fewstep.agents.batch.experience import Experience
+from fewstep.core.arrays import Reals
+from fewstep.core.bulk import SINGLE, product
+from fewstep.features.placed import place_features
 from fewstep.least_squares import cross_validated_ridge, sigmoid, sparse_logistic
+from fewstep.models.dataset import Dataset
 
 _BUMPS, _OVERLAP = 48, 1.5
 _EXAMPLES = 800  # about this many rows of each kind are fitted
@@ -21,15 +22,15 @@ _COSTS = {
 """The penalty on each kind of feature's weight."""
 
 
-class Endings:
+class Termination:
     """A sparse logistic regression on the successor.
 
     Most tasks end at a limit or in a round goal, so products and ramps at the edge of the live
-    states come cheaply, and generalise from one or two endings. Bumps mend what those cannot.
+    states come cheaply, and generalise from one or two examples. Bumps mend what those cannot.
     """
 
     def __init__(
-        self, data: Experience, codes: Reals, surplus: Reals, rng: np.random.Generator
+        self, data: Dataset, codes: Reals, surplus: Reals, rng: np.random.Generator
     ) -> None:
         """``surplus`` is each row's reward less that of a step that does not terminate."""
         ended, size = data.terminated, data.points.shape[1]
@@ -38,7 +39,7 @@ class Endings:
         self._low, self._high = live.min(axis=0) + margin, live.max(axis=0) - margin
         self._pairs = np.triu_indices(size) if size <= _PAIRED_UP_TO else np.diag_indices(size)
 
-        rarity = data.visits.rarity
+        rarity = data.density.rarity
         chances = np.minimum(1, _EXAMPLES * (rarity / rarity.sum() + 0.5 / len(data)))
         chances[ended] = min(1, _EXAMPLES / ended.sum())
         rows = np.flatnonzero(rng.random(len(data)) < chances)
@@ -54,9 +55,9 @@ class Endings:
         odds = sparse_logistic(features, labels, cost, 1 / chances[rows])
 
         paid = surplus[rows][labels, None]
-        prior = np.concatenate([[0], np.ones(len(cost) - 1)])
+        scales = np.concatenate([[0], np.ones(len(cost) - 1)])
         centred = features[labels] - (mean := features[labels].mean(axis=0))
-        pay = cross_validated_ridge(centred, paid - paid.mean(), prior, np.ones(len(paid)))[:, 0]
+        pay = cross_validated_ridge(centred, paid - paid.mean(), scales)[:, 0]
         pay[0] = paid.mean() - mean @ pay
         self._weights = np.column_stack([odds, pay]).astype(SINGLE)
         self._least, self._most = paid.min(), paid.max()

@@ -1,14 +1,16 @@
 """What a refit leaves behind: a value, and a preference among actions, linear in one basis."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from fewstep.agents.batch.basis import Basis, Features, empty_basis
-from fewstep.core.arrays import Floats, State, check_saved
+from fewstep.core.arrays import Floats, Reals, State, check_saved
+from fewstep.core.bulk import SINGLE, product
+from fewstep.core.formula import Formula
 from fewstep.core.jit import part
+from fewstep.features.placed import Basis, Frame, PlacedFeatures, empty_basis
 
-SCOUT_GAMMA = 0.98  # The scout's horizon does not depend on the task's.
 _MOST_CENTRES = 1024
 
 
@@ -30,7 +32,20 @@ class LinearPolicy(NamedTuple):
 
     def outputs_at(self, states: Floats) -> Floats:
         """Python only: what ``evaluate`` gives, for many observations at once."""
-        return np.asarray(Features(self.basis)(self.basis.frame.points(states)) @ self.weights)
+        return np.asarray(
+            PlacedFeatures(self.basis)(self.basis.frame.points(states)) @ self.weights
+        )
+
+    def preferences_in(self, frame: Frame) -> Callable[[Reals], Reals]:
+        """Python only: the function that gives its preferences at points of another frame."""
+        own = self.basis.frame
+        scale = (own.stretch / np.where(frame.stretch > 0, frame.stretch, np.inf)).astype(SINGLE)
+        shift = ((frame.middle - own.middle) * own.stretch).astype(SINGLE)
+        features, actor = PlacedFeatures(self.basis), self.weights[:, 1:].astype(SINGLE)
+        return lambda points: product(features(np.clip(points * scale + shift, -1, 1)), actor)
+
+    def formula(self) -> Formula:
+        return self.basis.formula() | {"weights": self.weights[:, 1:]}
 
     def fitted(self) -> bool:
         return len(self.basis.centres) > 0
@@ -38,13 +53,6 @@ class LinearPolicy(NamedTuple):
     def check(self) -> None:
         count = 1 + len(self.place) + len(self.basis.centres)
         check_saved(len(self.weights) == count <= len(self.features), "policy")
-
-
-@part(saved_as={"champion": "best", "challenger": "behaviour", "scout": "exploration"})
-class Policies(NamedTuple):
-    champion: LinearPolicy  # the one to use and to evaluate
-    challenger: LinearPolicy  # the most promising, which may be the champion
-    scout: LinearPolicy  # the one that seeks out new states
 
 
 def linear_policy(basis: Basis, weights: Floats, relevance: Floats) -> LinearPolicy:

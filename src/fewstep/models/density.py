@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from fewstep.agents.batch.basis import metric_for, spread_out
-from fewstep.agents.batch.bulk import SINGLE, Reals
-from fewstep.core.arrays import Floats
+from fewstep.core.arrays import Floats, Reals
+from fewstep.core.bulk import SINGLE
+from fewstep.features.placed import metric_for, spread_out
 
 _CELLS, _CANDIDATES = 128, 4096
 
 
-class Visits:
+class Density:
     """Counts of visits to cells that cover the data, smoothed into a count for any point."""
 
     def __init__(self, points: Reals, relevance: Reals, rng: np.random.Generator) -> None:
@@ -30,8 +30,11 @@ class Visits:
         gaps += np.square(places).sum(axis=1)[:, None]
         return gaps
 
-    def novelty(self, points: Reals, concern: Reals | float = 1.0) -> Reals:
-        """A reward for exploring. It averages zero, and so neither seeks nor shuns an ending."""
+    def novelty(self, points: Reals, weights: Reals | float = 1.0) -> Reals:
+        """A count-based reward for exploring (Bellemare et al., 2016).
+
+        It averages zero, and so neither seeks nor shuns a termination.
+        """
         exponents = np.maximum(-self._sharpness * self._squared_gaps(points), -20)
-        novelty = concern / np.sqrt(1 + np.exp(exponents, out=exponents) @ self._counts)
+        novelty = weights / np.sqrt(1 + np.exp(exponents, out=exponents) @ self._counts)
         return np.asarray(novelty / novelty.mean() - 1)

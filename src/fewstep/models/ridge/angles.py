@@ -1,18 +1,21 @@
-"""Angles that are observed as a cosine and a sine.
+"""Angles, which no smooth fit can follow as they are observed.
 
-The cosine and the sine of a turning body change in a way that is hard to fit, and an imagined
-trajectory would drift off their circle, to states that cannot exist. The angle itself changes
-almost linearly, so the model predicts that.
+The cosine and the sine of a turning body change in a way that is hard to fit, and a rollout would
+drift off their circle, to states that cannot exist. A wrapped angle jumps from one end of its range
+to the other. In both cases the angle itself changes almost linearly, so the model predicts that.
 """
 
 import itertools
 
 import numpy as np
 
-from fewstep.agents.batch.bulk import SINGLE, Reals
+from fewstep.core.arrays import Reals
+from fewstep.core.bulk import SINGLE
 
 _SAMPLE, _TOLERANCE = 128, 3e-3
 _DISTINCT = 12  # A dimension with fewer values could lie on an ellipse by accident.
+_SPAN = 2.0  # of the frame, which for such an angle is very nearly one turn
+_JUMP, _STRIDE = 0.75 * _SPAN, 0.3 * _SPAN
 
 
 class Circles:
@@ -62,3 +65,21 @@ class Circles:
     def _offsets(self, points: Reals) -> Reals:
         """The cosines and the sines, by pair and point."""
         return np.asarray((points.T[self.pairs.T] - self._centres) / self._radii)
+
+
+class Wraps:
+    """The dimensions whose every change is either a short stride or nearly the whole range."""
+
+    def __init__(self, changes: Reals) -> None:
+        sizes = np.abs(changes)
+        jumps, strides = sizes > _JUMP, (sizes > 0) & (sizes < _STRIDE)
+        apart = (jumps | strides | (sizes == 0)).all(axis=0)
+        # A level that is refilled or a clock that is reset jumps too, but only ever one way.
+        both_ways = (changes > _JUMP).any(axis=0) & (changes < -_JUMP).any(axis=0)
+        self.dimensions = np.flatnonzero(apart & both_ways & (strides.mean(axis=0) > 0.5))
+
+    def wrap(self, values: Reals) -> Reals:
+        """Bring those dimensions of points, or of changes, within half a turn of zero, in place."""
+        for column in (values[:, d] for d in self.dimensions):
+            column -= _SPAN * np.rint(column / _SPAN)
+        return values

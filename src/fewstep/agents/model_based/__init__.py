@@ -1,0 +1,1 @@
+"""The default agent, which learns a model and improves its policy there."""

@@ -1,0 +1,68 @@
+"""A new TD learner is a target or an update. These two are checked against exact answers."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytest
+
+import fewstep as fs
+from fewstep.agents import TDControl
+from fewstep.core.learner import NO_ACTION
+from fewstep.core.vectors import add, dot
+
+pytestmark = pytest.mark.usefixtures("interpreted")
+
+
+@dataclasses.dataclass(frozen=True)
+class Composed(TDControl):
+    parts: Any = None
+
+    def build(self, task):
+        return super().build(task)._replace(**self.parts)
+
+
+@fs.part
+class Uniform(NamedTuple):
+    """Expected Sarsa's target, for the policy that takes all actions alike."""
+
+    def bootstrap(self, x, values, actions, explorer, t, rng):
+        return values.mean(), NO_ACTION
+
+    def follows(self, values, actions, action):
+        return True
+
+
+@fs.part
+class Differential(NamedTuple):
+    """The update for the average reward."""
+
+    average: np.ndarray
+
+    def apply(self, weights, backup, z, t):
+        error = backup.reward - self.average[0] + backup.future - dot(backup.x, weights)
+        self.average[0] += 0.05 * error
+        add(weights, 0.2 * error, z)
+        return error
+
+    def offset(self):
+        return 0.0
+
+
+def ring():
+    """Action 0 stays and pays 1. Action 1 moves on, and pays 9 from the last of three states."""
+    moves = np.stack([np.eye(3), np.roll(np.eye(3), 1, axis=1)], axis=1)
+    return fs.envs.Finite(moves, np.array([[1.0, 0], [1, 0], [1, 9]]))
+
+
+def test_another_target_learns_the_value_of_another_policy():
+    explore = fs.agents.EpsilonGreedy(1.0)
+    agent = Composed(gamma=0.5, alpha=1.0, exploration=explore, parts={"target": Uniform()})
+    exact = fs.policy_value(ring(), np.full((3, 2), 0.5), gamma=0.5).q
+    np.testing.assert_allclose(fs.train(ring(), agent, steps=600).parameters[0], exact.ravel())
+
+
+def test_another_update_learns_the_best_average_reward():
+    update, explore = Differential(np.zeros(1)), fs.agents.EpsilonGreedy(1.0)
+    fs.train(ring(), Composed(exploration=explore, parts={"update": update}), steps=3000)
+    assert update.average[0] == pytest.approx(3.0)
