@@ -184,7 +184,7 @@ def test_ctrl_c_cuts_a_refit_short_and_the_run_goes_on_as_if_it_had_not(monkeypa
 
     run, before = fs.Run(env), signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr("fewstep.agents.batch.imagination.Model", pressed)
+        patch.setattr("fewstep.agents.model_based.dyna.RidgeModel", pressed)
         run.train(80)
     signal.signal(signal.SIGINT, before)
     assert (run.steps, finished) == (50, [])

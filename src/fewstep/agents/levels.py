@@ -4,7 +4,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from fewstep.agents.batch.offline import OfflineLearner
+from fewstep.agents.offline import OfflineLearner
 from fewstep.core.actions import Grid
 from fewstep.core.admissible import Admissible
 from fewstep.core.arrays import Action, Floats, State

@@ -10,7 +10,7 @@ from typing import cast
 
 import numpy as np
 
-from fewstep.agents.batch.offline import OfflineLearner
+from fewstep.agents.offline import OfflineLearner
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.model import Model
 from fewstep.core.rows import Transitions

@@ -11,7 +11,7 @@ from typing import cast
 
 import numpy as np
 
-from fewstep.agents.batch.offline import LinearLearner
+from fewstep.agents.offline import LinearLearner
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.buffer import empty_buffer
 from fewstep.core.model import Model
