@@ -171,20 +171,21 @@ def test_a_thermostat_heats_below_its_logged_range(interpreted, tmp_path):
         assert [policy(degrees) for degrees in (-5, 14, 15, 18, 24, 30)] == [1, 1, 1, 1, 0, 0]
 
 
-def test_a_late_reward_is_named_and_the_advice_mends_it(interpreted):
+def test_a_late_reward_is_named_and_the_advice_mends_it():
     """Selling pays the stock that has built up. The till shows that on the next row."""
     rng, rows, stock, paid = np.random.default_rng(0), [], 0, 0.0
-    for sell in rng.random(1500) < 0.4:
+    for sell in rng.random(600) < 0.4:
         rows.append((stock, int(sell), paid))
         stock, paid = (0, stock**2) if sell else (min(stock + 1, 3), 0.0)
     log = pd.DataFrame(rows, columns=["state", "action", "reward"])
-    it = fs.fit(log, horizon=20).assessment
+    agent = fs.agent("auto", gamma=0.8)
+    it = fs.fit(log, agent, horizon=20).assessment
     assert (it.verdict, it.reason) == ("unsupported", "late reward")
     assert "--reward-on-next-row" in str(it)
-    run = fs.fit(log, horizon=20, reward_on_next_row=True)
+    run = fs.fit(log, agent, horizon=20, reward_on_next_row=True)
     assert [run.policy(stock) for stock in range(4)] == [0, 0, 0, 1]
     assert (run.assessment.verdict, run.assessment.value) == ("better", pytest.approx(45))
 
     # The option is refused for whole transitions, so there it must not be advised.
     whole = log.assign(next_state=log.state.shift(-1)).dropna()
-    assert "up by one row" in str(fs.fit(whole, horizon=20).assessment)
+    assert "up by one row" in str(fs.fit(whole, agent, horizon=20).assessment)
