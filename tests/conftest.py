@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import settings
 
 import fewstep as fs
 
+gc.set_threshold(50_000)  # As the command does: compiling makes many objects and little garbage.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

@@ -143,3 +143,20 @@ def test_a_circling_policy_scores_what_playing_it_out_gives(gamma, limit):
     assert score.lengths.tolist() == [limit] * 3
     assert score.returns == pytest.approx([-0.3 * limit] * 3)
     assert score.discounted == pytest.approx([-0.3 * sum(gamma**k for k in range(limit))] * 3)
+
+
+def test_an_infinite_setting_leaves_strict_json(corridor, tmp_path, interpreted):
+    def strictly(text):
+        return json.loads(text, parse_constant=pytest.fail)
+
+    env = {"id": "Corridor-v0", "sweep": {"cap": [float("inf")]}}
+    gymnasium.register("Corridor-v0", lambda cap: corridor())
+    try:
+        results = fs.compare(
+            environments=env, agents="sarsa", steps=2, seeds=1, out=tmp_path, report=False
+        )
+    finally:
+        del gymnasium.registry["Corridor-v0"]
+    saved = strictly((tmp_path / "study.json").read_text())["environments"]
+    assert saved["Corridor-v0 (cap=Infinity)"]["environment"]["cap"] == "Infinity"
+    assert strictly(results.runs["settings"][0])["environment"]["cap"] == "Infinity"

@@ -131,7 +131,7 @@ def test_a_cluster_without_workers_or_without_its_scheduler_says_so(study, monke
     quick = pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "1s"})
     with quick, distributed.LocalCluster(n_workers=0, **local) as empty:
         with monkeypatch.context() as patch:
-            patch.setattr(cluster, "_UNSTAFFED", 0.2)
+            patch.setattr(cluster, "_WORKER_WAIT", 0.2)
             with pytest.raises(fs.FewstepError, match="has had no workers"):
                 fs.compare(study, scheduler=empty.scheduler_address)
 

@@ -16,7 +16,7 @@ import pytest
 
 import fewstep as fs
 from fewstep.experiments.cells import plan
-from fewstep.experiments.parcels import packed, run_packed
+from fewstep.experiments.engines import packed, run_packed
 from fewstep.experiments.protocol import COLUMNS
 from fewstep.experiments.study import Study
 from fewstep.experiments.trial import Batch

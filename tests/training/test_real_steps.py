@@ -32,6 +32,7 @@ class Rig(gymnasium.Env):
 
     def __init__(self):
         PLANT["opened"] += 1
+        self.test = PLANT["test"]
 
     def reset(self, *, seed=None, options=None):
         PLANT["at"] = 0.0
@@ -46,14 +47,13 @@ class Rig(gymnasium.Env):
         return np.array([reading]), reward, False, PLANT["at"] == 20, {}
 
     def close(self):
-        PLANT["closed"] += 1
+        PLANT["closed"] += self.test == PLANT["test"]  # An earlier test's may be collected late.
 
 
 @pytest.fixture(autouse=True)
 def rig(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    gc.collect()
-    PLANT.update(opened=0, closed=0, steps=0, fails_at=None)
+    PLANT.update(test=tmp_path.name, opened=0, closed=0, steps=0, fails_at=None)
     gymnasium.register("CartPole-v9", Rig)  # The id says nothing of whose it is.
     yield
     del gymnasium.registry["CartPole-v9"]

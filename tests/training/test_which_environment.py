@@ -13,6 +13,7 @@ from gymnasium.utils import EzPickle
 from toys import Scripted
 
 import fewstep as fs
+from fewstep.training.bridge.attributes import digest
 from fewstep.training.bridge.copying import Copier, CopyError, faithful_copy
 
 pytestmark = pytest.mark.usefixtures("interpreted")
@@ -266,3 +267,9 @@ def test_bounds_that_are_not_real_get_a_message():
     env = Scripted(lambda action: (far, 0.0, False, False, {}), spaces.Box(0, 1, (2,)), first=far)
     with pytest.warns(UserWarning, match="Reading 1 .* far outside"):
         fs.train(env, "sarsa", steps=20)
+
+
+def test_a_digest_ignores_the_order_of_a_set_which_differs_between_processes():
+    one, other = set([0, 8]), set([8, 0])  # noqa: C405
+    assert list(one) != list(other)
+    assert digest({"tags": [one]}) == digest({"tags": [other]}) != digest({"tags": [{0}]})

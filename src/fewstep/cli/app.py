@@ -17,8 +17,8 @@ from fewstep.cli.reproduce import reproduce
 from fewstep.cli.reservoir import reservoir
 from fewstep.cli.train import train
 from fewstep.cli.tune import tune
-from fewstep.core.ctrl_c import interruptible
 from fewstep.core.errors import FewstepError
+from fewstep.core.interrupts import interruptible
 
 app = typer.Typer(
     help="Reinforcement learning when real steps are scarce.",

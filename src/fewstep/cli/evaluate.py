@@ -8,6 +8,7 @@ import typer
 import fewstep as fs
 from fewstep.cli.options import importable
 from fewstep.cli.output import JsonFlag, print_json, print_rows
+from fewstep.core.interrupts import signals_raised
 
 if TYPE_CHECKING:
     from fewstep.training.evaluation.scoring import Evaluation
@@ -24,7 +25,6 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a saved run's greedy policy on fresh episodes."""
-    from fewstep.training.loop.interrupts import signals_raised
     from fewstep.training.progress import compiling_announced
 
     with signals_raised(), fs.load(file) as run, compiling_announced():

@@ -21,6 +21,7 @@ from fewstep.cli.options import (
 )
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.core.files import as_path, check_writable
+from fewstep.core.interrupts import interrupts_deferred, signals_raised
 
 if TYPE_CHECKING:
     from fewstep.training.run import Run
@@ -62,7 +63,6 @@ def train(
 ) -> None:
     """Train an agent, and on a simulator score its greedy policy on fresh episodes."""
     from fewstep.tables.text import read_text
-    from fewstep.training.loop.interrupts import interrupts_deferred, signals_raised
     from fewstep.training.saving.archive import RUN_FILE
 
     out, log = (path and as_path(path) for path in (out, log))
@@ -108,9 +108,8 @@ def train(
                 score = run.evaluate(test_episodes)
             except BaseException as error:
                 failure = error
-        with (
-            suppress(OSError) if failure else nullcontext()
-        ):  # After a hang-up there is no terminal.
+        # After a hang-up there is no terminal.
+        with suppress(OSError) if failure else nullcontext():
             if as_json:
                 print_json(result | ({"evaluation": score_of(score)} if score else {}))
             else:

@@ -4,6 +4,8 @@ There are two spellings. People read and write ``{"kind": "linear", "start": 1, 
 files, commands and tables. A saved run tags each table, so that it can hold any key and any array.
 """
 
+import json
+import math
 from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
@@ -17,6 +19,12 @@ USER_CODE = "user code"
 
 class UserCodeError(Exception):
     """A setting was a class or a function of the user's, which a file does not hold."""
+
+
+def strict_json(data: Any, indent: int | None = None) -> str:
+    """``data`` as JSON that any parser reads. A number that is not finite becomes null."""
+    lenient = json.dumps(data, default=lambda array: array.tolist())
+    return json.dumps(json.loads(lenient, parse_constant=lambda name: None), indent=indent)
 
 
 def to_description(value: Any, identify: Callable[[Any], str]) -> Any:
@@ -87,6 +95,8 @@ def from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
 def _plain(value: Any, other: Callable[[Any], Any], tagged: bool) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
+    if not tagged and isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)  # The text "Infinity", since strict JSON has no such number.
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list | range) or type(value) is tuple:

@@ -1,6 +1,5 @@
 """A compiled environment behind Gymnasium's interface."""
 
-from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -8,7 +7,7 @@ import numpy as np
 
 from fewstep.core.arrays import State
 from fewstep.core.errors import TaskError
-from fewstep.core.jit import brief_kernel
+from fewstep.core.jit import Entry, brief_kernel
 from fewstep.core.rng import Rng, seeded
 from fewstep.core.settings import KNOWN_SETTINGS, call_with
 from fewstep.core.task import Dynamics
@@ -30,10 +29,7 @@ class Adapter(gymnasium.Env[Any, Any]):
         self.action_space = environment.action_space
         self.state: State = None
         self._rng, self._steps = seeded(0), 0
-        self._advance: Callable[..., Any] | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_advance": None}
+        self._advance = Entry(_advance)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -49,8 +45,7 @@ class Adapter(gymnasium.Env[Any, Any]):
         if not 0 <= action < self.environment.actions:
             raise TaskError(f"The action {action!r} is not in {self.action_space}.")
         arguments = self.environment.dynamics, self.state, int(action), self._rng
-        self._advance = self._advance or _advance.entry(*arguments)
-        disturbance, (self.state, reward, terminated) = self._advance(*arguments)
+        disturbance, (self.state, reward, terminated) = self._advance.call(*arguments)
         self._steps += 1
         truncated = self._steps >= (self.environment.max_steps or np.inf)
         info = self._info() | {"disturbance": disturbance}

@@ -52,8 +52,8 @@ class Cell:
     """Every setting, with the defaults filled in."""
     key: str
     """Equal keys and seeds mean equal runs, as long as their inputs are unchanged."""
-    origin: str
-    """Which code of the user's it runs, if any. Cells of one origin go stale together."""
+    user_code: str
+    """A digest of the user's code that it runs, if any. Cells that share it go stale together."""
     inputs: frozenset[str]
     """What that code is known to depend on before it has run."""
 
@@ -116,9 +116,9 @@ def spell(value: Any) -> str:
     >>> spell(0.5), spell("type-1"), spell({"kind": "linear", "end": 0})
     ('0.5', 'type-1', '{"kind": "linear", "end": 0}')
     """
-    if isinstance(value, str):
-        return value
-    return json.dumps(describe(value), ensure_ascii=False).removesuffix(".0")
+    if isinstance(described := describe(value), str):
+        return described
+    return json.dumps(described, ensure_ascii=False).removesuffix(".0")
 
 
 def spell_all(settings: Mapping[str, Any]) -> str:
@@ -151,11 +151,9 @@ def cell_for(
     if USER_CODE in json.dumps(description["agent"]):
         prints.append(fingerprint(settled))
     own = [found for found in prints if found is not None and found.is_users]
-    origin = f"{digest([found.digest for found in own])[:16]}/" if own else ""
-    inputs = frozenset(name for found in own for name in found.inputs)
-    return Cell(
-        place, label, family, agent, given, swept, tuned, description, origin + key, origin, inputs
-    )
+    code = f"{digest([found.digest for found in own])[:16]}/" if own else ""
+    inputs, key = frozenset(name for found in own for name in found.inputs), code + key
+    return Cell(place, label, family, agent, given, swept, tuned, description, key, code, inputs)
 
 
 def _agent(subject: Any, settings: Mapping[str, Any]) -> Agent:

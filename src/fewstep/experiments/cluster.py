@@ -12,13 +12,13 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from fewstep.core.errors import FewstepError, SettingError
+from fewstep.experiments.engines import WHAT_IS_KEPT, Engine, packed, run_packed
 from fewstep.experiments.fingerprints import versions
-from fewstep.experiments.parcels import WHAT_IS_KEPT, Engine, packed, run_packed
 from fewstep.experiments.trial import Batch, Record
 
 _RECOUNT = 1.0  # seconds between counts of the workers, which may come and go
 _PATIENCE = 10.0  # seconds to wait for the scheduler to answer
-_UNSTAFFED = 20.0  # seconds to wait for a worker, unless the cluster has asked for one
+_WORKER_WAIT = 20.0  # seconds to wait for a worker, unless the cluster has asked for one
 
 
 class Cluster(Engine):
@@ -39,18 +39,18 @@ class Cluster(Engine):
         self._executor = self._client.get_executor(pure=False)
         self._address = self._client.scheduler.address if self._client.scheduler else scheduler
         self._lost = False
-        self._threads, self._counted, self._last_staffed = 0, -math.inf, time.monotonic()
+        self._threads, self._counted, self._last_with_workers = 0, -math.inf, time.monotonic()
 
     def capacity(self) -> int:
         if time.monotonic() - self._counted > _RECOUNT:
             self._threads, self._counted = self._count_threads(), time.monotonic()
-            self._check_staffed()
+            self._check_workers()
         return 2 * max(self._threads, 1)
 
     def submit(self, batch: Batch) -> Future[list[Record]]:
-        parcel = packed(batch)
+        pickled = packed(batch)
         with self._connected():
-            return self._executor.submit(_run_remotely, parcel, versions())  # type: ignore[no-any-return]
+            return self._executor.submit(_run_remotely, pickled, versions())  # type: ignore[no-any-return]
 
     def loss(self, error: Exception) -> str | None:
         self._count_threads()  # A lost scheduler cancels every batch.
@@ -65,15 +65,15 @@ class Cluster(Engine):
             elif not self._lost:
                 self._executor.shutdown(wait=False)
 
-    def _check_staffed(self) -> None:
+    def _check_workers(self) -> None:
         if not self._threads:
             warnings.warn(f"The Dask scheduler at {self._address} has no workers.", stacklevel=1)
         # A batch system's queue may hold the workers that a cluster has asked for, for hours.
         if self._threads or getattr(self._client.cluster, "plan", None):
-            self._last_staffed = self._counted
-        elif self._counted - self._last_staffed > _UNSTAFFED:
+            self._last_with_workers = self._counted
+        elif self._counted - self._last_with_workers > _WORKER_WAIT:
             raise FewstepError(
-                f"The Dask scheduler at {self._address} has had no workers for {_UNSTAFFED:g} "
+                f"The Dask scheduler at {self._address} has had no workers for {_WORKER_WAIT:g} "
                 f"seconds. Start some with `dask worker {self._address}`. {WHAT_IS_KEPT}"
             )
 
@@ -94,7 +94,7 @@ class Cluster(Engine):
             ) from error
 
 
-def _run_remotely(parcel: bytes, expected: Mapping[str, str]) -> list[Record]:
+def _run_remotely(pickled: bytes, expected: Mapping[str, str]) -> list[Record]:
     for name, own in versions().items():
         if own != expected[name] and name != "python":
             raise SettingError(
@@ -102,7 +102,7 @@ def _run_remotely(parcel: bytes, expected: Mapping[str, str]) -> list[Record]:
                 "results cannot be mixed. Install the same versions everywhere."
             )
     _hold_blas_to_one_thread()
-    return run_packed(parcel)
+    return run_packed(pickled)
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Where batches of runs are carried out: on threads, in processes or on a Dask cluster."""
+"""Where batches of runs are carried out: on threads, in processes, or both."""
 
 import contextvars
 import json
@@ -8,62 +8,67 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from multiprocessing import Pipe
 from typing import Any
 
+import cloudpickle
 import loky
 import scipy.linalg  # noqa: F401  Its BLAS can be held to one thread only once it is loaded.
 from threadpoolctl import threadpool_limits
 
 from fewstep.core.descriptions import USER_CODE
 from fewstep.core.errors import SettingError
+from fewstep.core.interrupts import STOP
 from fewstep.core.jit import is_interpreted
 from fewstep.core.settings import one_of, whole
 from fewstep.experiments.cells import Cell
-from fewstep.experiments.parcels import Engine, packed, run_packed
 from fewstep.experiments.sources import Source
 from fewstep.experiments.trial import Batch, Record, run_batch
-from fewstep.training.loop.interrupts import STOP
 
 ENGINES = ("auto", "threads", "processes")
+WHAT_IS_KEPT = "With an output folder, the finished runs are kept and the study can go on."
 _MOST_WORKERS = 1024
 _WORTH_PROCESSES = 0.3  # seconds: a study that is over sooner never starts any
 _MANY_RUNS = 1_000  # These take longer than that, however short each is.
 _FED_WHILE_WORKING = 4  # With more workers, this process needs its GIL to keep the others busy.
 
 
-@contextmanager
-def engine_for(
-    cells: Sequence[Cell], runs: int, name: str, workers: int | None, scheduler: Any
-) -> Iterator[Engine]:
+class Engine(ABC):
+    @abstractmethod
+    def capacity(self) -> int:
+        """How many batches it wants to hold just now."""
+
+    @abstractmethod
+    def submit(self, batch: Batch) -> Future[list[Record]]: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop at once, dropping whatever is under way."""
+
+    def loss(self, error: Exception) -> str | None:
+        """Why a batch was lost, if its ``error`` is the engine's and not the run's own."""
+        died = isinstance(error, BrokenExecutor)
+        return "a worker's process died, by a crash or for lack of memory" if died else None
+
+
+def local_engine(cells: Sequence[Cell], runs: int, name: str, workers: int | None) -> Engine:
     """An engine that can make about that many ``runs`` of the likes of ``cells``."""
     one_of("engine", name, ENGINES)
     count = loky.cpu_count() if workers is None else whole("workers", workers, most=_MOST_WORKERS)
-    engine: Engine
-    if scheduler is not None:
-        if name != "auto" or workers is not None:
-            raise SettingError("A cluster has its own workers, so leave out workers and engine.")
-        from fewstep.experiments.cluster import Cluster
-
-        engine = Cluster(scheduler)
-    elif name == "processes":
-        engine = Processes(count)
-    elif name == "threads" or count == 1 or is_interpreted() or any(map(_compiles_here, cells)):
-        engine = Threads(count)
-    else:
-        sources = [*{cell.place.source for cell in cells if not cell.place.source.compiled}]
-        engine = ThreadAndProcesses(count, sources, 0 if runs >= _MANY_RUNS else _WORTH_PROCESSES)
-    # Sums in BLAS depend on how many threads share them, so every engine gives it one.
-    with closing(engine), threadpool_limits(1):
-        yield engine
+    if name == "processes":
+        return Processes(count)
+    if name == "threads" or count == 1 or is_interpreted() or any(map(_compiles_here, cells)):
+        return Threads(count)
+    sources = [*{cell.place.source for cell in cells if not cell.place.source.compiled}]
+    return ThreadAndProcesses(count, sources, 0 if runs >= _MANY_RUNS else _WORTH_PROCESSES)
 
 
 def _compiles_here(cell: Cell) -> bool:
     """The user's compiled parts are not cached, so each process would compile them anew."""
-    own_environment = cell.place.source.compiled and bool(cell.origin)
+    own_environment = cell.place.source.compiled and bool(cell.user_code)
     return own_environment or USER_CODE in json.dumps(cell.description)
 
 
@@ -103,9 +108,7 @@ class Processes(Engine):
         return self.pool.submit(run_packed, packed(batch))  # type: ignore[no-any-return]
 
     def close(self) -> None:
-        with ExitStack() as ends:
-            for end in self._lifeline:
-                ends.enter_context(end)
+        with self._lifeline[0], self._lifeline[1]:
             self.pool.shutdown(kill_workers=True)
 
 
@@ -130,12 +133,8 @@ class ThreadAndProcesses(Engine):
 
     def submit(self, batch: Batch) -> Future[list[Record]]:
         thread_is_free = self._keeps_thread and (self._on_thread is None or self._on_thread.done())
-        if (
-            self._processes
-            and self._opened.done()
-            and not self._opened.exception()
-            and not thread_is_free
-        ):
+        processes_are_up = self._opened.done() and not self._opened.exception()
+        if self._processes and processes_are_up and not thread_is_free:
             return self._processes.submit(batch)
         self._on_thread = self._threads.submit(batch)
         return self._on_thread
@@ -150,6 +149,23 @@ class ThreadAndProcesses(Engine):
             self._processes = Processes(self._workers - self._keeps_thread)
             # This fails if the environments cannot travel, and the threads then do all the work.
             self._opened = self._processes.pool.submit(len, self._sources)
+
+
+def packed(batch: Batch) -> bytes:
+    return _sent(cloudpickle.dumps, batch)  # type: ignore[no-any-return]
+
+
+def run_packed(pickled: bytes) -> list[Record]:
+    """Run a batch that this study's own process has ``packed``."""
+    return run_batch(_sent(cloudpickle.loads, pickled))
+
+
+def _sent(convert: Callable[[Any], Any], batch: Any) -> Any:
+    try:
+        return convert(batch)
+    except Exception as error:
+        message = f"This study cannot be sent to another process ({error}). Use threads."
+        raise SettingError(message) from error
 
 
 def _become_worker(lifeline: Any) -> None:

@@ -1,10 +1,10 @@
 """Results on disk: the files of a study's folder."""
 
 import itertools
-import json
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from fewstep.core.descriptions import strict_json
 from fewstep.core.files import PathLike
 from fewstep.experiments.fingerprints import versions
 from fewstep.experiments.layout import KIND, TABLES
@@ -49,10 +49,10 @@ def _tables(results: Results) -> Iterator[tuple[str, str]]:
     for name in TABLES:
         table = results.differences() if name == "differences" else getattr(results, name)
         yield f"{name}.csv", csv_text(table)
-    yield "study.json", json.dumps(_provenance(results), indent=1)
+    yield "study.json", strict_json(_provenance(results), indent=1)
 
 
-def _provenance(results: "Results") -> dict[str, object]:
+def _provenance(results: Results) -> dict[str, object]:
     study = results.study
     return {
         "format": _FORMAT,

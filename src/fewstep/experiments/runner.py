@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from fewstep.core.errors import FewstepError
+from fewstep.core.errors import FewstepError, SettingError
 from fewstep.experiments.cells import Cell
-from fewstep.experiments.engines import engine_for
+from fewstep.experiments.cluster import Cluster
+from fewstep.experiments.engines import WHAT_IS_KEPT, Engine, local_engine
 from fewstep.experiments.inputs import state_of
-from fewstep.experiments.parcels import WHAT_IS_KEPT, Engine
 from fewstep.experiments.store import Store
 from fewstep.experiments.trial import BATCH_SECONDS, Batch, Record
 from fewstep.training.progress import Show, progress_shown
@@ -76,28 +77,28 @@ class Runner:
         The files that they read must be unchanged, and one of them is made again, to catch what
         no watch sees. Where that one differs it is kept as a new run, and those are counted.
         """
-        origins = {cell.origin for cell in cells} - self._confirmed
-        if not origins:
+        codes = {cell.user_code for cell in cells} - self._confirmed
+        if not codes:
             return 0
-        self._confirmed |= origins
+        self._confirmed |= codes
         stale = {
-            origin
-            for origin, name, state in self._store.inputs()
-            if origin in origins and state_of(name) != state
+            code
+            for code, name, state in self._store.inputs()
+            if code in codes and state_of(name) != state
         }
         samples: dict[str, tuple[Batch, Record]] = {}
         for cell in cells:
-            if cell.origin in origins - stale and cell.origin not in samples:
+            if cell.user_code in codes - stale and cell.user_code not in samples:
                 kept = self._store.find(cell)
                 for seed in [seed for seed in seeds if seed in kept][:1]:
-                    samples[cell.origin] = Batch(cell, [seed]), kept[seed]
-        for origin in origins - samples.keys():
-            self._store.forget(origin)
+                    samples[cell.user_code] = Batch(cell, [seed]), kept[seed]
+        for code in codes - samples.keys():
+            self._store.forget(code)
         remade = 0
         for batch, (now,) in self._carry_out(_Queue([batch for batch, _ in samples.values()])):
-            then = samples[batch.cell.origin][1]
+            then = samples[batch.cell.user_code][1]
             if not np.array_equal(now.curve, then.curve, equal_nan=True):
-                self._store.forget(batch.cell.origin)
+                self._store.forget(batch.cell.user_code)
                 self._store.add(batch, [now])
                 remade += 1
         self._store.flush()
@@ -185,9 +186,17 @@ def runner_for(
     engine: str = "auto",
     fresh: bool = False,
 ) -> Iterator[Runner]:
+    def start_engine() -> Engine:
+        if scheduler is None:
+            return local_engine(cells, runs, engine, workers)
+        if engine != "auto" or workers is not None:
+            raise SettingError("A cluster has its own workers, so leave out workers and engine.")
+        return Cluster(scheduler)
+
     with (
         closing(Store(folder)) as store,
-        engine_for(cells, runs, engine, workers, scheduler) as started,
+        closing(start_engine()) as started,
+        threadpool_limits(1),  # Sums in BLAS depend on how many threads share them.
         progress_shown(_LOG_SECONDS) if progress else nullcontext() as show,
     ):
         if fresh:

@@ -58,12 +58,16 @@ def source_of(subject: Any, options: Mapping[str, Any], *, may_import: bool) -> 
         with _closed_after(make()) as made:
             env = make_env(made)
     else:
-        make, env = functools.partial(_copy, Copier(subject)), make_env(subject, options)
+        make, env = Copier(subject), make_env(subject, options)
     if is_settings(env):
         description, make = describe(env), functools.partial(type(env), **fields_of(env))
         found = fingerprint(env) if USER_CODE in json.dumps(description) else None
     elif isinstance(env, gymnasium.Env | Environment):
-        found = _fingerprint(make, env)
+        try:
+            found = _fingerprint(make, env)
+        except CopyError as error:
+            hint = "Each run needs its own: give a function that makes it."
+            raise SettingError(f"{error} {hint}") from error
         description = {"class": name_of(env), "fingerprint": found.digest}
     else:
         raise SettingError("A study steps its environments, so spaces alone will not do.")
@@ -120,12 +124,3 @@ def _fingerprint(make: Callable[[], Any], env: Any) -> Fingerprint:
             stacklevel=1,
         )
     return found
-
-
-def _copy(copier: Copier) -> Any:
-    try:
-        return copier()
-    except CopyError as error:
-        raise SettingError(
-            f"{error} Each run needs its own: give a function that makes it."
-        ) from error

@@ -65,7 +65,7 @@ class Store:
         runs = [(seed, *record[1:4]) for seed, record in zip(batch.seeds, records, strict=True)]
         curves = np.array([record.curve for record in records], "<f8")
         self._unwritten.append((batch.cell.key, json.dumps(runs), curves.tobytes()))
-        self._inputs |= {(batch.cell.origin, os.fsencode(n), s) for n, s in records[0].inputs}
+        self._inputs |= {(batch.cell.user_code, os.fsencode(n), s) for n, s in records[0].inputs}
 
     def flush(self, *, if_due: bool = False) -> None:
         """Each write waits for the disk, so one is due only a moment after the last."""
@@ -89,13 +89,13 @@ class Store:
         return found
 
     def inputs(self) -> list[tuple[str, str, str]]:
-        """What the kept runs of each origin read: the origin, a name, and its state at the time."""
+        """What kept runs read: the digest of their code, a name, and its state at the time."""
         with self._explained():
             rows = self._database.execute("SELECT origin, name, state FROM inputs")
             return [(origin, os.fsdecode(name), state) for origin, name, state in rows]
 
     def forget(self, origin: str = "") -> None:
-        """Discard the runs of one origin, or else all."""
+        """Discard the runs of the user's code with this digest, or else all."""
         self.flush()
         with self._explained(), self._database:
             self._database.execute("DELETE FROM batches WHERE cell LIKE ? || '%'", (origin,))

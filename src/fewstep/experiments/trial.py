@@ -13,6 +13,7 @@ from fewstep.core.errors import DivergenceError
 from fewstep.experiments.cells import Cell, blamed_on
 from fewstep.experiments.inputs import Inputs, watching
 from fewstep.experiments.protocol import COLUMNS, Protocol
+from fewstep.training.bridge.world import World
 from fewstep.training.run import Run
 
 BATCH_SECONDS = 0.1
@@ -40,7 +41,7 @@ class Record(NamedTuple):
 
 def run_batch(batch: Batch) -> list[Record]:
     """The records of the first seeds. Slow runs come back early, to be stored at once."""
-    if not batch.cell.origin:
+    if not batch.cell.user_code:
         return _run_seeds(batch)
     with watching(batch.cell.inputs) as watch:
         records = _run_seeds(batch)
@@ -58,7 +59,8 @@ def _run_seeds(batch: Batch) -> list[Record]:
             if run is None:
                 testing = source.opened() if protocol.test_episodes else nullcontext()
                 with testing as testbed, source.opened() as env:
-                    records.append(_follow(Run(env, cell.agent, seed=seed), protocol, testbed))
+                    world = World(env, isolated=True)  # So a test cuts no episode short.
+                    records.append(_follow(Run(world, cell.agent, seed=seed), protocol, testbed))
             else:
                 run.restart(seed)
                 records.append(_follow(run, protocol, None))
@@ -69,7 +71,6 @@ def _run_seeds(batch: Batch) -> list[Record]:
 
 def _follow(run: Run, protocol: Protocol, testbed: Any) -> Record:
     session, clock, unit = run.session, time.perf_counter, protocol.unit
-    run.world.is_simulator = True  # A study's instances share nothing, so tests cut no episode.
     metric = COLUMNS.index(protocol.column)
     goal = protocol.threshold if protocol.stop_at_threshold else None
     rows: list[tuple[float, ...]] = []

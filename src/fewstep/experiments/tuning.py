@@ -1,7 +1,7 @@
 """Searching an agent's settings with Optuna, then confirming the winner on fresh seeds."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -106,13 +106,12 @@ def tune(
     for name, dimension in searched.items():
         for value in dimension.extremes:
             candidate({name: value})  # A value that the agent refuses is found before any run.
-    with _optuna() as optuna:
+    with _optuna_study(first) as search:
         folder = check_output(out, report_names([default]))
         with runner_for(
             [default], runs, folder, workers=workers, scheduler=scheduler, progress=progress
         ) as runner:
-            search = _Search(optuna, runner, searched, study.tuning_seeds, first)
-            tried = search.run(default, candidate, count)
+            tried = _search(runner, default, candidate, searched, study.tuning_seeds, count, search)
             winner = dataclasses.replace(ranked(tried)[0].cell, label="tuned", family="tuned")
             finalists = [default, winner]
             final = scored(finalists, runner.records(finalists, study.seeds, "Confirming"))
@@ -123,35 +122,30 @@ def tune(
     return Tuning(winner.tuned, winner.agent, _trials_table(tried), results)
 
 
-@dataclass(frozen=True)
-class _Search:
-    optuna: Any
-    runner: Runner
-    space: Space
-    seeds: Sequence[int]
-    seed: int
-
-    def run(self, default: Cell, candidate: Any, trials: int) -> list[Scores]:
-        """The default's scores and then each trial's, all with the same floor."""
-        sampler = self.optuna.samplers.TPESampler(seed=self.seed % 2**32, constant_liar=True)
-        search = self.optuna.create_study(direction="maximize", sampler=sampler)
-        cells, records = [default], self.runner.records([default], self.seeds, "Searching")
-        for done in range(0, trials, _AT_ONCE):
-            asked = [search.ask() for _ in range(min(_AT_ONCE, trials - done))]
-            new = [
-                candidate({name: d.suggest(trial, name) for name, d in self.space.items()})
-                for trial in asked
-            ]
-            found = self.runner.records(new, self.seeds, f"Trial {done + 1} of {trials}")
-            merits = merit(scored([default, *new], [records[0], *found]))[1:].mean(axis=1)
-            for trial, value in zip(asked, merits, strict=True):
-                search.tell(trial, value)
-            cells, records = cells + new, records + found
-        return scored(cells, records)
+def _search(
+    runner: Runner,
+    default: Cell,
+    candidate: Callable[[Mapping[str, Any]], Cell],
+    space: Space,
+    seeds: Sequence[int],
+    trials: int,
+    search: Any,
+) -> list[Scores]:
+    """The default's scores and then each trial's, all with the same floor."""
+    cells, records = [default], runner.records([default], seeds, "Searching")
+    for done in range(0, trials, _AT_ONCE):
+        asked = [search.ask() for _ in range(min(_AT_ONCE, trials - done))]
+        new = [candidate({k: span.suggest(it, k) for k, span in space.items()}) for it in asked]
+        found = runner.records(new, seeds, f"Trial {done + 1} of {trials}")
+        merits = merit(scored([default, *new], [records[0], *found]))[1:].mean(axis=1)
+        for trial, value in zip(asked, merits, strict=True):
+            search.tell(trial, value)
+        cells, records = cells + new, records + found
+    return scored(cells, records)
 
 
 @contextmanager
-def _optuna() -> Iterator[Any]:
+def _optuna_study(seed: int) -> Iterator[Any]:
     try:
         import optuna
     except ImportError:
@@ -159,7 +153,8 @@ def _optuna() -> Iterator[Any]:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
-        yield optuna
+        sampler = optuna.samplers.TPESampler(seed=seed % 2**32, constant_liar=True)
+        yield optuna.create_study(direction="maximize", sampler=sampler)
     finally:
         optuna.logging.set_verbosity(verbosity)
 

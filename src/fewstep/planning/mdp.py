@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Places
-from fewstep.core.jit import Fixed, kernel, part
-from fewstep.core.jit.prefetching import prefetch
+from fewstep.core.jit import Fixed, kernel, part, prefetch
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from fewstep.core.ctrl_c import interruptible
 from fewstep.core.files import PathLike
+from fewstep.core.interrupts import interruptible
 from fewstep.reports.folder import check_folder, write_folder
 from fewstep.reservoir.findings import Findings
 from fewstep.reservoir.rule_file import RULE_FILE, rule_text

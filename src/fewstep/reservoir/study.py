@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from fewstep.core.ctrl_c import interruptible
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike, as_path
+from fewstep.core.interrupts import interruptible
 from fewstep.reservoir.study_settings import Recorded, StudySettings
 from fewstep.tables.toml import read_toml
 

@@ -11,6 +11,7 @@ from fewstep.core.arrays import Floats
 from fewstep.core.buffer import Buffer
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
+from fewstep.core.interrupts import Terminated, signals_raised
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import seeded
 from fewstep.core.settings import number, whole
@@ -22,7 +23,6 @@ from fewstep.training.bridge.world import World
 from fewstep.training.evaluation import scoring
 from fewstep.training.evaluation.policy import Policy
 from fewstep.training.loop.drivers import NEVER, CompiledDriver, Driver, GymnasiumDriver
-from fewstep.training.loop.interrupts import Terminated, signals_raised
 from fewstep.training.loop.session import EVALUATION_STREAM, Session
 from fewstep.training.loop.stepper import Stepper
 from fewstep.training.loop.stopping import Stops, train_until
@@ -281,7 +281,7 @@ class Run:
             message = "A Gymnasium environment's state is not saved, so this starts a new episode."
             warnings.warn(message, stacklevel=3)
         self.session.action = NO_ACTION
-        return GymnasiumDriver(self.session, self.world, env)
+        return GymnasiumDriver(self.session, self._stepper, self.world, env)
 
 
 class _WithRun(dict[str, Any]):

@@ -24,6 +24,7 @@ Code from outside the package may allocate, has its bounds checked and is never 
 """
 
 from fewstep.core.jit.kernels import (
+    Entry,
     brief_kernel,
     hot_kernel,
     interpreted,
@@ -38,12 +39,14 @@ from fewstep.core.jit.primitives import (
     call_address,
     float_from_bits,
     from_row,
+    prefetch,
     replaced,
     wrapping_add,
 )
 
 __all__ = [
     "PARTS",
+    "Entry",
     "Fixed",
     "as_point",
     "brief_kernel",
@@ -59,6 +62,7 @@ __all__ = [
     "kernel",
     "on_compile",
     "part",
+    "prefetch",
     "replaced",
     "scaled_sum",
     "wrapping_add",

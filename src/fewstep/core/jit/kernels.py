@@ -17,8 +17,8 @@ import numba
 import numpy as np
 from numba.core import event
 
-from fewstep.core.ctrl_c import interruptible
 from fewstep.core.errors import SettingError
+from fewstep.core.interrupts import interruptible
 from fewstep.core.jit.cache import KernelCache
 from fewstep.core.jit.parts import Fixed, is_ours, safety_options
 from fewstep.core.jit.pipelines import KERNEL, KERNEL_OF_SEPARATE_ARRAYS
@@ -71,6 +71,9 @@ class Kernel(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.entry(*args, **kwargs)(*args, **kwargs)
 
+    def __reduce__(self) -> str:
+        return str(self._function.__qualname__)
+
     def entry(self, *args: P.args, **kwargs: P.kwargs) -> Callable[P, R]:
         """The bare entry point. It is quick to call, and must get arguments of just these types."""
         if _INTERPRETED.get():
@@ -119,6 +122,29 @@ class Kernel(Generic[P, R]):
 
 kernel = Kernel
 _ALIVE: list[Any] = []  # An entry point's machine code belongs to its dispatcher.
+
+
+class Entry(Generic[P, R]):
+    """A kernel's bare entry point, as ``call``. Its first arguments fix the types of all others.
+
+    Machine code belongs to its process, so a copy or a pickle looks the entry point up again.
+    """
+
+    def __init__(self, kernel: Kernel[P, R]) -> None:
+        self._kernel = kernel
+        self.call: Callable[P, R] = self._first_call
+        self.prepared = False
+
+    def prepare(self, *args: P.args, **kwargs: P.kwargs) -> None:
+        """Compile now, or load from the cache, for arguments like these."""
+        self.call, self.prepared = self._kernel.entry(*args, **kwargs), True
+
+    def _first_call(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        self.prepare(*args, **kwargs)
+        return self.call(*args, **kwargs)
+
+    def __reduce__(self) -> Any:
+        return Entry, (self._kernel,)
 
 
 def hot_kernel(function: Callable[P, R]) -> Kernel[P, R]:

@@ -40,6 +40,11 @@ def call_address(address: int, data: NDArray[np.float64]) -> int:
     return int(ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(address)(data.ctypes.data))
 
 
+def prefetch(array: NDArray[Any], place: int) -> None:
+    """Start loading ``array[place]`` into the cache. Any ``place`` is safe, and none is read."""
+
+
+type_callable(prefetch)(lambda context: lambda array, place: types.none)
 type_callable(replaced)(lambda context: lambda point, place, value: point)
 type_callable(wrapping_add)(lambda context: lambda a, b: types.uint64)
 type_callable(float_from_bits)(lambda context: lambda bits: types.float64)
@@ -78,8 +83,19 @@ def _call_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.call(builder.inttoptr(args[0], function), [data])
 
 
+def _prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    address = builder.gep(data, [context.cast(builder, args[1], signature.args[1], types.uintp)])
+    address, word = builder.bitcast(address, cgutils.voidptr_t), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, word(0), word(3), word(1)])  # to read, to keep, as data
+    return context.get_dummy_value()
+
+
 overload(as_point, jit_options=_INLINE, strict=False)(_as_point)
 overload(from_row, jit_options=_INLINE, strict=False)(_from_row)
+lower_builtin(prefetch, types.Array, types.Integer)(_prefetch)
 lower_builtin(replaced, types.UniTuple, types.Integer, types.Number)(_replaced)
 lower_builtin(call_address, types.Integer, types.Array)(_call_address)
 lower_builtin(wrapping_add, types.Integer, types.Integer)(

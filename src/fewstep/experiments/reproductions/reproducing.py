@@ -1,12 +1,12 @@
 """Running a shipped study, and judging its paper's claims."""
 
-import json
 from collections.abc import Sequence
 from importlib import resources
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from fewstep.core.descriptions import strict_json
 from fewstep.core.files import PathLike
 from fewstep.core.settings import one_of
 from fewstep.experiments.cells import plan
@@ -59,8 +59,7 @@ def reproduce(
             asides=[(claim, _checks_table(claim)) for claim in module.asides(results)],
         )
         data = {"format": 1, "claims": [claim.as_data() for claim in claims]}
-        verdicts = json.dumps(data, indent=1).replace("NaN", "null")
-        write_results(results, out, [*report, (_CLAIMS, verdicts)])
+        write_results(results, out, [*report, (_CLAIMS, strict_json(data, indent=1))])
     return Reproduction(results, claims)
 
 

@@ -5,7 +5,6 @@ import dis
 import functools
 import hashlib
 import inspect
-import pickle
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -35,54 +34,44 @@ def digests_of(env: Env) -> dict[str, str]:
 
 
 def digest(value: Any) -> str:
-    """Equal for equal data, in any process. What cannot be pickled counts by its type."""
-    if isinstance(value, set | frozenset):
-        value = sorted(map(digest, value))
-    hasher = _Hasher()
-    pickler = _DataPickler(hasher, protocol=4)
-    pickler.fast = True  # Otherwise the bytes depend on which equal objects are identical.
+    """Equal for equal data, in any process. Code counts by its name, and a handle by its type."""
     try:
-        pickler.dump(list(value) if type(value) is tuple else value)  # JSON has no tuples.
-    except (ValueError, RecursionError):  # It refers to itself.
+        return hashlib.sha256(ascii(_as_data(value)).encode()).hexdigest()[:16]
+    except (RecursionError, ValueError):  # It refers to itself, or is too long a number to spell.
         return type(value).__name__
-    return hasher.sum.hexdigest()[:16]
 
 
-class _Hasher:
-    def __init__(self) -> None:
-        self.sum = hashlib.sha256()
-
-    def write(self, data: Any) -> None:
-        self.sum.update(data)
-
-
-class _DataPickler(pickle.Pickler):
-    """Nothing ever loads what this writes."""
-
-    def reducer_override(self, obj: Any) -> Any:
-        if obj is str:
-            return NotImplemented
-        if isinstance(obj, type | FunctionType | ModuleType):
-            return str, (getattr(obj, "__qualname__", obj.__name__),)
-        if isinstance(obj, np.random.Generator | np.random.RandomState):
-            return str, ()
-        if isinstance(obj, gymnasium.Space):
-            return str, (repr(obj),)
-        if isinstance(obj, gymnasium.Env):
-            return str, (settings_of(obj),)
-        if dataclasses.is_dataclass(obj):  # Without what its properties have cached.
-            return str, tuple(getattr(obj, field.name, None) for field in dataclasses.fields(obj))
-        if type(obj).__module__.startswith("Box2D"):
-            return str, tuple(repr(getattr(obj, name, None)) for name in _BOX2D_PHYSICS)
-        try:
-            reduced = obj.__reduce_ex__(4)
-        except Exception:
-            return str, (type(obj),)
-        return (str, (reduced,)) if isinstance(reduced, str) else _as_data(*reduced)
-
-
-def _as_data(maker: Any, arguments: Any, state: Any = None, *items: Any) -> Any:
-    return str, (arguments, state, *(list(part or ()) for part in items[:2]))
+def _as_data(value: Any) -> Any:
+    """What pickle would keep of ``value``, less all that differs from process to process."""
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if type(value) in (list, tuple, dict):  # A tuple in an option comes back from JSON as a list.
+        return [*map(_as_data, value.items() if type(value) is dict else value)]
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
+    if isinstance(value, set | frozenset):
+        return sorted(map(digest, value))
+    if isinstance(value, type | FunctionType | ModuleType):
+        return getattr(value, "__qualname__", value.__name__)
+    if isinstance(value, np.random.Generator | np.random.RandomState):
+        return None
+    if isinstance(value, gymnasium.Space):
+        return repr(value)
+    if isinstance(value, gymnasium.Env):
+        return _as_data(settings_of(value))
+    if dataclasses.is_dataclass(value):  # Without what its properties have cached.
+        return _as_data([getattr(value, field.name, None) for field in dataclasses.fields(value)])
+    if type(value).__module__.startswith("Box2D"):
+        return [repr(getattr(value, name, None)) for name in _BOX2D_PHYSICS]
+    try:
+        reduced = value.__reduce_ex__(4)
+    except RecursionError:
+        raise
+    except Exception:
+        return type(value).__qualname__
+    if isinstance(reduced, str):
+        return reduced
+    return _as_data([*reduced[1:3], *(list(items or ()) for items in reduced[3:5])])
 
 
 @functools.cache

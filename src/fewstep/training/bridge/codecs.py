@@ -110,15 +110,17 @@ class BoundsWatch:
         self._space, (low, high, _) = codec.space, codec.bounds
         with np.errstate(over="ignore"):
             margin = np.where(np.isfinite(high - low), (high - low) / 4, 1.0)
-        self._least, self._most = low - margin, high + margin
-        self._strays = np.zeros(len(low), int)
+        self._ranges = list(enumerate(np.column_stack([low - margin, high + margin]).tolist()))
+        self._strays = [0] * len(low)
         self.remaining = _WATCHED if isinstance(codec.observations, Continuous) else 0
 
     def see(self, point: State) -> None:
         self.remaining -= 1
-        self._strays += (point < self._least) | (point > self._most)
-        if self._strays[worst := self._strays.argmax()] >= _STRAYS:
-            self.remaining = 0
+        for at, (least, most) in self._ranges:
+            if not least <= point[at] <= most:
+                self._strays[at] += 1
+        if (count := max(self._strays)) >= _STRAYS:
+            self.remaining, worst = 0, self._strays.index(count)
             warnings.warn(
                 f"Reading {worst} of the observation is often far outside its bounds in "
                 f"{self._space}, as at {point[worst]:g}. Agents may not tell such readings apart. "

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -22,20 +21,16 @@ from fewstep.training.bridge.sources import Env
 from fewstep.training.bridge.spaces import describe
 
 
-def mask_reader(env: Env) -> Callable[[Mapping[str, Any]], Any]:
-    """From a step's ``info`` to its mask, which may also come from ``env.action_masks()``."""
-    owner: Any = next(
-        (it for it in [*layers(env), env.unwrapped] if hasattr(it, "action_masks")), None
-    )
-    if owner is None:
-        return operator.methodcaller("get", "action_mask")
+def mask_method(env: Env) -> Callable[[], Any] | None:
+    """The outermost ``action_masks()`` of ``env``, which sb3-contrib's environments have."""
+    for layer in (*layers(env), env.unwrapped):
+        if hasattr(layer, "action_masks"):
+            return lambda: own() if callable(own := layer.action_masks) else own
+    return None
 
-    def read(info: Mapping[str, Any]) -> Any:
-        if "action_mask" in info:
-            return info["action_mask"]
-        return own() if callable(own := owner.action_masks) else own
 
-    return read
+def mask_in(info: Mapping[str, Any], method: Callable[[], Any] | None) -> Any:
+    return info.get("action_mask") if method is None or "action_mask" in info else method()
 
 
 class Masks:

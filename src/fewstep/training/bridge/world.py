@@ -1,4 +1,8 @@
-"""A run's environment. Only this opens it, lends it out for testing, and closes it."""
+"""A run's environment. Only this opens it, lends it out for testing, and closes it.
+
+So this is where it is settled that a policy is scored only on what it was trained on (``admit``,
+``recipe``, ``testbed``), and whether a test may have moved the plant (``Testbed.disturbs``).
+"""
 
 import weakref
 from collections.abc import Callable, Iterator, Mapping
@@ -34,16 +38,20 @@ class Testbed(NamedTuple):
 
 
 class World:
-    def __init__(self, env: EnvLike, options: Mapping[str, Any] | None = None) -> None:
+    """``isolated`` vouches that ``env`` shares nothing with another instance, whoever wrote it."""
+
+    def __init__(
+        self, env: EnvLike, options: Mapping[str, Any] | None = None, *, isolated: bool = False
+    ) -> None:
         self.saved_recipe: Recipe | None = None
         """How a loaded run makes its environment, which it does only when it must step it."""
         self._closer: Callable[[], object] | None = None
-        self._hold(make_env(env, options), made_here=isinstance(env, str))
+        self._hold(make_env(env, options), made_here=isinstance(env, str), isolated=isolated)
         self.preprocessing = Preprocessing(self.env)
 
-    def _hold(self, env: AnyEnv, made_here: bool) -> None:
+    def _hold(self, env: AnyEnv, made_here: bool, isolated: bool = False) -> None:
         self.env, self._made_here, self.seeded = env, made_here, False
-        self.is_simulator = is_simulator(env)
+        self.is_simulator = isolated or is_simulator(env)
         """If so, steps cost nothing, and another instance shares nothing with this one."""
         self._first: dict[str, tuple[Any, str]] = {}
         if isinstance(env, gymnasium.Env) and not self.is_simulator:

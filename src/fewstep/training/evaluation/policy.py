@@ -1,36 +1,28 @@
 """Asking a run what it has learned. Nothing here changes it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.choice import tie_rank
-from fewstep.core.jit import kernel
+from fewstep.core.jit import Entry, kernel
 from fewstep.core.learner import Learner
 from fewstep.training.evaluation.playing import greedy_action, state_value
-from fewstep.training.loop.entries import HoldsEntries
 from fewstep.training.loop.session import Session
 
 
-class Policy(HoldsEntries):
-    _entries = "_greedy", "_value"
-
+class Policy:
     def __init__(self, session: Session) -> None:
         self._session, self._scores = session, np.zeros(session.task.actions)
-        self._greedy: Callable[..., Any] | None = None
-        self._value: Callable[..., float] | None = None
+        self._greedy, self._value = Entry(greedy_action), Entry(state_value)
 
     def action(self, observation: Any, mask: Any = None) -> Any:
-        arguments = *self._arguments(observation, mask), self._scores
-        self._greedy = self._greedy or greedy_action.entry(*arguments)
-        return self._session.actions.decode(self._greedy(*arguments))
+        action = self._greedy.call(*self._arguments(observation, mask), self._scores)
+        return self._session.actions.decode(action)
 
     def value(self, observation: Any, mask: Any = None) -> float:
-        arguments = self._arguments(observation, mask)
-        self._value = self._value or state_value.entry(*arguments)
-        return float(self._value(*arguments))
+        return float(self._value.call(*self._arguments(observation, mask)))
 
     def _arguments(self, observation: Any, mask: Any) -> tuple[Any, Any, Any]:
         session = self._session

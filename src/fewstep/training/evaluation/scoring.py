@@ -11,16 +11,16 @@ import numpy as np
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import TaskError
+from fewstep.core.interrupts import raise_if_interrupted
+from fewstep.core.jit import Entry
 from fewstep.core.rng import Rng
 from fewstep.core.settings import KNOWN_SETTINGS
 from fewstep.envs import Environment
-from fewstep.training.bridge.masks import mask_reader
+from fewstep.training.bridge.masks import mask_in, mask_method
 from fewstep.training.bridge.sources import is_simulator, is_time_limited
 from fewstep.training.bridge.world import Testbed
 from fewstep.training.evaluation.playing import DISCOUNTED, FIRST_SLICE, LENGTH, RETURN, play_steps
 from fewstep.training.loop.drivers import NEVER, Pace, old_interface, reset
-from fewstep.training.loop.entries import HoldsEntries
-from fewstep.training.loop.interrupts import heed_stop
 from fewstep.training.loop.session import Session
 
 LONGEST_UNLIMITED = 10_000
@@ -65,15 +65,16 @@ class Evaluation:
         )
 
 
-class CompiledTester(HoldsEntries):
+class CompiledTester:
     """Plays a run's greedy policy in its compiled environment."""
-
-    _entries = ("_play",)
 
     def __init__(self, session: Session, env: Environment) -> None:
         self._session, self._dynamics, self._limit = session, env.dynamics, env.max_steps
-        self._scores, self._pace = np.zeros(session.task.actions), Pace()
-        self._play: Any = None
+        self._play, self._scores, self._pace = (
+            Entry(play_steps),
+            np.zeros(session.task.actions),
+            Pace(),
+        )
         self._all_chance_seen = type(env) in KNOWN_SETTINGS.values()  # A user's may draw its own.
 
     def evaluate(self, episodes: int, max_steps: int | None, rng: Rng) -> Evaluation:
@@ -84,15 +85,14 @@ class CompiledTester(HoldsEntries):
         first_draw = rng.draws() if self._all_chance_seen else -1
         fixed = self._dynamics, max_steps, gamma, learner, self._scores, rng, first_draw, results
         state, episode = session.task.observations.example, 0
-        self._play = self._play or play_steps.entry(*fixed, state, episode, 0)
         while episode < episodes:
             steps, started = max(self._pace.steps, FIRST_SLICE), time.perf_counter()
-            state, episode = self._play(*fixed, state, episode, steps)
+            state, episode = self._play.call(*fixed, state, episode, steps)
             if episode < episodes:
                 self._pace.adjust(steps, time.perf_counter() - started)
-                heed_stop()
+                raise_if_interrupted()
         lengths = results[:, LENGTH].astype(np.int64)
-        cut_off = 0 if limits else int((lengths == max_steps).sum())
+        cut_off = 0 if limits else int(np.count_nonzero(lengths == max_steps))
         return Evaluation(results[:, RETURN], lengths, results[:, DISCOUNTED], cut_off)
 
 
@@ -105,24 +105,24 @@ def evaluate_gymnasium(
     rng: Rng,
 ) -> Evaluation:
     (returns, discounted), lengths = np.zeros((2, episodes)), np.zeros(episodes, np.int64)
-    env, mask_in, cut_off = testbed.env, mask_reader(testbed.env), 0
+    env, own_mask, cut_off = testbed.env, mask_method(testbed.env), 0
     limit = max_steps or (NEVER if is_time_limited(env) else LONGEST_UNLIMITED)
     for episode in range(episodes):
         testbed.rewind()
         observation, info = reset(env, None if episode else rng.below(2**31))
-        total, worth, length, over = 0.0, 0.0, 0, False
+        total, weighted, length, over = 0.0, 0.0, 0, False
         while not over:
-            if len(result := env.step(policy(observation, mask_in(info)))) != 5:
+            if len(result := env.step(policy(observation, mask_in(info, own_mask)))) != 5:
                 raise old_interface("step")
             observation, reward, terminated, truncated, info = result
-            worth += gamma**length * float(reward)
+            weighted += gamma**length * float(reward)
             total, length = total + float(reward), length + 1
             over = terminated or truncated or length >= limit
         if not math.isfinite(total):
             raise TaskError("The reward is not a finite number.")
-        returns[episode], lengths[episode], discounted[episode] = total, length, worth
+        returns[episode], lengths[episode], discounted[episode] = total, length, weighted
         cut_off += not (terminated or truncated or max_steps)
-        heed_stop()
+        raise_if_interrupted()
     if cut_off and not is_simulator(env):  # It may well end its episodes itself, only later.
         warnings.warn(
             f"{cut_off:,} of {episodes:,} test episodes were cut off at {limit:,} steps. To score "

@@ -4,14 +4,14 @@ import time
 from typing import Any, Protocol
 
 from fewstep.core.errors import TaskError
+from fewstep.core.interrupts import interrupts_deferred
+from fewstep.core.jit import Entry
 from fewstep.core.learner import NO_ACTION
 from fewstep.envs import Environment
-from fewstep.training.bridge.masks import mask_reader
+from fewstep.training.bridge.masks import mask_in, mask_method
 from fewstep.training.bridge.sources import Env
 from fewstep.training.bridge.world import World
 from fewstep.training.loop.compiled import train_steps
-from fewstep.training.loop.entries import HoldsEntries
-from fewstep.training.loop.interrupts import interrupts_deferred
 from fewstep.training.loop.session import Session
 from fewstep.training.loop.stepper import Stepper
 
@@ -36,23 +36,23 @@ class Pace:
             self.steps = max(1, min(fitting, 64 * max(steps, self.steps // 64)))
 
 
-class CompiledDriver(HoldsEntries):
-    _entries = ("_train",)
-
+class CompiledDriver:
     def __init__(self, session: Session, environment: Environment) -> None:
-        self._session, self._pace = session, Pace()
+        self._session, self._train, self._pace = session, Entry(train_steps), Pace()
         self._world = environment.dynamics, int(environment.max_steps or NEVER)
-        self._train: Any = None
 
     def advance(self, steps: int, episodes: int) -> None:
         session = self._session
-        self._train = self._train or train_steps.entry(*self._arguments(0, 0))
         session.collect()
-        before, started = session.steps, time.perf_counter()
-        arguments = self._arguments(before + min(steps, self._pace.steps), episodes)
+        before, rngs = session.steps, (session.world_rng, session.agent_rng)
+        stops = before + min(steps, self._pace.steps), episodes
+        arguments = *self._world, session.trainee, *rngs, session.state, session.action, *stops
+        if not self._train.prepared:  # Ctrl-C need not wait for the compiler.
+            self._train.prepare(*arguments)
+        started = time.perf_counter()
         with interrupts_deferred():
             try:
-                session.state, session.action = self._train(*arguments)
+                session.state, session.action = self._train.call(*arguments)
             except Exception as error:
                 session.explain(error)
         after = session.steps
@@ -60,16 +60,11 @@ class CompiledDriver(HoldsEntries):
         if not session.trainee.ready(after):
             session.service()
 
-    def _arguments(self, until_step: int, episodes: int) -> tuple[Any, ...]:
-        session = self._session
-        rngs, position = (session.world_rng, session.agent_rng), (session.state, session.action)
-        return *self._world, session.trainee, *rngs, *position, until_step, episodes
-
 
 class GymnasiumDriver:
-    def __init__(self, session: Session, world: World, env: Env) -> None:
+    def __init__(self, session: Session, stepper: Stepper, world: World, env: Env) -> None:
         self._session, self._world, self._env = session, world, env
-        self._stepper, self._pace = Stepper(session), Pace()
+        self._stepper, self._pace = stepper, Pace()
 
     def advance(self, steps: int, episodes: int) -> None:
         session, before, started = self._session, self._session.steps, time.perf_counter()
@@ -84,29 +79,24 @@ class GymnasiumDriver:
 
     def _step_through(self, steps: int, episodes: int) -> None:
         session, step_env, learn = self._session, self._env.step, self._stepper.step
-        mask_in = mask_reader(self._env)
+        own_mask = mask_method(self._env)
         action = None if session.action == NO_ACTION else session.actions.decode(session.action)
         for _ in range(steps):
             if action is None:
-                observation, info = self._reset()
-                action = self._stepper.start(observation, mask_in(info))
+                seed = None if self._world.seeded else session.world_rng.below(2**31)
+                (observation, info), self._world.seeded = reset(self._env, seed), True
+                action = self._stepper.start(observation, mask_in(info, own_mask))
             result = step_env(action)
             try:
                 observation, reward, terminated, truncated, info = result
-                disturbance = info.get("disturbance")
+                mask, disturbance = info.get("action_mask"), info.get("disturbance")
             except (TypeError, ValueError, AttributeError):
                 raise old_interface("step") from None
-            mask = None if terminated is True else mask_in(info)
+            if own_mask is not None and terminated is not True:
+                mask = mask_in(info, own_mask)
             action = learn(observation, reward, terminated, truncated, mask, None, disturbance)
             if action is None and (episodes := episodes - 1) == 0:
                 return
-
-    def _reset(self) -> tuple[Any, dict[str, Any]]:
-        first = reset(
-            self._env, None if self._world.seeded else self._session.world_rng.below(2**31)
-        )
-        self._world.seeded = True
-        return first
 
 
 def reset(env: Env, seed: int | None) -> tuple[Any, dict[str, Any]]:

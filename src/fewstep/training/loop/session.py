@@ -1,7 +1,5 @@
 """Everything about a run that changes as it trains."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,13 +9,13 @@ from fewstep.core.arrays import Action, Floats, State
 from fewstep.core.buffer import empty_buffer
 from fewstep.core.callback import CallbackError
 from fewstep.core.errors import ContradictionError, DivergenceError, FewstepError, TaskError
+from fewstep.core.interrupts import interrupts_deferred
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import seeded
 from fewstep.opposition import Opposer, Unopposed, as_opposition
 from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.spaces import Spaces
 from fewstep.training.bridge.tasks import Bridge
-from fewstep.training.loop.interrupts import interrupts_deferred
 from fewstep.training.loop.trainee import (
     EPISODE_COLUMNS,
     FINISHED,
@@ -72,10 +70,9 @@ class Session:
         self.collect()
         if last is not None and self._episodes and len(self._episodes[-1]) >= last:
             return self._episodes[-1][-last:].copy()
-        pieces = self._episodes if last is None else self._episodes[-last:]
-        pieces = pieces if last is None else [piece[-last:] for piece in pieces]
-        table = np.concatenate([np.zeros((0, len(EPISODE_COLUMNS))), *pieces])
-        return table if last is None else table[-last:]
+        tail = slice(last and -last, None)
+        pieces = [piece[tail] for piece in self._episodes[tail]]
+        return np.concatenate([np.zeros((0, len(EPISODE_COLUMNS))), *pieces])[tail]
 
     def add_episodes(self, rows: Floats) -> None:
         self._episodes.append(rows)
@@ -106,11 +103,13 @@ class Session:
         """Do for each part whatever it has paused the loop for."""
         with interrupts_deferred():
             self.collect()
-        with self.faults_explained():
+        try:
             for name in ("learner", "opposer", "recorder"):
                 paused: Any = getattr(self.trainee, name)
                 if not paused.ready(self.steps):
                     self.trainee = self.trainee._replace(**{name: paused.serviced(self.steps)})
+        except Exception as error:
+            self.explain(error)
 
     @property
     def spaces(self) -> Spaces:
@@ -119,13 +118,6 @@ class Session:
     def check_sound(self) -> None:
         if self.failure is not None:
             raise type(self.failure)(*self.failure.args)
-
-    @contextmanager
-    def faults_explained(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self.explain(error)
 
     def explain(self, error: BaseException) -> NoReturn:
         """Raise a fault from compiled code again, with the step that it happened at."""

@@ -3,26 +3,20 @@
 from typing import Any
 
 from fewstep.core.errors import SettingError, TaskError
+from fewstep.core.jit import Entry
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.task import Continuous
 from fewstep.training.bridge.codecs import BoundsWatch
 from fewstep.training.loop.compiled import begin_episode, take_step
-from fewstep.training.loop.entries import HoldsEntries
 from fewstep.training.loop.session import Session
 
 
-class Stepper(HoldsEntries):
-    _entries = "_begin", "_take"
-
+class Stepper:
     def __init__(self, session: Session) -> None:
         self._session, self._masks, self._link = session, session.masks, session.task.link
         self._encode, self._decode = session.observations.encode, session.actions.decode
         self._watch = BoundsWatch(session.observations)
-        self._begin: Any = None
-        self._take: Any = None
-        self._unmaskable = bool(session.opposition) and isinstance(
-            session.task.observations, Continuous
-        )
+        self._begin, self._take = Entry(begin_episode), Entry(take_step)
 
     def start(self, observation: Any, mask: Any = None) -> Any:
         session = self._session
@@ -30,13 +24,11 @@ class Stepper(HoldsEntries):
         state, session.disturbed = self._encode(observation), False
         if mask is not None or self._masks.in_use:
             self._note(state, mask)
-        if self._begin is None:
-            self._enter(state)
-        session.state, session.action = (
-            state,
-            self._begin(session.trainee, session.agent_rng, state),
-        )
-        return self._decode(session.action)
+        if not self._take.prepared:
+            self._prepare(state)
+        action = self._begin.call(session.trainee, session.agent_rng, state)
+        session.state, session.action = state, action
+        return self._decode(action)
 
     def step(
         self,
@@ -69,19 +61,11 @@ class Stepper(HoldsEntries):
             ) from None
         if (mask is not None or self._masks.in_use) and not terminated:
             self._note(successor, mask)
-        if self._take is None:
-            self._enter(successor)
         self._link.disturbance = disturbance
         try:
-            action, ready = self._take(
-                session.trainee,
-                session.agent_rng,
-                session.state,
-                action,
-                reward,
-                successor,
-                terminated,
-                truncated,
+            trainee, rng, state = session.trainee, session.agent_rng, session.state
+            action, ready = self._take.call(
+                trainee, rng, state, action, reward, successor, terminated, truncated
             )
         except Exception as error:
             session.explain(error)
@@ -91,15 +75,17 @@ class Stepper(HoldsEntries):
             session.service()
         return None if over else self._decode(action)
 
-    def _enter(self, state: Any) -> None:
+    def _prepare(self, state: Any) -> None:
+        """Compile the step too before the first action, since a rig cannot wait after it."""
         self._session.service()
         trainee, rng = self._session.trainee, self._session.agent_rng
         action = self._session.task.action_space.example
-        self._take = take_step.entry(trainee, rng, state, action, 0.0, state, False, False)
-        self._begin = begin_episode.entry(trainee, rng, state)
+        self._take.prepare(trainee, rng, state, action, 0.0, state, False, False)
 
     def _note(self, state: Any, mask: Any) -> None:
-        if self._unmaskable and mask is not None and self._masks.parse(mask).any():
+        session = self._session
+        unmaskable = session.opposition and isinstance(session.task.observations, Continuous)
+        if unmaskable and mask is not None and self._masks.parse(mask).any():
             raise TaskError(
                 "Opposition cannot know the action mask of a continuous state that was never "
                 "seen. Train without opposition."

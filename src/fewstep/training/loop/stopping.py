@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Floats
+from fewstep.core.interrupts import raise_if_interrupted
 from fewstep.training.loop.drivers import NEVER, Driver
-from fewstep.training.loop.interrupts import heed_stop
 from fewstep.training.loop.session import Session
 
 
@@ -36,7 +36,7 @@ def train_until(session: Session, driver: Driver, stops: Stops, report: Callable
         ended = _episodes_over(session) - first_episode > episodes
         steps = session.steps - first_step
         report()
-        heed_stop()
+        raise_if_interrupted()
         if stops.callback and (ended if each_episode else steps % every == 0) and stops.callback():
             return "callback"
         if watch is not None and steps % window == 0 and watch.settled():

@@ -36,12 +36,13 @@ def write_archive(path: PathLike, header: Mapping[str, Any], arrays: Mapping[str
 
 def read_archive(path: PathLike) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     try:
-        if not _starts_like_a_run(as_path(path)) and not _has_header(path):
+        if not (_starts_like_a_run(file := as_path(path)) or zipfile.is_zipfile(file)):
             raise DataError(f"{path} is not a fewstep run.")
-        with zipfile.ZipFile(as_path(path)) as archive:
+        with zipfile.ZipFile(file) as archive:
             size = sum(member.file_size for member in archive.infolist())
             limits.refuse_past(limits.SAVED_BYTES, size, "bytes to load a run")
-            header = json.loads(archive.read(_HEADER))
+            has_header = _HEADER in archive.namelist() or _starts_like_a_run(file)
+            header: Any = json.loads(archive.read(_HEADER)) if has_header else None
             _check_version(path, header)
             names = (name for name in archive.namelist() if name.endswith(".npy"))
             arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
@@ -82,10 +83,3 @@ def _starts_like_a_run(path: Path) -> bool:
 
 
 RUN_FILE = FileKind("a fewstep run", _starts_like_a_run)
-
-
-def _has_header(path: PathLike) -> bool:
-    if not zipfile.is_zipfile(as_path(path)):
-        return False
-    with zipfile.ZipFile(as_path(path)) as archive:
-        return _HEADER in archive.namelist()

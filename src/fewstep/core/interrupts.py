@@ -1,10 +1,11 @@
-"""Ctrl-C and other signals to stop: raising them as errors, but never in mid-update."""
+"""Ctrl-C and other signals to stop. Each becomes an error, never lost and never in mid-update."""
 
-import multiprocessing
+import _thread
 import signal
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
 STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
@@ -12,6 +13,7 @@ STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 _NAMES = "SIGTERM SIGHUP SIGQUIT SIGUSR1 SIGUSR2 SIGALRM SIGXCPU SIGBREAK"
 _FATAL = [getattr(signal, name) for name in _NAMES.split() if hasattr(signal, name)]
+_RETRY_SECONDS = 0.02  # By then the callback that dropped a Ctrl-C has returned.
 _deferred: list[list[int]] = []
 """For each block that defers interrupts, the signals that have come meanwhile."""
 _ending: list[int] = []
@@ -22,7 +24,7 @@ class Terminated(SystemExit):
     """A signal asked the process to end. Uncaught, this exits with 128 plus its number."""
 
 
-def heed_stop() -> None:
+def raise_if_interrupted() -> None:
     if (stop := STOP.get()) is not None and stop.is_set():
         raise KeyboardInterrupt
     if _ending:  # An environment may have swallowed the error.
@@ -32,9 +34,11 @@ def heed_stop() -> None:
 @contextmanager
 def signals_raised() -> Iterator[None]:
     """Raise ``Terminated`` for each signal that would otherwise kill the process on the spot."""
+    import multiprocessing
+
     # A worker is left alone, since its pool would catch the error and keep it alive.
     ours = _on_main_thread() and multiprocessing.parent_process() is None
-    unhandled = [it for it in _FATAL if ours and signal.getsignal(it) is signal.SIG_DFL]
+    unhandled = [it for it in _FATAL if signal.getsignal(it) is signal.SIG_DFL] if ours else []
     try:
         for number in unhandled:
             signal.signal(number, _receive)
@@ -47,24 +51,56 @@ def signals_raised() -> Iterator[None]:
             _ending.clear()
 
 
-@contextmanager
-def interrupts_deferred() -> Iterator[None]:
+def interrupts_deferred() -> AbstractContextManager[None]:
     """Deliver a Ctrl-C, or one of those signals, only once the block is over."""
-    if not _on_main_thread():
-        yield
-        return
-    received: list[int] = []
-    _deferred.append(received)
+    return _deferring() if _on_main_thread() else nullcontext()
+
+
+@contextmanager
+def _deferring() -> Iterator[None]:
+    _deferred.append([])
     if callable(on_ctrl_c := signal.getsignal(signal.SIGINT)):
         signal.signal(signal.SIGINT, _receive)
     try:
         yield
     finally:
-        _deferred.pop()
+        received = _deferred.pop()
         if callable(on_ctrl_c):
             signal.signal(signal.SIGINT, on_ctrl_c)
-    for number in received[:1]:
-        signal.raise_signal(number)
+    if received:
+        signal.raise_signal(received[0])
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Raise again any Ctrl-C, or other order to exit, that Python drops inside the block.
+
+    Python raises it in whichever Python code runs next. If that is a callback with no caller to
+    raise to, it is printed and dropped. LLVM calls one at the end of every compilation, and
+    Matplotlib's weak references call thousands.
+    """
+    if not _on_main_thread():
+        yield
+        return
+    lost: list[BaseException] = []
+    retry = threading.Timer(_RETRY_SECONDS, _thread.interrupt_main)
+
+    def keep(dropped: "sys.UnraisableHookArgs") -> None:
+        if dropped.exc_value is None or isinstance(dropped.exc_value, Exception):
+            usual(dropped)
+            return
+        lost.append(dropped.exc_value)
+        if isinstance(dropped.exc_value, KeyboardInterrupt) and retry.ident is None:
+            retry.start()
+
+    usual, sys.unraisablehook = sys.unraisablehook, keep
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+        retry.cancel()
+        if lost:
+            raise lost[0] from None
 
 
 def _receive(number: int, frame: object) -> None:

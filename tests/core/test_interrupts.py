@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from fewstep.core.ctrl_c import interruptible
+from fewstep.core.interrupts import interruptible
 
 
 @pytest.mark.parametrize("work", [0, 200])
