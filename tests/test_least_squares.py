@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from fewstep.least_squares import Ridge, cross_validated_ridge, sigmoid, sparse_logistic
+from fewstep.least_squares import (
+    Ridge,
+    cross_validated_ridge,
+    multinomial_logistic,
+    sigmoid,
+    sparse_logistic,
+)
 
 
 @pytest.fixture
@@ -42,3 +48,11 @@ def test_a_logistic_regression_with_little_penalty_maximises_the_likelihood(rng)
     best = minimize(lambda w: np.logaddexp(0, (1 - 2 * labels) * (features @ w)).sum(), np.zeros(3))
     fitted = sparse_logistic(features, labels, np.full(3, 1e-6), np.ones(400))
     np.testing.assert_allclose(fitted, best.x, atol=1e-4)
+
+
+def test_a_softmax_over_two_classes_is_a_logistic_regression(rng):
+    features = rng.normal(size=(400, 3))
+    labels = rng.random(400) < sigmoid(features @ [1.0, -2.0, 0.0])
+    binary = sparse_logistic(features, labels, np.full(3, 1e-6), np.ones(400))
+    fitted = multinomial_logistic(features, labels.astype(int), 2, np.full(3, 1e-6))
+    np.testing.assert_allclose(fitted[:, 1] - fitted[:, 0], binary, atol=1e-2)

@@ -6,12 +6,13 @@ be in single precision, which halves the work. Every solve is in double precisio
 
 import numpy as np
 
-from fewstep.core.arrays import Floats, Reals
+from fewstep.core.arrays import Floats, Ints, Reals
 
 _PENALTIES = np.geomspace(1e-5, 1e4, 19)[:, None]
 _BLOCK = 2048  # rows widened to double precision at a time
 _ROUNDING = 17  # in units of the features' precision
 _NEWTON_STEPS, _RIDGE_STEPS = 22, 6  # The first few are under a plain ridge, to get started.
+_SOFTMAX_PENALTIES, _SOFTMAX_STEPS = (100.0, 1.0, 0.01), 60
 
 
 class Ridge:
@@ -94,3 +95,48 @@ def sparse_logistic(features: Reals, labels: Reals, cost: Reals, weights: Reals)
             move /= 2
         fitted += move
     return fitted
+
+
+def multinomial_logistic(features: Reals, labels: Ints, classes: int, penalty: Reals) -> Floats:
+    """Logistic regression on many classes under a ridge, with a column of coefficients for each.
+
+    Newton's method would cost the cube of features x classes, so this takes L-BFGS steps instead,
+    in coordinates where the curvature is about even.
+    """
+    from scipy.optimize import minimize
+
+    curvatures, axes = np.linalg.eigh(0.1 * features.T @ features + np.diag(penalty))
+    change = axes / np.sqrt(np.maximum(curvatures, 1e-9))
+    even = features @ change
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        own = flat.reshape(-1, classes)
+        (deviance, gradient), fitted = _log_loss(even @ own, labels), change @ own
+        pull = penalty[:, None] * fitted
+        return deviance + (pull * fitted).sum() / 2, (even.T @ gradient + change.T @ pull).ravel()
+
+    start, options = np.zeros(len(penalty) * classes), {"maxiter": _SOFTMAX_STEPS, "ftol": 1e-6}
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)  # type: ignore[call-overload]
+    return np.asarray(change @ found.x.reshape(-1, classes))
+
+
+def validated_logistic(features: Reals, labels: Ints, classes: int, penalty: Reals) -> Floats:
+    """The same, under the multiple of ``penalty`` that best predicts the last quarter of rows."""
+    split, least, best = len(labels) * 3 // 4, np.inf, _SOFTMAX_PENALTIES[0]
+    for multiple in _SOFTMAX_PENALTIES if split else ():
+        fitted = multinomial_logistic(features[:split], labels[:split], classes, multiple * penalty)
+        loss = _log_loss(features[split:] @ fitted, labels[split:])[0]
+        if loss >= least:
+            break
+        least, best = loss, multiple
+    return multinomial_logistic(features, labels, classes, best * penalty)
+
+
+def _log_loss(logits: Floats, labels: Ints) -> tuple[float, Floats]:
+    """The negative log-likelihood, and its gradient in the logits."""
+    from scipy.special import log_softmax
+
+    logs, taken = log_softmax(logits, axis=1), (np.arange(len(labels)), labels)
+    gradient = np.exp(logs)
+    gradient[taken] -= 1
+    return float(-logs[taken].sum()), gradient

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fewstep as fs
-from fewstep.logs.hidden import depending_on_the_past
+from fewstep.logs.markov import depending_on_the_past
 from fewstep.logs.reading import Reading, read_log
 
 SLIPPERY = {"size": 5, "slip": 0.2, "max_steps": 60}
@@ -58,7 +58,7 @@ def test_luck_is_not_reported_as_skill():
     assert abs(np.mean(values)) < 0.08  # In a model of the log itself, it is about 0.5.
 
 
-def test_poor_coverage_is_called_poor(logged, interpreted):
+def test_poor_coverage_is_called_poor(logged):
     it = fs.fit(logged("Taxi-v4", 300, fs.solve("Taxi-v4").policy.item)).assessment
     assert it.verdict == "unsupported"
     assert "poor" in it.in_words()["Coverage"]
@@ -145,7 +145,7 @@ def test_mistakes_are_named(logged, options, message):
         fs.fit(logged("FrozenLake-v1", 50), **options)
 
 
-def test_readings_by_name_may_come_in_any_order(interpreted, tmp_path):
+def test_readings_by_name_may_come_in_any_order(tmp_path):
     rng = np.random.default_rng(0)
     log = pd.DataFrame(rng.integers(2, size=(400, 3)), columns=["door", "lamp", "action"])
     log["reward"] = 1.0 * (log["action"] == log["door"])

@@ -8,7 +8,7 @@ import pytest
 
 import fewstep as fs
 from fewstep.logs.behaviour import _RATES, _averages
-from fewstep.logs.hidden import depending_on_the_past
+from fewstep.logs.markov import depending_on_the_past
 from fewstep.logs.reading import Reading, read_log
 
 QUICK = fs.agent("auto", effort=0.4)

@@ -11,29 +11,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fewstep.core.actions import Actions
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.model import Model
 from fewstep.core.rows import Transitions
-from fewstep.core.task import Task
 from fewstep.features.placed import Basis, PlacedFeatures
-from fewstep.logs import imitation
+from fewstep.logs.cloning import cloned
 from fewstep.logs.log import Log
 from fewstep.logs.neighbours import thinned
-from fewstep.logs.trials import Candidate, Score, Scorer, Split
+from fewstep.logs.scoring import Candidate, Score, Scorer, Split
 
 _RATES = np.array([1, 1 / 4, 1 / 16, 1 / 64])  # the weight of the latest step in each average
 _EXAMPLES = 6000
 
 
-class Cloned:
+class LoggedBehaviour:
     """Its state is an observation followed by the averages."""
 
     def __init__(
-        self, log: Log, steps: Transitions, starts: Ints, basis: Basis, task: Task
+        self, log: Log, steps: Transitions, starts: Ints, basis: Basis, space: Actions
     ) -> None:
-        """``steps`` are all of the log's entries, and trials begin at some of the ``starts``."""
-        self._task, self._features = task, PlacedFeatures(basis)
-        taken = task.action_space.nearest(steps.actions)
+        """``steps`` are all of the log's entries, and rollouts begin at some of the ``starts``."""
+        self._shape, self._features = space.shape, PlacedFeatures(basis)
+        taken = space.nearest(steps.actions)
         self.size, self._rng = steps.states.shape[1], np.random.default_rng(0)
         examples = thinned(np.arange(len(log)), _EXAMPLES)
         self._entries = np.union1d(examples, starts)
@@ -43,30 +43,15 @@ class Cloned:
 
         design = self._design(self._states[np.searchsorted(self._entries, examples)])
         scales = np.append(self._features.scales, np.ones(averages.shape[1]))
-        self._habits, self._residuals = [], []
-        for levels, count, smooth in zip(
-            np.unravel_index(taken[examples], task.action_space.shape),
-            task.action_space.shape,
-            ~task.action_space.whole,
-            strict=True,
-        ):
-            habit = (
-                imitation.mean_level(design, levels, scales)
-                if smooth
-                else imitation.log_odds(design, levels, count, 1 + self.size)
-            )
-            self._habits.append(habit)
-            self._residuals.append(levels - design @ habit if smooth else levels[:0])
+        self._dimensions = cloned(design, taken[examples], space, scales, self.size)
 
     def __call__(self, scorer: Scorer, model: Model, split: Split) -> Score:
-        policy = Candidate(None, self._act, lambda states, _: np.ones(len(states), bool), True)
         starts = self._states[np.searchsorted(self._entries, split.entries)]
-        return scorer(policy, _Remembering(model, self), starts)
+        return scorer(Candidate(self._act), _Remembering(model, self), starts)
 
     def signals(self, observations: Floats, actions: Ints) -> Floats:
         """What is averaged: the observation and the action's levels, each within about ±1."""
-        shape = self._task.action_space.shape
-        levels = np.column_stack(np.unravel_index(actions, shape)) / shape
+        levels = np.column_stack(np.unravel_index(actions, self._shape)) / self._shape
         return np.hstack([self._features.basis.frame.points(observations), 2 * levels - 1])
 
     def _design(self, states: Floats) -> Floats:
@@ -74,14 +59,9 @@ class Cloned:
         return np.hstack([self._features(points), states[:, self.size :]])
 
     def _act(self, states: Floats) -> Ints:
-        design, levels = self._design(states), []
-        for habit, residuals in zip(self._habits, self._residuals, strict=True):
-            usual = design @ habit
-            if habit.ndim == 1:
-                levels.append(np.rint(usual + self._rng.choice(residuals, len(usual))).astype(int))
-            else:  # Gumbel noise samples the softmax.
-                levels.append((usual + self._rng.gumbel(size=usual.shape)).argmax(axis=1))
-        return np.asarray(np.ravel_multi_index(levels, self._task.action_space.shape, mode="clip"))
+        design = self._design(states)
+        levels = [dimension.draw(design, self._rng) for dimension in self._dimensions]
+        return np.asarray(np.ravel_multi_index(levels, self._shape, mode="clip"))
 
 
 @dataclass
@@ -89,7 +69,7 @@ class _Remembering:
     """A model whose states carry the behaviour's averages along."""
 
     model: Model
-    behaviour: Cloned
+    behaviour: LoggedBehaviour
 
     def disturbance(self, states: Floats, rng: np.random.Generator) -> Any:
         return self.model.disturbance(states[:, : self.behaviour.size], rng)

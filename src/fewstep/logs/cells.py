@@ -11,14 +11,13 @@ import pyarrow.compute as pc
 from fewstep.core import limits
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import DataError
-from fewstep.tables.cells import MISSING, NUMBER, Cells, matches, repeats_match, sample
-from fewstep.tables.dates import looks_like_dates, read_instants
+from fewstep.tables.cells import MISSING, NUMBER, Cells, last_filled, matches, repeats_match, sample
+from fewstep.tables.dates import looks_like_dates, looks_like_times, read_instants, read_times
 from fewstep.tables.numbers import read_booleans, read_numbers
 from fewstep.tables.table import Table
 
 _VECTOR = r"(?s)\[.*\]|\(.*(, |,\)).*"  # (1.5) and (1,5) are an accountant's minus.
 _WITH_UNIT = re.compile(r"[-+]?[\d.,]+\s*([^\d\s.,:/eE+-][^.,]*)")
-_CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?"
 _TRUTH = "(?i)true|false|yes|no"
 _DAY, _MOST_NAMES = 86_400, 32
 _HUGE = 1e35  # The learner's single precision holds little more.
@@ -41,7 +40,7 @@ def is_text(cells: Cells) -> bool:
 def is_clock(cells: Cells) -> bool:
     """Whether a column plainly holds dates or times of day."""
     some = _filled_sample(cells)
-    if pa.types.is_temporal(cells.type) or matches(some, _CLOCK).any():
+    if pa.types.is_temporal(cells.type) or looks_like_times(cells):
         return True
     return not matches(some, r"[-+]?\d*[.,]?\d*").all() and looks_like_dates(cells)
 
@@ -91,20 +90,17 @@ def numbers(
     return values, names
 
 
-def _with_column(table: Table, column: int, cells: Cells) -> Table:
-    return replace(table, columns=[*table.columns[:column], cells, *table.columns[column + 1 :]])
-
-
 def _without_status(table: Table, column: int, pattern: str, skip: bool) -> Table:
     text = table.text(column)
     status = repeats_match(text, pattern)
     status[status] = ~matches(text.filter(status), f"{MISSING}|{_TRUTH}|[-+]?inf(inity)?")
-    if status.any() and not skip:
-        raise DataError(
-            f"{table.place(int(status.argmax()), column)} is not a number. If it is a status that "
-            "stands for a missing value, --skip-blanks leaves such steps out."
-        )
-    return _with_column(table, column, pc.if_else(status, "", text))
+    table.refuse(
+        column,
+        status & (not skip),
+        "is not a number. If it is a status that stands for a missing value, --skip-blanks leaves "
+        "such steps out",
+    )
+    return table.with_column(column, pc.if_else(status, "", text))
 
 
 def _block(table: Table, column: int, decimal: str | None, skip: bool) -> Floats:
@@ -125,11 +121,11 @@ def _values(table: Table, column: int, decimal: str | None) -> Floats:
             return np.where(_blank(table, column), np.nan, flags(table, column))[:, None]
         if matches(some, r"[-+]?\p{Sc}.*").any():
             bare = pc.replace_substring_regex(table.columns[column], r"^([-+]?)\p{Sc} ?", r"\1")
-            table = _with_column(table, column, bare)
+            table = table.with_column(column, bare)
         units = {it and it[1] for it in map(_WITH_UNIT.fullmatch, some.to_pylist())}
         if len(units) == 1 and (unit := units.pop()):
             bare = pc.utf8_rtrim_whitespace(pc.replace_substring(table.columns[column], unit, ""))
-            table = _with_column(table, column, bare)
+            table = table.with_column(column, bare)
     if pa.types.is_temporal(table.columns[column].type):
         raise DataError(f"{table.place(0, column)} is a date, not a number.")
     return read_numbers(table, column, decimal=decimal)[:, None]
@@ -167,33 +163,25 @@ def flags(table: Table, column: int) -> Flags:
         return read_booleans(table, column)
     filled = ~_blank(table, column)
     if not read_booleans(table.rows(filled), column).all():
-        raise DataError(f"{table.place(int(filled.argmin()), column)} is neither true nor false.")
+        table.refuse(column, ~filled, "is neither true nor false")
     return filled
 
 
 def labels(table: Table, column: int) -> Floats:
     """Labels as numbers, in order of appearance. A blank one continues the one above."""
     codes = np.asarray(table.text(column).dictionary_encode().indices, float)
-    above = np.maximum.accumulate(np.where(_blank(table, column), 0, np.arange(len(table))))
-    return np.asarray(codes[above])
+    return np.asarray(codes[last_filled(_blank(table, column))])
 
 
 def times(table: Table, column: int, decimal: str | None, date_order: str | None) -> Floats:
     """A counter as it is, or dates and clock times in seconds."""
-    if matches(sample(table.columns[column]), _CLOCK).any():
-        import pandas as pd
-
-        text = pc.replace_substring(table.text(column), ",", ".")
-        text = pd.Series(pc.replace_substring_regex(text, r"^(\d+:\d+)$", r"\1:00").to_pandas())
-        seconds = pd.to_timedelta(text, errors="coerce").dt.total_seconds().to_numpy(copy=True)
+    cells = table.columns[column]
+    if looks_like_times(cells):
+        seconds = read_times(table.text(column))
         known = ~np.isnan(seconds)
         seconds[known] = np.unwrap(seconds[known], period=_DAY)
-        return np.asarray(seconds, float)
-    cells = table.columns[column]
-    is_plain = (
-        matches(sample(cells), r"-?[\d.,]*").all()
-        and not matches(sample(cells), r".*\..*\..*").any()
-    )
+        return seconds
+    is_plain = matches(sample(cells), r"-?[\d,]*\.?[\d,]*").all()
     if is_plain or not looks_like_dates(cells):
         return read_numbers(table, column, decimal=decimal)
     return read_instants(table, column, date_order)

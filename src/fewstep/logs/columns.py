@@ -142,7 +142,8 @@ class Layout:
 
     def _called(self, pattern: str) -> list[int]:
         # A lone capital is a quantity, such as the temperature T.
-        free = [at for at in self._free() if not _is_symbol(self._table.names[at])]
+        names = self._table.names
+        free = [at for at in self._free() if without_unit(names[at]).strip() not in ("T", "K")]
         return [at for at in free if re.fullmatch(pattern, self._words[at])]
 
     def _look_for_one(self, role: str) -> None:
@@ -157,15 +158,9 @@ class Layout:
         """Columns with a twin for the next step. Without any names to go by, every reading."""
         free = [at for at in self._free() if not re.fullmatch(_BOOKKEEPING, self._words[at])]
         present = {_plain(words) for words in self._words if not _NEXT.search(words)}
-        twins = [
-            at
-            for at in free
-            if _NEXT.search(self._words[at]) and _plain(self._words[at]) in present
-        ]
-        free, wanted = (
-            [at for at in free if at not in twins],
-            {_plain(self._words[at]) for at in twins},
-        )
+        marked = {at: _plain(self._words[at]) for at in free if _NEXT.search(self._words[at])}
+        wanted = present.intersection(marked.values())
+        free = [at for at in free if marked.get(at) not in wanted]
         paired = [at for at in free if _plain(self._words[at]) in wanted]
         if paired or self["observation"]:
             return paired
@@ -238,10 +233,6 @@ def _plain(words: str) -> str:
     """A name without its mark of being the next, and with one word for "observation"."""
     kept = _NEXT.sub("", words).split()
     return " ".join(["obs", *kept[1:]] if kept and kept[0] in _OBSERVATION else kept)
-
-
-def _is_symbol(name: str) -> bool:
-    return without_unit(name).strip() in ("T", "K")
 
 
 def _is_index(words: list[str]) -> bool:

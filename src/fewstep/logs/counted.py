@@ -15,13 +15,13 @@ from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.model import Model
 from fewstep.core.rows import Transitions
 from fewstep.logs.log import Log
-from fewstep.logs.trials import Behaviour, Candidate, Split
+from fewstep.logs.scoring import Behaviour, Candidate, Split
 from fewstep.models.counts import CountedModel, empty_counts
 from fewstep.training.evaluation.policy import action_ranks
 from fewstep.training.loop.session import Session
 
 _FEWEST_TRIES = (np.inf, 20, 5, 1)
-_COVERING_TRIES, _HABITUAL = 3, 0.98
+_COVERING_TRIES, _NEARLY_ALL = 3, 0.98
 _AFFORDABLE = 300_000  # rows or pairs, over all splits
 
 
@@ -31,10 +31,8 @@ class Counting:
 
     def __init__(self, session: Session, whole: Split, rng: np.random.Generator) -> None:
         self._session, self._task, self._rng = session, session.task, rng
-        self._shape, self._size = (
-            (self._task.observations.size, int(self._task.actions)),
-            len(whole.blocks),
-        )
+        self._shape = self._task.observations.size, int(self._task.actions)
+        self._size = len(whole.blocks)
         self.splits = min(6, 1 + _AFFORDABLE // max(self._size, math.prod(self._shape)))
         self.halves = 12 if self.splits > 1 else 5
         self._is_random = _outcomes_vary(whole.steps, self._pairs(whole.steps))
@@ -59,16 +57,14 @@ class Counting:
         self.varied = bool(((tries > 0).sum(axis=1) > 1).any())
         usual = np.arange(self._shape[1]) == tries.argmax(axis=1)[:, None]
         covered = tries >= (_COVERING_TRIES if self._is_random else 1)
-        # A draft must be as bold as the final policy, or its optimism would say too little.
+        # A policy from part of the log must be as bold as the final one, to show its optimism.
         fewest = np.round(np.multiply(_FEWEST_TRIES, len(pairs) / self._size))
         kept = [(usual | (tries >= least)).flat[pairs] for least in fewest]
         # To drop a log's random actions is more than to copy it.
-        is_habit = bool(kept[0].mean() > _HABITUAL)
+        is_usual = bool(kept[0].mean() > _NEARLY_ALL)
         return [
-            self._candidate(
-                split.steps.take(rows), covered, is_habit and np.array_equal(rows, kept[0])
-            )
-            for rows in (kept if self._is_random else kept[-1:])
+            self._candidate(split.steps.take(it), covered, is_usual and np.array_equal(it, kept[0]))
+            for it in (kept if self._is_random else kept[-1:])
         ]
 
     def behaviour(self, log: Log, steps: Transitions, whole: Split) -> Behaviour:
@@ -84,8 +80,7 @@ class Counting:
             drawn = firsts[at] + (rng.random(len(at)) * visits[at]).astype(np.int64)
             return np.asarray(taken.take(drawn, mode="clip"))
 
-        policy = Candidate(None, act, lambda states, _: np.ones(len(states), bool), True)
-        return lambda scorer, model, split: scorer(policy, model, split.starts)
+        return lambda scorer, model, split: scorer(Candidate(act), model, split.starts)
 
     def adopt(self, candidate: Candidate, split: Split) -> None:
         self._session.trainee = self._session.trainee._replace(learner=candidate.policy)
@@ -96,10 +91,10 @@ class Counting:
         session.trainee = session.trainee._replace(learner=learner)
         greedy = np.where(session.masks.remembered, -np.inf, action_ranks(session)).argmax(axis=1)
         return Candidate(
-            learner,
             lambda states: greedy[states[:, 0].astype(np.int64)],
             lambda states, actions: covered[states[:, 0].astype(np.int64), actions],
             copies,
+            learner,
         )
 
     def _pairs(self, steps: Transitions) -> Ints:
@@ -108,9 +103,8 @@ class Counting:
 
 
 def _outcomes_vary(steps: Transitions, pairs: Ints) -> bool:
-    outcomes = np.column_stack(
-        [steps.rewards, np.where(steps.terminated, -1, steps.successors.T[0])]
-    )
+    successors = np.where(steps.terminated, -1, steps.successors[:, 0])
+    outcomes = np.column_stack([steps.rewards, successors])
     some = np.zeros((pairs.max() + 1, 2))
     some[pairs] = outcomes
     return bool((some[pairs] != outcomes).any())

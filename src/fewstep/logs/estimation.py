@@ -20,19 +20,19 @@ from scipy import special
 
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.task import Countable
-from fewstep.logs.comparison import BackTest
+from fewstep.logs.back_test import BackTest
 from fewstep.logs.counted import Counting
 from fewstep.logs.log import Log
 from fewstep.logs.modelled import Modelling
 from fewstep.logs.neighbours import thinned
+from fewstep.logs.returns import LoggedReturn, extremes
+from fewstep.logs.scoring import Behaviour, Candidate, OfflineMethod, Score, Scorer, Split
 from fewstep.logs.spaces import transitions_in
-from fewstep.logs.trials import Behaviour, Candidate, OfflineMethod, Score, Scorer, Split
-from fewstep.logs.yardstick import Yardstick, extremes
 from fewstep.training.run import Run
 
 _FEWEST_ROWS, _FEWEST_BLOCKS = 90, 3
 _RESTART, _STARTS = 100, 4096
-_FREAKS = 0.01  # the share of rewards that are too extreme to expect at every step
+_EXTREME = 0.01  # the share of rewards that are too extreme to expect at every step
 
 
 class Estimate(NamedTuple):
@@ -49,25 +49,25 @@ class Estimate(NamedTuple):
 
 
 class Estimator:
-    def __init__(self, run: Run, log: Log, measure: Yardstick) -> None:
+    def __init__(self, run: Run, log: Log, logged: LoggedReturn) -> None:
         session, seed = run.session, run.seed
         self._log, self._steps = log, transitions_in(log, session)
         self._rng = np.random.default_rng(seed)
-        self._opening = log.opening if measure.episodic else np.ones(len(log), bool)
+        self._opening = log.opening if logged.episodic else np.ones(len(log), bool)
         self._starts = thinned(np.flatnonzero(self._opening & log.usable), _STARTS)
         if not len(self._starts):
             self._starts = np.flatnonzero(log.usable)[:_STARTS]
-        self._measure, self._possible = measure, extremes(log, measure.horizon, 0)
-        self._episodic, self._sizes = measure.episodic, np.bincount(log.blocks, log.usable)
+        self._logged, self._possible = logged, extremes(log, logged.horizon, 0)
+        self._sizes = np.bincount(log.blocks, log.usable)
         self._whole = self._split(log.usable)
         self._method: OfflineMethod = (
             Counting(session, self._whole, self._rng)
             if isinstance(session.task.observations, Countable)
             else Modelling(run, self._whole, self._rng)
         )
-        least, most = extremes(log, measure.horizon, _FREAKS)
+        least, most = extremes(log, logged.horizon, _EXTREME)
         budget = self._method.particles, self._method.checks, self._rng
-        self._scorer = Scorer(measure.horizon, least, measure.logged_return, most, *budget)
+        self._scorer = Scorer(logged.horizon, least, logged.logged_return, most, *budget)
 
     def estimate(self) -> Estimate:
         """Give the run the most trustworthy policy."""
@@ -87,7 +87,7 @@ class Estimator:
         usual = Score(*scores[-1])
         score, seen, unseen = (Score(*table.T) for table in (scores[:-1], seen, unseen))
         halves, usual_halves = self._halves(candidates, behaviour, usual.modelled)
-        margin = np.maximum(self._margin(halves - score.likely), _doubt(tests))
+        margin = np.maximum(self._margin(halves - score.likely), _optimism_margin(tests))
         optimism = Score(*np.maximum(np.subtract(seen, unseen), 0))  # A lucky test earns nothing.
         value = score.likely - np.maximum(optimism.modelled, optimism.likely)
         low = np.minimum(score.worst - np.maximum(optimism.modelled, optimism.worst), value)
@@ -106,13 +106,13 @@ class Estimator:
         method.adopt(candidates[best], whole)
         value, low, high, margin = value[best], low[best], high[best], margin[best]
 
-        test = BackTest(self._measure, usual, self._possible)
+        test = BackTest(self._logged, usual, self._possible)
         left = test.share_left(score.likely[best], usual.modelled)
         spread = self._margin(test.share_left(halves[:, best], usual_halves) - left)
-        chance = max(test.as_return(spread), _doubt(tests)[best])
-        chance = chance if method.paired else math.hypot(chance, 2 * self._measure.logged_error)
-        doubts = (math.hypot(chance, it) for it in (uncovered[best] / 2, high - value))
-        comparison = test.verdict(value, *doubts)
+        chance = max(test.as_return(spread), _optimism_margin(tests)[best])
+        chance = chance if method.paired else math.hypot(chance, 2 * self._logged.logged_error)
+        margins = (math.hypot(chance, it) for it in (uncovered[best] / 2, high - value))
+        comparison = test.verdict(value, *margins)
         if candidates[best].copies and comparison == "better":
             comparison = "unclear"
 
@@ -136,12 +136,12 @@ class Estimator:
     ) -> list[Score]:
         """The scores of the candidates and then the ``rivals``, all under the same disturbances."""
         model, scores = self._method.model(split, spare), []
-        luck = self._rng.bit_generator.state
+        draws = self._rng.bit_generator.state
         for candidate in candidates:
-            self._rng.bit_generator.state = luck
+            self._rng.bit_generator.state = draws
             scores.append(self._scorer(candidate, model, split.starts))
         for rival in rivals:
-            self._rng.bit_generator.state = luck
+            self._rng.bit_generator.state = draws
             scores.append(rival(self._scorer, model, split))
         return scores
 
@@ -177,13 +177,13 @@ class Estimator:
         kept = np.flatnonzero(chosen & self._log.usable)
         steps, opening = self._steps.take(kept), self._opening[kept]
         # A learner's rollouts begin at the row after each end, so mark an end before each start.
-        steps.truncated[:-1] = opening[1:] if self._episodic else kept[1:] % _RESTART == 0
+        steps.truncated[:-1] = opening[1:] if self._logged.episodic else kept[1:] % _RESTART == 0
         entries = self._starts[chosen[self._starts]]
         entries = entries if len(entries) else self._starts
         return Split(steps, self._log.blocks[kept], self._steps.states[entries], entries)
 
 
-def _doubt(tests: Floats) -> Floats:
+def _optimism_margin(tests: Floats) -> Floats:
     """Twice the standard error of the optimism, allowing for the overlap between splits."""
     seen, unseen = tests[..., Score._fields.index("likely")].transpose(1, 2, 0)
     spread = (seen - unseen).var(axis=1, ddof=int(len(tests) > 1))

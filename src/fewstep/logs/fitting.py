@@ -19,11 +19,11 @@ from fewstep.core.task import Countable
 from fewstep.envs import Environment
 from fewstep.logs.assessment import BARELY_COVERED, Assessment
 from fewstep.logs.estimation import Estimate, Estimator
-from fewstep.logs.hidden import Memory, depending_on_the_past
 from fewstep.logs.log import Log
+from fewstep.logs.markov import Memory, depending_on_the_past
 from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.returns import LONGEST_HORIZON, logged_return
 from fewstep.logs.spaces import action_space_of, observation_space_of
-from fewstep.logs.yardstick import LONGEST_HORIZON, yardstick
 from fewstep.models.dataset import is_monotonous
 from fewstep.opposition import as_opposition
 from fewstep.training.bridge.origin import Origin
@@ -81,19 +81,17 @@ def fit(
         raise DataError(f"{steps.source} shows no step together with the observation after it.")
 
     spaces = observation_space, action_space
-    run = FittedRun(
-        _spaces(steps, *spaces) if world is None else world, chosen, seed=seed, record=record
-    )
+    run = FittedRun(world or _spaces(steps, *spaces), chosen, seed=seed, record=record)
     inferred = env is None and not all(isinstance(space, gymnasium.Space) for space in spaces)
     run.session.begin_with(Origin(steps.columns["observation"], steps.columns["action"], inferred))
-    measure = yardstick(steps, horizon or how.time_limit)
+    logged = logged_return(steps, horizon or how.time_limit)
     with one_blas_thread():
-        estimate = Estimator(run, steps, measure).estimate()
+        estimate = Estimator(run, steps, logged).estimate()
         is_table = isinstance(run.session.task.observations, Countable)
         memory = depending_on_the_past(steps, is_table)
     run.assessment = Assessment(
         **_judged(estimate, memory, how.reward_on_next_row),
-        **measure._asdict(),
+        **logged._asdict(),
         hidden=memory.hidden,
         transitions=int(steps.usable.sum()),
         episodes=len(steps.episodes[0]),
@@ -109,10 +107,11 @@ def _judged(estimate: Estimate, memory: Memory, shifted: bool) -> dict[str, Any]
     """The estimate and its verdict, or else the first reason why the log supports neither."""
     figures = estimate._asdict()
     verdict, reproduced = figures.pop("comparison"), figures.pop("reproduced")
+    # Once the rewards have been shifted, shifting them again is no remedy.
+    cause = "hidden state" if shifted and memory.cause == "late reward" else memory.cause
     objections = {
         "short log": not estimate.held_out,
-        "hidden state": shifted and memory.cause == "late reward",
-        memory.cause: memory.cause is not None,
+        cause: cause is not None,
         "poor coverage": estimate.coverage < BARELY_COVERED,
         "back-test": not reproduced,
     }
@@ -149,16 +148,12 @@ def _in_words(space: Space, ranges: bool) -> str:
 
 def _rounding(log: Log, session: Session) -> list[str]:
     """Say so if the policy's levels of a continuous action are coarse beside the log's spread."""
+    space = session.task.action_space
+    dimensions = zip(log.columns["action"], log.actions.T, space.lines, space.whole, strict=True)
     return [
         f"The policy sets '{name}' to one of {len(levels)} even levels, which is coarse here."
-        for name, taken, levels, smooth in zip(
-            log.columns["action"],
-            log.actions.T,
-            session.task.action_space.lines,
-            ~session.task.action_space.whole,
-            strict=True,
-        )
-        if smooth and len(levels) > 1 and levels[1] - levels[0] > np.std(taken) / 2
+        for name, taken, levels, is_whole in dimensions
+        if not is_whole and len(levels) > 1 and levels[1] - levels[0] > np.std(taken) / 2
     ]
 
 

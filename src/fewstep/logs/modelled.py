@@ -19,12 +19,12 @@ from fewstep.core.rows import Transitions
 from fewstep.envs import Environment
 from fewstep.features.actions import ActionFeatures
 from fewstep.features.placed import frame_around, place_features
-from fewstep.logs.behaviour import Cloned
+from fewstep.logs.behaviour import LoggedBehaviour
 from fewstep.logs.log import Log
 from fewstep.logs.neighbours import thinned
+from fewstep.logs.scoring import Candidate, Split
 from fewstep.logs.set_points import SetPoints
 from fewstep.logs.support import Support
-from fewstep.logs.trials import Candidate, Split
 from fewstep.models.dataset import Dataset, is_monotonous
 from fewstep.models.ridge.dynamics import InOwnUnits, RidgeModel
 from fewstep.models.rollout import Step, returns, rollout
@@ -43,14 +43,14 @@ class Modelling:
     def __init__(self, run: Run, whole: Split, rng: np.random.Generator) -> None:
         self._run, self._task, self._rng = run, run.session.task, rng
         self._learner = cast(LinearLearner, run.session.trainee.learner)
-        steps = whole.steps
+        steps, self._actions = whole.steps, self._task.action_space
         self._is_monotonous = is_monotonous(steps.rewards, steps.terminated)
         self._set_points = SetPoints.among(steps)
-        self._fenced = np.zeros(self._task.observations.size, bool)
+        self._penalised = np.zeros(self._task.observations.size, bool)
 
     def model(self, split: Split, spare: Split) -> Model:
         """The model that ``auto`` plans in, fitted afresh."""
-        model = RidgeModel(self._dataset(split), ActionFeatures(self._task.action_space), self._rng)
+        model = RidgeModel(self._dataset(split), ActionFeatures(self._actions), self._rng)
         return SetPoints(InOwnUnits(model), split.steps, self._set_points)
 
     def candidates(self, split: Split) -> list[Candidate]:
@@ -59,14 +59,14 @@ class Modelling:
             return [self._copied(split)]
         own = self._improved(split)
         drifting = self._drifting(own[-1], split)
-        if (drifting & ~self._fenced).any():
-            self._fenced |= drifting
+        if (drifting & ~self._penalised).any():
+            self._penalised |= drifting
             own = self._improved(split)
         self.varied = self._support.varied
         return [self._candidate(self._support.imitating(), copies=True), *own]
 
-    def behaviour(self, log: Log, steps: Transitions, whole: Split) -> Cloned:
-        return Cloned(log, steps, whole.entries, self._support.basis, self._task)
+    def behaviour(self, log: Log, steps: Transitions, whole: Split) -> LoggedBehaviour:
+        return LoggedBehaviour(log, steps, whole.entries, self._support.basis, self._actions)
 
     def adopt(self, candidate: Candidate, split: Split) -> None:
         """Give the run this policy, its values, and the log as it really was."""
@@ -90,27 +90,24 @@ class Modelling:
     def _copied(self, split: Split) -> Candidate:
         """With nothing to improve for, there is only the copy."""
         data = self._dataset(split)
-        basis = place_features(
+        features = place_features(
             data.frame, data.points, data.relevance, _CENTRES, _OVERLAP, self._rng
-        ).basis
-        self._support = Support(split.steps, split.blocks, basis, self._task)
+        )
+        self._support = Support(split.steps, split.blocks, features.basis, self._actions)
         return self._candidate(self._support.imitating(), copies=True)
 
     def _improved(self, split: Split) -> list[Candidate]:
-        self._learner = self._learner.fitted_to(_with_fences(split.steps, self._fenced), self._rng)
+        steps = _with_edge_costs(split.steps, self._penalised)
+        self._learner = self._learner.fitted_to(steps, self._rng)
         basis, preferences = self._learner.preferences()
-        self._support = support = Support(split.steps, split.blocks, basis, self._task)
-        scores, tried = (
-            support.features(support.states) @ preferences,
-            support.tried(support.states),
-        )
+        self._support = support = Support(split.steps, split.blocks, basis, self._actions)
+        scores = support.features(support.states) @ preferences
+        tried = support.tried(support.states)
         tried[np.arange(len(tried)), support.actions] = True
         confined = np.where(tried, scores, -np.inf).argmax(axis=1)
         if (confined != scores.argmax(axis=1)).mean() > _STRAYING:
             preferences = support.imitating(confined)
-        linear = [support.imitating(confined, linear=True)] * (
-            not self._task.action_space.whole.any()
-        )
+        linear = [] if self._actions.whole.any() else [support.imitating(confined, linear=True)]
         return [self._candidate(it, copies=False) for it in (*linear, preferences)]
 
     def _candidate(self, preferences: Floats, copies: bool) -> Candidate:
@@ -120,7 +117,7 @@ class Modelling:
             scores = support.features(states) @ preferences
             return np.asarray(np.where(support.untried, -np.inf, scores).argmax(axis=1))
 
-        return Candidate(preferences, act, support.covers, copies)
+        return Candidate(act, support.covers, copies, preferences)
 
     def _drifting(self, candidate: Candidate, split: Split) -> Flags:
         """The readings that the policy takes out of their logged range, at no cost to itself."""
@@ -138,10 +135,10 @@ class Modelling:
         return rollout(self.model(split, split), candidate.act, states, _STEPS, self._rng)
 
 
-def _with_fences(steps: Transitions, fenced: Flags) -> Transitions:
+def _with_edge_costs(steps: Transitions, readings: Flags) -> Transitions:
     """With a cost that rises to the size of the rewards at the edges of these readings."""
-    if not fenced.any():
+    if not readings.any():
         return steps
-    points = frame_around(steps.states, steps.successors).points(steps.states)[:, fenced]
+    points = frame_around(steps.states, steps.successors).points(steps.states)[:, readings]
     costs = (np.ptp(steps.rewards) or abs(steps.rewards[0])) * np.square(points).max(axis=1)
     return steps._replace(rewards=steps.rewards - costs)

@@ -7,14 +7,8 @@ crash penalty or a step of a set point is also rare and far from the rest, and m
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats
+from fewstep.tables.codes import LARGE_CODES, SMALL_CODES, is_among
 
-_SMALL_CODES = (9.99, 99, 99.9, 99.99)
-_CODES = (
-    *_SMALL_CODES,
-    *(digit * (10**length // 9) for digit in (7, 8, 9) for length in range(3, 11)),
-    *(999.25, 999.9, 999.99, 9998, 9999.9, 9999.99, 99_999.9, 3276.7, 3276.8, 6553.5),
-    *(2**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)),
-)
 # How far a cell may lie from the others, in units of their range.
 _FAR, _FAR_REWARD, _FAR_SETTING, _ABSURD = 20, 100, 1000, 1e6
 _HELD = 4  # A value that lasts for this many rows was set, and is no spike.
@@ -24,8 +18,8 @@ _SAMPLE = 5000
 
 def outliers(column: Floats, endings: Flags, *, is_reward: bool) -> Flags:
     """The suspect cells. A value that only comes with ``endings`` is what ends an episode."""
-    coded = np.abs(column) > _SMALL_CODES[0] - 0.01
-    coded[coded] = np.isin(np.abs(column[coded]).clip(max=_ABSURD**2).round(2), _CODES)
+    coded = np.abs(column) > min(SMALL_CODES) - 0.01
+    coded[coded] = is_among(np.abs(column[coded]), SMALL_CODES + LARGE_CODES)
     ordinary = ~coded & ~np.isnan(column)
     if not ordinary.any():
         return np.zeros_like(coded)

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.settings import one_of, whole
+from fewstep.least_squares import Ridge
 from fewstep.logs import cells
 from fewstep.logs.columns import Columns, Layout
 from fewstep.logs.endings import at_time_limit, terminations
 from fewstep.logs.log import Log
 from fewstep.logs.outliers import outliers
 from fewstep.logs.timeline import timeline
-from fewstep.tables.cells import check_size
 from fewstep.tables.dates import ORDERS
 from fewstep.tables.reading import read_table
 from fewstep.tables.table import Table, listing
@@ -42,16 +42,7 @@ class Reading(Columns):
 
 
 def read_log(source: PathLike | pd.DataFrame, how: Reading) -> Log:
-    if isinstance(source, pd.DataFrame):
-        check_size("The log", *source.shape)
-        table = Table.from_frame(source, "The log")
-    elif isinstance(source, str) or hasattr(source, "__fspath__"):
-        table = read_table(source, sheet=how.sheet)
-    else:
-        raise SettingError(f"A log is a file's path or a DataFrame, not {type(source).__name__}.")
-    if not len(table):
-        raise DataError(f"{table.source} has no rows.")
-    return _Reader(table, how).log()
+    return _Reader(read_table(source, "The log", sheet=how.sheet), how).log()
 
 
 class _Reader:
@@ -73,21 +64,22 @@ class _Reader:
             self._ended |= restarts
         self._restarts = restarts
         if table.left_out:
-            self._notes.append(f"Not taken as data: {self._where(np.array(table.left_out))}.")
+            self._notes.append(f"Not taken as data: {table.where(table.left_out)}.")
 
     def log(self) -> Log:
         observations, actions = self._numbers("observation"), self._numbers("action")
-        rewards = self._numbers("cost" if self._layout["cost"] else "reward")
+        paid = "cost" if self._layout["cost"] else "reward"
+        rewards = self._numbers(paid)
         if rewards.shape[1] > 1:
             raise DataError(f"{self._table.source} needs one number as each step's reward.")
-        rewards = -rewards[:, 0] if self._layout["cost"] else rewards[:, 0]
+        rewards = -rewards[:, 0] if paid == "cost" else rewards[:, 0]
         needed = {"observation": observations, "action": actions}
         if self._per_step:
             acted, successors, rewards = self._link(observations, actions, rewards)
         else:
             successors = needed["next_observation"] = self._successors(observations)
             acted = self._undo_resets(observations, successors, rewards)
-        needed["cost" if self._layout["cost"] else "reward"] = rewards[:, None]
+        needed[paid] = rewards[:, None]
         kept = acted & ~self._blank(needed, acted)
         if not kept.any():
             raise DataError(f"{self._table.source} holds no complete step.")
@@ -130,12 +122,9 @@ class _Reader:
 
     def _numbers(self, role: str) -> Floats:
         how = self._how
+        columns, may_name = self._layout[role], role == "action"
         values, self._titles[role] = cells.numbers(
-            self._table,
-            self._layout[role],
-            how.decimal,
-            words=role == "action",
-            skip=how.skip_blanks,
+            self._table, columns, how.decimal, words=may_name, skip=how.skip_blanks
         )
         values = values[self._order]
         if not how.keep_outliers:
@@ -153,7 +142,7 @@ class _Reader:
         shown = listing((f"{it:g}" for it in np.unique(column[wild])), 3, quote="")
         problem = (
             f"'{name}' holds {shown}, far from its other values, like a fault code on "
-            f"{self._where(self._lines[wild])}"
+            f"{self._table.where(self._lines[wild])}"
         )
         if not self._how.skip_blanks:
             raise DataError(
@@ -223,7 +212,7 @@ class _Reader:
                 for role, hole in holes.items()
                 for at in np.flatnonzero(hole.any(axis=0))
             ]
-            where = self._where(self._lines[blank])
+            where = self._table.where(self._lines[blank])
             problem = f"{listing(names)} is blank or not finite on {where}"
             if not self._how.skip_blanks:
                 remedy = (
@@ -238,14 +227,8 @@ class _Reader:
 
     def _note_gaps(self, gaps: Flags) -> None:
         if gaps.any():
-            where = self._where(self._lines[:-1][gaps])
+            where = self._table.where(self._lines[:-1][gaps])
             self._notes.append(f"There is a gap after {where}. No step was drawn across one.")
-
-    def _where(self, lines: Ints) -> str:
-        word = "line" if self._table.separator else "row"
-        shown = listing(np.sort(lines)[:8].tolist(), quote="")
-        more = f" and {len(lines) - 8:,} more" if len(lines) > 8 else ""
-        return f"{word}{'s' * (len(lines) > 1)} {shown}{more}"
 
     def _settle_ends(self, log: Log) -> Log:
         layout, how = self._layout, self._how
@@ -274,7 +257,9 @@ def _completed(log: Log) -> Log:
     successors = log.successors.copy()
     successors[unseen] = log.observations[unseen]
     if seen.any() and (log.observations % 1 != 0).any():
-        causes = np.column_stack([log.observations, log.actions, np.ones(len(log))])
-        effects = np.linalg.lstsq(causes[seen], (successors - log.observations)[seen])[0]
+        causes = np.column_stack([log.observations, log.actions])
+        causes = (causes - causes.mean(axis=0)) / (causes.std(axis=0) + 1e-30)
+        causes = np.column_stack([causes, np.ones(len(log))])
+        effects = Ridge(causes[seen], 1e-9).fit((successors - log.observations)[seen])
         successors[unseen] += causes[unseen] @ effects
     return replace(log, successors=successors)

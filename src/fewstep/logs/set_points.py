@@ -35,7 +35,7 @@ class SetPoints:
     def __init__(self, model: Model, steps: Transitions, held: Flags) -> None:
         self._model = model
         going = ~(steps.terminated | steps.truncated)
-        self._columns, self._count = np.flatnonzero(held), max(np.count_nonzero(going), 1)
+        self._columns, self._count = np.flatnonzero(held), max(int(going.sum()), 1)
         self._jumps = []
         for at in self._columns:
             jumps = going & (steps.successors[:, at] != steps.states[:, at])

@@ -82,10 +82,8 @@ def _count(low: Floats, high: Floats) -> float:
 def _discrete(log: Log, role: str, low: Floats, high: Floats) -> Space:
     if _count(low, high) > 1_000_000:
         raise DataError(f"The {role}s in {log.source} span too many values to be discrete.")
-    first, counts = (
-        np.floor(low).astype(np.int64),
-        (np.ceil(high) - np.floor(low) + 1).astype(np.int64),
-    )
+    first = np.floor(low).astype(np.int64)
+    counts = np.ceil(high).astype(np.int64) - first + 1
     if len(low) == 1:
         return spaces.Discrete(int(counts[0]), start=int(first[0]))
     return spaces.MultiDiscrete(counts, start=first)

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fewstep.core.errors import DataError, SettingError
 from fewstep.reservoir.records.stated_units import stated_units
@@ -32,12 +31,7 @@ def read_level_table(settings: Mapping[str, Any]) -> dict[str, Any]:
     source, sheet, decimal = rest["file"], rest.pop("sheet", None), rest.pop("decimal", None)
     if decimal not in (None, ".", ","):
         raise SettingError(f"decimal must be '.' or ',', not {decimal!r}")
-    if isinstance(source, pd.DataFrame):
-        table = Table.from_frame(source)
-    elif isinstance(source, str) or hasattr(source, "__fspath__"):
-        table = read_table(source, sheet=sheet and str(sheet), max_bytes=MAX_TABLE_BYTES)
-    else:
-        raise SettingError("file must be a file's name or a DataFrame")
+    table = read_table(source, sheet=sheet and str(sheet), max_bytes=MAX_TABLE_BYTES)
     if table.left_out:
         raise DataError(
             f"{table.source} has numbers outside its table, on line {table.left_out[0]}"
@@ -82,6 +76,5 @@ def _unit(table: Table, column: int, name: str, given: object) -> str:
 
 def _values(table: Table, column: int, unit: str, decimal: str | None) -> list[float]:
     values = parse_numbers(table, column, decimal=decimal, suffix=f"(?i:{unit})")
-    if (unread := ~np.isfinite(values)).any():
-        raise DataError(f"{table.place(int(unread.argmax()), column)} is not a number")
+    table.refuse(column, ~np.isfinite(values), "is not a number")
     return list(values.tolist())

@@ -6,15 +6,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from fewstep.core.arrays import Flags, Ints
 from fewstep.core.errors import LimitError
 from fewstep.core.limits import ROWS
 
 Cells: TypeAlias = Any  # A pyarrow array, which has no type annotations.
-Mask: TypeAlias = NDArray[np.bool_]
-Ints: TypeAlias = NDArray[np.int64]
-Floats: TypeAlias = NDArray[np.float64]
 
 MAX_COLUMNS = 10_000
 MAX_CELLS = 200_000_000
@@ -31,12 +28,12 @@ DATE = (
 MISSING = r"(?i)[-–—?.*]*|n/?a|[-+]?nan|null|none|#.*[!?]|#n/a"
 
 
-def matches(cells: Cells, pattern: str) -> Mask:
+def matches(cells: Cells, pattern: str) -> Flags:
     """Return which cells are matched whole by a regular expression."""
     return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"), dtype=bool)
 
 
-def repeats_match(cells: Cells, pattern: str) -> Mask:
+def repeats_match(cells: Cells, pattern: str) -> Flags:
     """Return the same as ``matches``, and sooner if the column holds few different cells."""
     coded = cells.dictionary_encode()
     return matches(coded.dictionary, pattern).take(np.asarray(coded.indices, dtype=int))
@@ -61,6 +58,11 @@ def cell_text(cell: object) -> str:
 def sample(cells: Cells, size: int = 200) -> Cells:
     """Return up to ``size`` cells, evenly spread, as text."""
     return as_text(cells.take(np.linspace(0, len(cells) - 1, min(size, len(cells)), dtype=int)))
+
+
+def last_filled(blank: Flags) -> Ints:
+    """Return each row, or for a ``blank`` one the nearest row above that is not."""
+    return np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank))))
 
 
 def check_size(source: str, rows: int, columns: int) -> None:

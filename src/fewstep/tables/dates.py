@@ -9,24 +9,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
+from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.errors import DataError
-from fewstep.tables.cells import DATE, NUMBER, Cells, Floats, Ints, Mask, matches, sample
+from fewstep.tables.cells import DATE, MISSING, NUMBER, Cells, matches, sample
 from fewstep.tables.months import month_numbers
 from fewstep.tables.table import Table
 
 Days: TypeAlias = NDArray[np.datetime64]
 
 ORDERS = {"ymd": "year, month, day", "dmy": "day, month, year", "mdy": "month, day, year"}
-TIME = (
-    r"(?P<hour>\d\d?)[:h](?P<minute>\d\d)"
+_PAST_HOUR = (
+    r"[:h](?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+)|:(?P<milli>\d{3}))?)? ?(?P<half>[ap]\.?m\b\.?)?"
 )
+_TIME = rf"(?P<hour>\d{{1,9}}){_PAST_HOUR}"
 _ZONE_NAME = r"(?: ?[(\[]?[a-z][a-z/_ ]*[)\]]?)?"
 _ZONE = rf"{_ZONE_NAME} ?(?:(?P<zone>[-+]\d\d??)(?::?(?P<zone_minute>\d\d))?)?{_ZONE_NAME}"
 _PART = r"\d{1,4}|[\pL\pM]+"
 _STAMP = (
     rf"^(?P<a>{_PART})[-/.,' ]*(?P<b>{_PART})(?:[-/.,' ]+(?P<c>\d{{1,4}}))?\.?"
-    rf"(?:[- t,_/:]+{TIME}{_ZONE})?$"
+    rf"(?:[- t,_/:]+(?P<hour>\d\d?){_PAST_HOUR}{_ZONE})?$"
 )
 _DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
 # Each rewrites one family of spellings as parts with separators between them.
@@ -150,20 +152,25 @@ def read_serial_dates(values: Floats) -> Dates:
     return Dates(days, np.round((values - whole) * 86_400), (note,))
 
 
+def looks_like_times(cells: Cells) -> bool:
+    """Tell whether most of a column's filled cells are times without a date."""
+    text = sample(cells)
+    return bool(2 * matches(text, f"(?i){_TIME}").sum() > np.sum(~matches(text, MISSING)))
+
+
 def read_times(cells: Cells) -> Floats:
-    """Return the seconds since midnight in a column of times of day."""
-    return _seconds(_fields(pc.utf8_lower(cells), TIME))
+    """Return the seconds since midnight or since a start, and NaN for a cell without a time."""
+    parts = _fields(pc.utf8_lower(cells), _TIME)
+    return np.where(_integers(parts["hour"]) < 0, np.nan, _seconds(parts))
 
 
-def _refuse_stray_dates(table: Table, column: int, days: Days, meant: Mask) -> None:
+def _refuse_stray_dates(table: Table, column: int, days: Days, meant: Flags) -> None:
     """Refuse a cell that was meant as a date, or that starts as one amid dates, but is none."""
     unread = np.isnat(days)
     if unread.any():
         amid = np.cumsum(~unread[::-1])[::-1] > 0
         bad = unread & (meant | (amid & matches(table.text(column), r"\d[^ ]*")))
-        if bad.any():
-            cell = table.place(int(bad.argmax()), column)
-            raise DataError(f"{cell} is not a date, or not written as the other dates are.")
+        table.refuse(column, bad, "is not a date, or not written as the other dates are")
 
 
 def _parts(text: Cells) -> dict[str, Cells]:

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from fewstep.core.arrays import Ints
 from fewstep.core.errors import DataError
-from fewstep.tables.cells import Cells, Ints, check_size
+from fewstep.tables.cells import Cells, check_size
 from fewstep.tables.grid import Grid, from_rows
 from fewstep.tables.spaced import split_spaced
 

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewstep.tables.cells import DATE, MISSING, NUMBER, YEAR, Cells, Ints, Mask, matches
+from fewstep.core.arrays import Flags, Ints
+from fewstep.tables.cells import DATE, MISSING, NUMBER, YEAR, Cells, matches
 from fewstep.tables.grid import Grid
 from fewstep.tables.table import Table
 
@@ -59,7 +60,7 @@ def _holds_anything(cells: Cells) -> bool:
     return bool(pc.max(pc.binary_length(cells)).as_py())
 
 
-def _data_rows(columns: list[Cells]) -> tuple[Mask, Mask]:
+def _data_rows(columns: list[Cells]) -> tuple[Flags, Flags]:
     """Return which rows look like data, and which hold a number."""
     cells = pa.concat_arrays(columns)
     numbers, dates, years, truths, missing = (
@@ -116,7 +117,7 @@ def _name_row(header: list[list[str]], used: list[bool]) -> int | None:
     return at if named else None
 
 
-def _repeats(columns: list[Cells], names: list[str]) -> Mask:
+def _repeats(columns: list[Cells], names: list[str]) -> Flags:
     """Return the rows that repeat the header, as where files were joined end to end."""
     same = np.ones(len(columns[0]), dtype=bool)
     for cells, name in zip(columns, names, strict=True):

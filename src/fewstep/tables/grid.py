@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fewstep.tables.cells import Cells, Ints, check_size
+from fewstep.core.arrays import Ints
+from fewstep.tables.cells import Cells, check_size
 
 
 class Grid(NamedTuple):

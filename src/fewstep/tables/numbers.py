@@ -1,13 +1,15 @@
 """Reading a column as numbers, with either decimal mark and any grouping of thousands."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import DataError
-from fewstep.tables.cells import MISSING, Cells, Floats, Mask, matches, repeats_match, sample
+from fewstep.tables.cells import MISSING, Cells, matches, repeats_match, sample
 from fewstep.tables.table import Table
 
 _SPACERS = " '\u2019"
@@ -31,22 +33,17 @@ def read_numbers(table: Table, column: int, *, decimal: str | None = None) -> Fl
     values = parse_numbers(table, column, decimal=decimal)
     if np.isnan(values).any():
         unread = np.isnan(values) & ~matches(table.text(column), MISSING)
-        _refuse(table, column, unread, "is not a number")
+        table.refuse(column, unread, "is not a number")
     return values
 
 
-def read_booleans(table: Table, column: int) -> Mask:
+def read_booleans(table: Table, column: int) -> Flags:
     """Return a column of true and false, yes and no, or 1 and 0."""
     text = table.text(column).dictionary_encode()
     true = repeats_match(text, rf"{_TRUE}|1([.,]0*)?")
     false = repeats_match(text, rf"{_FALSE}|0([.,]0*)?")
-    _refuse(table, column, ~(true | false), "is neither true nor false")
+    table.refuse(column, ~(true | false), "is neither true nor false")
     return true
-
-
-def _refuse(table: Table, column: int, bad: Mask, problem: str) -> None:
-    if bad.any():
-        raise DataError(f"{table.place(int(bad.argmax()), column)} {problem}.")
 
 
 def parse_numbers(
@@ -63,10 +60,8 @@ def parse_numbers(
     if not pa.types.is_string(cells.type):
         return _floats(cells)
     if decimal == "." or (decimal is None and table.separator == ","):
-        try:
+        with suppress(pa.ArrowInvalid):
             return _floats(cells)
-        except pa.ArrowInvalid:
-            pass
     cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
     if suffix:
         cells = pc.replace_substring_regex(cells, rf"(\d)\s*(?:{suffix})$", r"\1")
@@ -96,7 +91,7 @@ def _decimal_mark(table: Table, column: int, cells: Cells) -> str:
     """Settle 1,234 or 1.234 by the column, else by the table, else by the custom of the format."""
     around = pa.concat_arrays([sample(it) for it in table.columns])
     marks = _marks(cells) or _marks(around)
-    if re.search(r"-9{3,}\.0", " ".join(cell for row in table.header for cell in row)):
+    if re.search(r"-9{3,}\.0", table.preamble):
         marks = marks or {"."}  # The preamble spells out its code for a missing value.
     if len(marks) == 1:
         return marks.pop()

@@ -1,7 +1,9 @@
-"""From a file to its table."""
+"""From a file or a DataFrame to its table."""
 
+import os
 from collections.abc import Callable
 
+import pandas as pd
 import pyarrow as pa
 
 from fewstep.core.errors import DataError, SettingError
@@ -15,19 +17,24 @@ from fewstep.tables.workbook import is_workbook, split_sheets
 
 
 def read_table(
-    path: PathLike,
+    given: PathLike | pd.DataFrame,
+    name: str = "The table",
     *,
     sheet: str | None = None,
     suits: Callable[[Table], bool] = lambda table: len(table) > 1,
     ragged: bool = False,
     max_bytes: int = MAX_FILE_BYTES,
 ) -> Table:
-    """Read the table in a delimited text file, a spreadsheet or a Parquet file.
+    """Read a delimited text file, a spreadsheet, a Parquet file, or a DataFrame called ``name``.
 
     Without ``sheet``, a workbook must have just one sheet that ``suits``. Rows may be wider than
     the header only if ``ragged``.
     """
-    content, source = read_bytes(path, max_bytes=max_bytes), str(path)
+    if isinstance(given, pd.DataFrame):
+        return Table.from_frame(given, name)
+    if not isinstance(given, str | os.PathLike):
+        raise SettingError(f"{name} must be a file or a DataFrame, not {type(given).__name__}.")
+    content, source = read_bytes(given, max_bytes=max_bytes), str(given)
     if is_workbook(content):
         table = _from_workbook(content, source, sheet, suits)
     elif sheet is not None:

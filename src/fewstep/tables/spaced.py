@@ -5,8 +5,8 @@ from collections import Counter
 
 import numpy as np
 
+from fewstep.core.arrays import Ints
 from fewstep.core.errors import DataError
-from fewstep.tables.cells import Ints
 from fewstep.tables.grouping import REMEDY, with_groups_joined
 
 # A bracketed unit stays with its name, and a date with its month's name.

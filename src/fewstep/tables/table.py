@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewstep.core.arrays import Flags, Ints
 from fewstep.core.errors import DataError, SettingError
-from fewstep.tables.cells import Cells, Ints, Mask, as_text, cell_text, check_size
+from fewstep.tables.cells import Cells, as_text, cell_text, check_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,8 @@ class Table:
     def from_frame(cls, frame: pd.DataFrame, source: str = "The table") -> "Table":
         """Take a DataFrame's columns, and its index too unless that only counts the rows."""
         check_size(source, *frame.shape)
+        if not len(frame):
+            raise DataError(f"{source} has no rows.")
         if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
             index = ["" if name is None else name for name in frame.index.names]
             frame = frame.reset_index(names=index, allow_duplicates=True)
@@ -54,7 +57,10 @@ class Table:
         """Return a column's cells as text."""
         return as_text(self.columns[column])
 
-    def rows(self, keep: Mask) -> "Table":
+    def with_column(self, column: int, cells: Cells) -> "Table":
+        return replace(self, columns=[*self.columns[:column], cells, *self.columns[column + 1 :]])
+
+    def rows(self, keep: Flags) -> "Table":
         """Return the table with only some of its rows."""
         kept = np.flatnonzero(keep)
         is_run = len(kept) and kept[-1] - kept[0] < len(kept)  # A slice copies nothing.
@@ -66,6 +72,11 @@ class Table:
             lines=self.lines[keep],
             widths=None if self.widths is None else self.widths[keep],
         )
+
+    @property
+    def preamble(self) -> str:
+        """All that stands above the data, as lines of text."""
+        return "\n".join(map(" ".join, self.header))
 
     @cached_property
     def labels(self) -> list[list[str]]:
@@ -109,8 +120,18 @@ class Table:
     def place(self, row: int, column: int) -> str:
         """Say where a cell is and what it holds, to open a message."""
         cell = self.text(column)[int(row)].as_py()
-        line = f"{'line' if self.separator else 'row'} {self.lines[row]}"
-        return f"{self.source}, {line}, column '{self.title(column)}': {cell!r:.60}"
+        where = f"{self.source}, {self.where([self.lines[row]])}, column '{self.title(column)}'"
+        return f"{where}: {cell!r:.60}"
+
+    def where(self, lines: Collection[int] | Ints) -> str:
+        """Name some lines of a text file, or rows of any other table."""
+        word = "line" if self.separator else "row"
+        return f"{word}{'s' * (len(lines) > 1)} {listing(sorted(lines), quote='')}"
+
+    def refuse(self, column: int, bad: Flags, problem: str) -> None:
+        """Raise an error for the first ``bad`` cell, if there is one."""
+        if bad.any():
+            raise DataError(f"{self.place(int(bad.argmax()), column)} {problem}.")
 
     def check_widths(self, spare: int = 0) -> None:
         """Refuse a row with more numbers than the header has names: a number may be cut in two."""

@@ -9,6 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from fewstep.core.errors import DataError, LimitError, SettingError
 from fewstep.tables.cells import cell_text
 from fewstep.tables.grid import Grid, from_rows
+from fewstep.tables.table import listing
 
 MAX_SHEET_CELLS = 20_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
@@ -47,6 +48,6 @@ def _chosen(book: CalamineWorkbook, source: str, sheet: str | None) -> list[str]
         return [it.name for it in sheets if it.visible == SheetVisibleEnum.Visible]
     names = [it.name for it in sheets if it.name.strip().casefold() == sheet.strip().casefold()]
     if not names:
-        choices = ", ".join(f"'{it.name}'" for it in sheets)
+        choices = listing((it.name for it in sheets), 40)
         raise SettingError(f"{source} has no sheet '{sheet}'. Its sheets are {choices}.")
     return names[:1]

@@ -100,6 +100,7 @@ def test_a_code_that_the_file_declares(read, header):
         *(("Q [10⁻³ m³/s]", 1e-3), ("Q (x10^3 m3/s)", 1e3), ("Q (crore litres/day)", 1e4 / 86_400)),
         *((it, 1e6 * GALLON / 86_400) for it in ("Q (imperial mgd)", "q_uk_mgd", "Q (mgd, imp.)")),
         *(("Folsom_cfs", CFS), ("Imperial Dam (cfs)", CFS), ("Q (daily mean, m3/s)", 1)),
+        *(("Half Moon Bay cfs", CFS), ("French Quarter (cfs)", CFS), ("Min River (cfs)", CFS)),
         *(("Gauge 09380000 (cfs)", CFS), ("Mill Creek (cfs)", CFS), ("Q (cfs) (mean)", CFS)),
     ],
 )
@@ -125,6 +126,8 @@ def test_all_of_a_unit_counts(label, size):
             "Q ('000 m3/s)",
             "Q (mil m3/s)",
         ),
+        *("half m3/s", "Inflow half m3/s", "tenths of a m3/s", "½ m3/s", "Q (0.1 m3/s)"),
+        *("Q (centi m3/s)", "Q (m3/s, hundredths)", "Q (m3/s/2)", "Q (2x m3/s)"),
         *("Q (m3/s, lakhs)", "Q (miles de m3/s)", ("m3/s", "(thousands)")),
     ],
 )
@@ -177,6 +180,33 @@ def test_usgs_parameters(read, form):
     for code, unit in (("00065", "cfs"), ("00065", "ft"), ("62614", None), ("00010", "cfs")):
         with pytest.raises(DataError, match="not a flow"):
             parameter(code, unit)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("agency_cd\tsite_no\tdatetime\t51605_00060_00001", "USGS\t01\t%F\t{}"),
+        ("agency_cd,site_no,Date,X_00060_00002", "USGS,01,%F,{}"),
+        ("datetime,site_no,00060_Maximum", "%F,01,{}"),
+        ("time,parameter_code,statistic_id,value", "%F,00060,00002,{}"),
+        ("date,stat_cd,value", "%F,1,{}"),
+        ("date,Qmax (cfs)", "%F,{}"),
+        ("date,Daily minimum discharge", "%F,{}"),
+        ("date,peak_flow_cfs", "%F,{}"),
+    ],
+)
+def test_daily_extremes_are_no_mean_flows(read, header, row):
+    with pytest.raises(DataError, match=r"Volumes need .*mean"):
+        read(header, row, unit="cfs")
+
+
+def test_the_means_are_read_from_among_the_extremes(read):
+    header = "site_no,datetime,7_00060_00001,7_00060_00002,7_00060_00003"
+    np.testing.assert_allclose(read(header, "01,%F,90,1,{}", to="Mm3").volumes, MM3 * CFS)
+    long = "time,statistic_id,value", "%F,00001,90\n%F,00003,{}"
+    with pytest.raises(DataError, match="00003: pick those rows with --where"):
+        read(*long, unit="m3/s")
+    np.testing.assert_allclose(read(*long, unit="m3/s", where="statistic_id=00003").volumes, MM3)
 
 
 def test_a_usgs_parameter_that_only_the_preamble_explains(read):

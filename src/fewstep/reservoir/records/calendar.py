@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewstep.core.arrays import Floats, Ints
 from fewstep.reservoir.records.years import Years
-from fewstep.tables.cells import Floats, Ints, matches, sample
-from fewstep.tables.dates import TIME, Dates, Days, read_months, read_times
+from fewstep.tables.cells import last_filled, matches, sample
+from fewstep.tables.dates import Dates, Days, looks_like_times, read_months, read_times
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.table import Table, fold
 
@@ -53,8 +54,8 @@ def at_midnight(days: Days, notes: tuple[str, ...] = ()) -> Dates:
 def times_of_day(table: Table, among: list[int]) -> Floats:
     """Return the times of day, if they have a column of their own."""
     for at in among:
-        if matches(sample(table.columns[at]), rf"(?i){TIME}").mean() > 0.5:
-            return read_times(table.text(at))
+        if looks_like_times(table.columns[at]):
+            return np.nan_to_num(read_times(table.text(at)))
     hour, minute = (
         next((_whole(table, at) for at in named_like(table, name, among)), np.zeros(len(table)))
         for name in (_HOUR, "^minute$")
@@ -100,5 +101,4 @@ def days_of_year(table: Table, among: list[int]) -> tuple[int, Ints] | None:
 
 def carried_down(table: Table, column: int, years: Years) -> Years:
     """Give a blank cell the year above it, as where a year is written only once."""
-    written = np.where(matches(table.text(column), ""), 0, np.arange(len(table)))
-    return years._replace(labels=years.labels[np.maximum.accumulate(written)])
+    return years._replace(labels=years.labels[last_filled(matches(table.text(column), ""))])

@@ -69,8 +69,7 @@ def years_by_months(
         raise DataError(f"The header of {table.source} does not line up with its columns.")
     day = day_column(table, others(table, year[0], *columns))
     years = carried_down(table, *year) if day else year[1]
-    title = " ".join(cell for row in table.header for cell in row)
-    label = table.names[year[0]] if run and run.named else title
+    label = table.names[year[0]] if run and run.named else table.preamble
     starts, opening, notes = first_calendar_years(
         table, years, label, run.first if run else None, first_month
     )

@@ -6,12 +6,13 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 import pandas as pd
 
+from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import DataError, FewstepError, SettingError
 from fewstep.core.files import PathLike
 from fewstep.reservoir.records.layouts import find_layout
 from fewstep.reservoir.records.options import Options, check_options, parse_month
 from fewstep.reservoir.records.series import Readings
-from fewstep.reservoir.records.stated_units import settle_unit
+from fewstep.reservoir.records.stated_units import names_an_extreme, settle_unit
 from fewstep.reservoir.records.steps import (
     coarser_part,
     fill_gaps,
@@ -21,6 +22,7 @@ from fewstep.reservoir.records.steps import (
     step_dates,
 )
 from fewstep.reservoir.records.undated import UndatedError
+from fewstep.reservoir.records.usgs import refuse_other_statistics
 from fewstep.reservoir.records.values import (
     INFLOW_NAMES,
     STORAGE_NAMES,
@@ -29,7 +31,6 @@ from fewstep.reservoir.records.values import (
     select_rows,
 )
 from fewstep.reservoir.units import Unit, factor, monthly, parse_unit
-from fewstep.tables.cells import Floats, Mask
 from fewstep.tables.dates import Days
 from fewstep.tables.reading import read_table
 from fewstep.tables.table import Table
@@ -57,12 +58,6 @@ def open_record(source: Source, *, sheet: str | None = None) -> Table:
         return source
     if isinstance(source, pd.Series):
         return Table.from_frame(source.to_frame(source.name or "values"), "The series")
-    if isinstance(source, pd.DataFrame):
-        return Table.from_frame(source)
-    if not isinstance(source, str) and not hasattr(source, "__fspath__"):
-        raise SettingError(
-            f"A record is a file, a Series or a DataFrame, not a {type(source).__name__}."
-        )
     return read_table(source, sheet=sheet, suits=_is_dated, ragged=True, max_bytes=MAX_RECORD_BYTES)
 
 
@@ -86,6 +81,7 @@ def read_inflow(
     ([2505.6, 2678.4], ('Incomplete at the start or end, and left out: 1 month (2024-01).',))
     """
     readings, unit, to = _readings(source, unit, options, INFLOW_NAMES)
+    _refuse_extremes(readings.dated.table, readings.column, options)
     dates, values = readings.regular(options.get("duplicates"), add_up=unit.per is None)
     if unit.per == "month" and not is_monthly(dates):
         raise SettingError(f"{readings.dated.table.source} is daily, so its unit cannot be {unit}.")
@@ -138,8 +134,6 @@ def _readings(
     if start is not None and until is not None and start > until:
         raise SettingError(f"--from {start} is after --until {until}.")
     table = open_record(source, sheet=options.get("sheet"))
-    if not table:
-        raise DataError(f"{table.source} is empty.")
     if where := options.get("where"):
         table = select_rows(table, where)
     dated = find_layout(table, options)
@@ -159,13 +153,22 @@ def _readings(
     return readings, unit, to.total
 
 
-def _between_values(values: Floats) -> Mask:
+def _refuse_extremes(table: Table, column: int, options: Options) -> None:
+    """A day's highest or lowest flow says little about its volume."""
+    refuse_other_statistics(table, column)
+    if options.get("column") is None and names_an_extreme(table.names[column]):
+        raise DataError(
+            f"{table.source} has extremes in '{table.title(column)}'. Volumes need mean flows."
+        )
+
+
+def _between_values(values: Floats) -> Flags:
     """Return the steps from the first value to the last."""
     known = ~np.isnan(values)
     return (np.cumsum(known) > 0) & (np.cumsum(known[::-1])[::-1] > 0)
 
 
-def _chosen_months(readings: Readings, months: Days, whole: Mask, partial: bool = True) -> Mask:
+def _chosen_months(readings: Readings, months: Days, whole: Flags, partial: bool = True) -> Flags:
     """Return the months asked for, which must lie among the ``whole`` ones."""
     source = readings.dated.table.source
     if not whole.any():
@@ -185,7 +188,7 @@ def _chosen_months(readings: Readings, months: Days, whole: Mask, partial: bool 
 
 
 def _mended(
-    readings: Readings, dates: Days, values: Floats, used: Mask, options: Options
+    readings: Readings, dates: Days, values: Floats, used: Flags, options: Options
 ) -> Floats:
     """Deal with the negative values and the gaps among those ``used``, as the user chose."""
     zeroed = options.get("negatives") == "zero"

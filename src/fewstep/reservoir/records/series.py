@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.errors import DataError
 from fewstep.reservoir.records.calendar import OTHER_STEPS, STEPS_READ, Dated, named_like, others
 from fewstep.reservoir.records.steps import by_day, following, is_monthly, spans
-from fewstep.tables.cells import Floats, Ints, Mask
 from fewstep.tables.dates import Days, distinct
 from fewstep.tables.table import listing
 
@@ -33,22 +33,20 @@ class Readings:
         if (undated | np.isnan(self.values)).all():
             raise DataError(f"{table.source} has no numbers in '{table.title(self.column)}'.")
         if strays := {*table.lines[undated & ~np.isnan(self.values)].tolist(), *table.left_out}:
-            lines = listing(sorted(strays), quote="")
-            self.notes.append(
-                f"Numbers without a date, such as totals, were left out: line {lines}."
-            )
+            lines = table.where(strays)
+            self.notes.append(f"Numbers without a date, such as totals, were left out: {lines}.")
 
-    def wanted(self, dates: Days) -> Mask:
+    def wanted(self, dates: Days) -> Flags:
         """Return which of these dates lie within the months asked for."""
         months = dates.astype("M8[M]")
-        inside: Mask = ~np.isnat(months)
+        inside: Flags = ~np.isnat(months)
         if self.start is not None:
             inside &= months >= self.start
         if self.until is not None:
             inside &= months <= self.until
         return inside
 
-    def refuse(self, unreadable: Mask) -> None:
+    def refuse(self, unreadable: Flags) -> None:
         """Refuse a cell that has digits but is not a number: it is more than a gap."""
         if (rows := np.flatnonzero(unreadable & self.wanted(self.steps))).size:
             # Many such cells are a spelling, and to fill them would replace the record.

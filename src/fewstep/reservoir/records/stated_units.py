@@ -20,6 +20,12 @@ _FACTOR = re.compile(
 )
 _FACTOR_SIGN = re.compile(
     r"(?i)tens?|mill?\.?|miles|kilo|mega|[kmx×*千]|[10][0,.]+|10[3-9]|1?e[-+]?\d+"
+    r"|0[.,]\d+|/[2-9]|\d+[x×]|[x×*]\d+"
+)
+# These do so only right before it, or in its bracket: there is also a Half Moon Bay.
+_MULTIPLIER = re.compile(
+    r"(?i)(hal(f|ves)|quarter|double|triple|twice|dozen|myriad|trillion|(ten|hundred|thousand"
+    r"|million)th|milli|micro|centi|deci|de[ck]a|hecto|giga|tera|halbe?|demi|[¼-¾⅐-⅞])s?-?"
 )
 # Beside a unit, these leave it as it is.
 _PLAIN = re.compile(
@@ -31,6 +37,7 @@ _LEVEL = re.compile(
     r"(mean |daily |water |river |lake )*(stage|level|gau?ge (height|ht)|elev(ation)?|wasserstand"
     r"|nivel|niveau)( m| cm| ft| feet)?"
 )
+_EXTREME = re.compile(r"q?(max|min)(im(um|a|o))?|peak|highest|lowest")
 _PREAMBLE_UNIT = re.compile(r"(?im)(?:^\W*(?:units?(?: of meas\w+)?|einheit)\W+|\bCUNIT)([^|\n]+)")
 _MOST_WORDS = 6
 
@@ -57,7 +64,7 @@ def settle_unit(
     """
     labels = _labels(table, column) + parameter_labels(table, column)
     stated = _statements(labels, ("volume", "length"))
-    preamble = _PREAMBLE_UNIT.findall("\n".join(" ".join(row) for row in table.header))
+    preamble = _PREAMBLE_UNIT.findall(table.preamble)
     if alone and not stated and len(preamble) == 1:
         stated = _statements([preamble[0].strip()], ("volume", "length"))
     where = f"{table.source} gives '{table.title(column)}' in"
@@ -103,9 +110,21 @@ def _check_agreement(table: Table, where: str, stated: Statement, unit: Unit, st
 def _unclear(table: Table, stated: Statement) -> SettingError:
     return SettingError(
         f"{table.source} has '{stated.label:.80}', of which only {stated.unit} is understood. Give "
-        "all of its unit with --unit, any factor first, as a power of ten. A flow per area must be "
-        "multiplied by the area in the file."
+        "all of its unit with --unit, any factor first, as a power of ten. Any other factor, or "
+        "the area of a flow per area, must be multiplied out in the file."
     )
+
+
+def names_an_extreme(label: str) -> bool:
+    """Tell whether a label says no more than that it holds the highest or the lowest flow.
+
+    >>> [names_an_extreme(it) for it in ("Qmax", "Daily min. flow (cfs)", "Min River", "Q L/min")]
+    [True, True, False, False]
+    """
+    words = fold(re.sub(r"(?i)(/|\bper|(?<![^\W_])l)[ _]?min", " ", label)).split()
+    others = [it for it in words if not _EXTREME.fullmatch(it)]
+    is_plain = all(_PLAIN.fullmatch(it) or find_unit(it) or it == "s" for it in others)
+    return is_plain and len(others) < len(words)
 
 
 def stated_units(table: Table, column: int, dimensions: Collection[Dimension]) -> list[Unit]:
@@ -155,10 +174,12 @@ def _units_in(label: str) -> Iterator[Statement]:
             before, after = earlier + words[:start], words[stop:] + later
             # Within a bracket, all is unit. Outside, a name comes first.
             prefix = words[:start] if bracketed else _after_name(words[:start], words[start])
+            beside = words if bracketed else _nearest(words[:start])
+            is_multiplied = any(map(_MULTIPLIER.fullmatch, beside))
             if unit.dimension == "length":  # Many are ordinary words too, as "in" is.
                 if stop - start == len(words) and (bracketed or not before + after):
                     yield Statement(label, unit, "nothing")
-            elif _has_factor(before, after, prefix if bracketed else []):
+            elif is_multiplied or _has_factor(before, after, prefix if bracketed else []):
                 yield Statement(label, unit, "factor")
             elif not all(_PLAIN.fullmatch(fold(it)) for it in after):
                 if bracketed or not words[stop:] or "gal" in unit.amount:
@@ -169,12 +190,15 @@ def _units_in(label: str) -> Iterator[Statement]:
                 yield Statement(label, unit, "nothing")
 
 
+def _nearest(before: list[str]) -> list[str]:
+    return [it for it in before if fold(it) not in ("of", "de", "a", "an")][-1:]
+
+
 def _has_factor(before: list[str], after: list[str], in_bracket: list[str]) -> bool:
     """Tell whether the words around a unit multiply it, or divide it by an area."""
-    nearest = [it for it in before if fold(it) not in ("of", "de")][-1:]
     divisor = find_unit(re.sub(r"^(/|per |pro )", "", " ".join(after[:3])))
     return (
-        any(map(_FACTOR.fullmatch, nearest + after))
+        any(map(_FACTOR.fullmatch, _nearest(before) + after))
         or any(map(_FACTOR_SIGN.fullmatch, in_bracket + after[:1]))
         or bool(divisor and divisor.dimension == "area")
     )

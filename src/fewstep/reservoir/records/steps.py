@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from fewstep.core.arrays import Floats
 from fewstep.core.errors import DataError
 from fewstep.reservoir.records.calendar import STEPS_READ
-from fewstep.tables.cells import Floats
 from fewstep.tables.dates import Days, distinct
 from fewstep.tables.table import listing
 
@@ -60,9 +60,9 @@ def coarser_part(dates: Days) -> str:
     """Name the stretch in which a daily record goes by weeks or months, if it has one."""
     apart = np.diff(dates.view(int)) >= 5
     runs = np.flatnonzero(apart[2:] & apart[1:-1] & apart[:-2])
-    return (
-        f"{dates[runs[0]]} to {dates[runs[-1] + 3]}" if runs.size and not is_monthly(dates) else ""
-    )
+    if is_monthly(dates) or not runs.size:
+        return ""
+    return f"{dates[runs[0]]} to {dates[runs[-1] + 3]}"
 
 
 def by_day(

@@ -22,6 +22,7 @@ from fewstep.tables.dates import read_months
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.table import Table, fold
 
+_STEP = re.compile(rf"({OTHER_STEPS})( \w+){{0,2}}|day|doy|hour|day (no|of \w+)")
 _NOT_MONTHLY = r"\b(hourly|daily|weekly|ten day|10 day|annual|yearly)\b"
 
 
@@ -33,7 +34,7 @@ def undated(table: Table, first_month: np.datetime64 | None) -> Dated:
     """One row per month, from the month that the user gives, unless the table says otherwise."""
     _refuse_other_calendars(table)
     if first_month is None:
-        words = fold(" ".join(cell for row in table.header for cell in row))
+        words = fold(table.preamble)
         is_other = re.search(_NOT_MONTHLY, words) and "month" not in words
         advice = "" if is_other else " Only if it holds one value per month, give --first-month."
         raise UndatedError(
@@ -63,14 +64,11 @@ def _refuse_other_calendars(table: Table) -> None:
     source, every = table.source, others(table)
     if len(every) < 2:
         return
-    for at, label in ((column, it) for column in every for it in table.labels[column]):
-        is_step = re.fullmatch(
-            rf"({OTHER_STEPS})( \w+){{0,2}}|day|doy|hour|day (no|of \w+)", fold(label)
-        )
+    steps = [(at, it) for at in every for it in table.labels[at] if _STEP.fullmatch(fold(it))]
+    for at, label in steps:
+        cells = table.text(at)
         # Beside months, a season or a quarter repeats.
-        if is_step and 2 * pc.equal(table.text(at)[1:], table.text(at)[:-1]).true_count < len(
-            table
-        ):
+        if 2 * pc.equal(cells[1:], cells[:-1]).true_count < len(cells):
             raise UndatedError(
                 f"{source} counts its rows by '{label}', and has no dates that can be read. "
                 + STEPS_READ

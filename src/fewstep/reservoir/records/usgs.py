@@ -1,8 +1,9 @@
-"""What the parameter codes of the US Geological Survey say about a column."""
+"""What the parameter and statistic codes of the US Geological Survey say about a column."""
 
 import re
 
 from fewstep.core.errors import DataError
+from fewstep.reservoir.records.calendar import named_like, others
 from fewstep.tables.table import Table, fold
 
 _UNITS = {
@@ -17,25 +18,23 @@ _OTHER_THINGS = {
     **dict.fromkeys(["00010", "00011", "00020", "00021"], "a temperature"),
     **dict.fromkeys(["00095", "00300", "00400", "63680", "80154", "80155"], "water quality"),
 }
+_OTHER_STATISTICS = {
+    "maxima": "00001|00021|00022|max(imum)?",
+    "minima": "00002|00023|00024|min(imum)?",
+    "medians": "00008|median",
+}
 # 51605_00060_00003 is series, parameter and statistic. Libraries write X_00060_00003 or 00060_Mean.
-_NAME = re.compile(r"(?:\d+_(?=\d{5}_\d|(?!0000)\d{5}$)|X_\D*)?(\d{5})(?:_\w+)?")
+_NAME = re.compile(r"(?:\d+_(?=\d{5}_\d|(?!0000)\d{5}$)|X_\D*)?(\d{5})(?:_(\w+))?")
 _AMOUNT = re.compile(r"(?i)\b(cubic|acre|gallons?|inches|millimeters)\b")
 
 
 def parameter_labels(table: Table, column: int) -> list[str]:
     """Return what a column's parameter codes say of its unit. Refuse what is no amount of water."""
-    names = list(map(fold, table.names))
-    match = _NAME.fullmatch(table.names[column])
-    # Elsewhere, five digits are more likely a gauge's number.
-    codes = [match[1]] if match and ("site no" in names or match[1].startswith("000")) else []
-    for at, name in enumerate(names):
-        if name in ("parameter cd", "parameter code", "parm cd"):
-            codes += [it.zfill(5) for it in table.text(at).unique()[:20].to_pylist() if it]
-    preamble = "\n".join(" ".join(row) for row in table.header)
+    codes = _codes(table, column, 1, "parameter cd|parameter code|parm cd")
     labels = []
     for code in codes:
         pattern = rf"(?m)^#.*\s{re.escape(code)}\s+(?:\d{{5}}\s+)?(?:- )?([A-Za-z].*\S)"
-        described = next(iter(re.findall(pattern, preamble)), "")
+        described = next(iter(re.findall(pattern, table.preamble)), "")
         if code in _UNITS or _AMOUNT.search(described):
             labels.append(_UNITS.get(code) or re.sub(r"\s*\(\w+\)$", "", described))
         elif thing := _OTHER_THINGS.get(code, described):
@@ -44,3 +43,26 @@ def parameter_labels(table: Table, column: int) -> list[str]:
                 f"{thing:.80}, not a flow. Discharge is parameter 00060."
             )
     return labels
+
+
+def refuse_other_statistics(table: Table, column: int) -> None:
+    """Refuse a column that its statistic code marks as something other than a mean or a reading."""
+    codes = _codes(table, column, 2, "stat(istic)? (cd|code|id)")
+    for statistic, pattern in _OTHER_STATISTICS.items():
+        if any(re.fullmatch(pattern, code.lower()) for code in codes):
+            choose = ": pick those rows with --where" if len(set(codes)) > 1 else ""
+            raise DataError(
+                f"{table.source} gives daily {statistic} in '{table.title(column)}'. Volumes need "
+                f"the daily means, which are USGS statistic 00003{choose}."
+            )
+
+
+def _codes(table: Table, column: int, group: int, heading: str) -> list[str]:
+    """Return the code in this ``group`` of a column's name, and those under a ``heading``."""
+    match = _NAME.fullmatch(table.names[column])
+    # Elsewhere, five digits are more likely a gauge's number.
+    is_usgs = match and ("site no" in map(fold, table.names) or match[1].startswith("000"))
+    codes = [match[group]] if match and is_usgs and match[group] else []
+    for at in named_like(table, f"^({heading})$", others(table)):
+        codes += [it.zfill(5) for it in table.text(at).unique()[:20].to_pylist() if it]
+    return codes

@@ -5,13 +5,14 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
+from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import DataError, SettingError
 from fewstep.reservoir.records.calendar import OTHER_STEPS, STEPS_READ, Dated
 from fewstep.reservoir.records.missing import ABSURD, is_missing
 from fewstep.reservoir.records.options import Options
 from fewstep.reservoir.records.stated_units import written_after
 from fewstep.reservoir.units import Unit, find_unit
-from fewstep.tables.cells import FLAGGED_NUMBER, Cells, Floats, Mask, matches, sample
+from fewstep.tables.cells import FLAGGED_NUMBER, Cells, matches, sample
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.table import Table, fold, listing, without_unit
 
@@ -106,7 +107,7 @@ def _is_identifier(table: Table, column: int) -> bool:
     return bool((steps == 1).all() or ((steps == 0).all() and not any(table.names)))
 
 
-def read_values(table: Table, column: int, unit: Unit, options: Options) -> tuple[Floats, Mask]:
+def read_values(table: Table, column: int, unit: Unit, options: Options) -> tuple[Floats, Flags]:
     """Return a column's numbers, NaN where it has none, and the cells with unreadable digits."""
     units = [rf"\Q{it}\E" for it in written_after(table, column) if find_unit(it) == unit]
     values = parse_numbers(

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewstep.core.arrays import Ints
 from fewstep.core.errors import DataError, SettingError
-from fewstep.tables.cells import Ints, sample
+from fewstep.tables.cells import sample
 from fewstep.tables.dates import full_years
 from fewstep.tables.table import Table, fold
 
@@ -88,7 +89,7 @@ def first_calendar_years(
     ``opening`` is the month that the table puts first, and ``given`` the user's word on it.
     """
     first = int(years.labels[years.labels >= 0][0])
-    cells = [*(cell for row in table.header for cell in row), *(str(it[0]) for it in table.columns)]
+    cells = [table.preamble, *(str(it[0]) for it in table.columns)]
     if given is not None:
         year, month = divmod(int(given.astype(int)), 12)
         shift = year + 1970 - first

@@ -13,6 +13,9 @@ from fewstep.logs.log import Log
 from fewstep.logs.neighbours import thinned
 from fewstep.models.rollout import rollout
 
+Figure = Any
+"""A number, or an array with one for each candidate."""
+
 
 class Split(NamedTuple):
     """Some of a log's steps."""
@@ -27,12 +30,12 @@ class Split(NamedTuple):
 class Candidate(NamedTuple):
     """A policy, and what the split that it came from covers. Both functions take many states."""
 
-    policy: Any
-    """What its method needs in order to adopt it."""
     act: Callable[[Floats], Ints]
-    covers: Callable[[Floats, Ints], Flags]
-    copies: bool
+    covers: Callable[[Floats, Ints], Flags | bool] = lambda states, actions: True
+    copies: bool = True
     """Whether it just takes the log's usual action."""
+    policy: Any = None
+    """What its method needs in order to adopt it."""
 
 
 class OfflineMethod(Protocol):
@@ -65,12 +68,12 @@ class OfflineMethod(Protocol):
 class Score(NamedTuple):
     """Mean returns, under four views of the share of an episode that the log does not cover."""
 
-    modelled: float  # It earns what the model says.
-    likely: float  # It earns that, but no more than the logged behaviour did.
-    worst: float  # It earns the log's lowest rewards.
-    best: float  # It earns the log's highest rewards.
-    covered: float
-    error: float  # the standard error that comes of playing only so many episodes
+    modelled: Figure  # It earns what the model says.
+    likely: Figure  # It earns that, but no more than the logged behaviour did.
+    worst: Figure  # It earns the log's lowest rewards.
+    best: Figure  # It earns the log's highest rewards.
+    covered: Figure
+    error: Figure  # the standard error that comes of playing only so many episodes
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ LONGEST_HORIZON = 2000
 _WINDOW = 200
 
 
-class Yardstick(NamedTuple):
+class LoggedReturn(NamedTuple):
     horizon: int
     episodic: bool
     logged_return: float
     logged_error: float
 
 
-def yardstick(log: Log, horizon: int | None) -> Yardstick:
+def logged_return(log: Log, horizon: int | None) -> LoggedReturn:
     """Whole episodes if the log is mostly made of them, and otherwise a window of steps."""
     starts, lengths = log.episodes
     is_episodic = len(starts) >= 3 and lengths.sum() >= 0.3 * len(log)
@@ -26,12 +26,12 @@ def yardstick(log: Log, horizon: int | None) -> Yardstick:
         sums = np.append(0, np.cumsum(log.rewards))
         returns = sums[starts + np.minimum(lengths, horizon)] - sums[starts]
         error = returns.std(ddof=1) / np.sqrt(len(returns))
-        return Yardstick(horizon, True, float(returns.mean()), float(error))
+        return LoggedReturn(horizon, True, float(returns.mean()), float(error))
     horizon = min(horizon or _WINDOW, LONGEST_HORIZON)
     steps = ((1 - log.terminated.mean()) ** np.arange(horizon)).sum()
     rates = [part.mean() for part in np.array_split(log.rewards, min(10, len(log)))]
     error = steps * np.std(rates) / np.sqrt(max(len(rates) - 1, 1))
-    return Yardstick(horizon, False, float(steps * log.rewards.mean()), float(error))
+    return LoggedReturn(horizon, False, float(steps * log.rewards.mean()), float(error))
 
 
 def extremes(log: Log, horizon: int, tail: float) -> tuple[float, float]:

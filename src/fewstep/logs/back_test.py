@@ -6,21 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Floats
-from fewstep.logs.trials import Score
-from fewstep.logs.yardstick import Yardstick
+from fewstep.logs.returns import LoggedReturn
+from fewstep.logs.scoring import Score
 
 _TOLERATED = 0.1  # the share of the logged return that a back-test may miss by, beyond chance
 
 
 class BackTest(NamedTuple):
-    logged: Yardstick
+    logged: LoggedReturn
     played: Score
     possible: tuple[float, float]
     """The lowest and the highest return."""
 
     @property
     def miss(self) -> float:
-        return self.played.modelled - self.logged.logged_return
+        return float(self.played.modelled - self.logged.logged_return)
 
     @property
     def passes(self) -> bool:

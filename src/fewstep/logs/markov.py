@@ -1,4 +1,4 @@
-"""Checking that the observation is the whole state.
+"""Checking that the observation is the whole state, which is the Markov property.
 
 The estimate assumes that what happens next depends only on the observation and the action. Then
 nothing in earlier rows can predict the errors of a regression on those two. If something does,
@@ -76,7 +76,7 @@ class _Steps:
         return np.asarray(np.roll(values, lag, axis=0) * (self.ages >= lag)[:, None])
 
     def mean_before(self, values: Floats, lag: int, span: int) -> Floats:
-        return np.asarray(sum(self.before(values, lag + more) for more in range(span))) / span
+        return np.asarray(sum(self.before(values, lag + more) for more in range(span)) / span)
 
     def residuals(self, states: Floats, actions: Floats, targets: Floats) -> Floats:
         """What these states and actions leave unexplained, allowing for what they fit by chance."""
@@ -99,9 +99,7 @@ def _design(states: Floats, actions: Floats) -> Floats:
     crossed = actions[:, :, None] * features[:, None, : 1 + size + count // 8]
     both = np.hstack([actions, states])[:, :_SQUARED]  # Costs are often quadratic.
     left, right = np.triu_indices(both.shape[1])
-    return np.hstack(
-        [features, both[:, left] * both[:, right], crossed.reshape(len(states), crossed[0].size)]
-    )
+    return np.hstack([features, both[:, left] * both[:, right], crossed.reshape(len(states), -1)])
 
 
 def _persists(steps: _Steps, errors: Floats) -> bool:
@@ -119,7 +117,7 @@ def _confounding(steps: _Steps, errors: Floats, names: list[str]) -> Memory:
     """Whether the actions may vary because of something unseen, whose effect passes for theirs.
 
     Only the part of an action that earlier rows do not foretell, such as dither, is free of that
-    doubt. It must exist, and have the same effect as the rest (Hausman, 1978).
+    bias. It must exist, and have the same effect as the rest (Hausman, 1978).
     """
     later, size = steps.ages >= 2, steps.actions.shape[1]
     signals = np.hstack([steps.actions, steps.states])
@@ -165,12 +163,8 @@ def _explains(design: Floats, errors: Floats, of_errors: float, of_whole: float)
     explained = _fitted(design, errors)
     # Where the errors are heavy-tailed, the fit rests on few rows and chance explains more.
     squares = np.square(explained)
-    count = design.shape[1]
-    by_chance = (
-        (np.sqrt(count) + _CHANCE) ** 2
-        * (squares @ np.square(errors - explained))
-        / (squares.sum() + 1e-30)
-    )
+    noise = squares @ np.square(errors - explained) / (squares.sum() + 1e-30)
+    by_chance = (np.sqrt(design.shape[1]) + _CHANCE) ** 2 * noise
     least = max(of_errors * np.square(errors).sum(), of_whole * len(errors), by_chance)
     return bool(squares.sum() > least)
 
