@@ -1,5 +1,6 @@
 """``fewstep fit``"""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,7 +69,10 @@ def fit(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a policy from a log of transitions, and estimate how good it is."""
+    options = dict(locals())
+
     from fewstep.core.files import check_writable
+    from fewstep.logs.reading import Reading
     from fewstep.training.progress import compiling_announced
     from fewstep.training.saving.archive import RUN_FILE
 
@@ -84,23 +88,7 @@ def fit(
             action_space=action_space,
             horizon=horizon,
             seed=seed,
-            observation=observation or None,
-            action=action or None,
-            reward=reward,
-            cost=cost,
-            next_observation=next_observation or None,
-            terminated=terminated,
-            truncated=truncated,
-            done=done,
-            episode=episode,
-            time=time,
-            time_limit=time_limit,
-            reward_on_next_row=reward_on_next_row,
-            skip_blanks=skip_blanks,
-            keep_outliers=keep_outliers,
-            sheet=sheet,
-            decimal=decimal,
-            date_order=date_order,
+            **{key.name: options[key.name] for key in fields(Reading)},
         )
     if out is not None:
         run.save(out)

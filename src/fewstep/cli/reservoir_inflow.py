@@ -47,28 +47,14 @@ def inflow(
     first_month: FirstMonth = None,
 ) -> None:
     """Print an inflow record as CSV, one volume per month. Notes go to standard error."""
+    options = dict(locals())
+
     import pandas as pd
 
-    from fewstep.reservoir.records import read_inflow
+    from fewstep.reservoir.records import Options, read_inflow
     from fewstep.tables.writing import csv_text
 
-    record = read_inflow(
-        file,
-        unit,
-        to=to,
-        column=column,
-        sheet=sheet,
-        where=where,
-        start=start,
-        until=until,
-        fill=fill,
-        missing=missing,
-        negatives=negatives,
-        duplicates=duplicates,
-        date_order=date_order,
-        decimal=decimal,
-        first_month=first_month,
-    )
+    record = read_inflow(file, unit, **{name: options[name] for name in Options.__annotations__})
     months = record.volumes.index
     dates = [f"{month.year:04}-{month.month:02}-01" for month in months]
     # Twelve digits hide the rounding of a conversion and keep all that a gauge can tell.

@@ -87,9 +87,9 @@ def study(
         return {name: options[name] for name in names if name in options}
 
     settings = given("test_from", "inflow_known", "learner", "rule", "seed")
-    settings["inflow"] = given("unit", *Options.__annotations__) | (
-        {"file": inflow} if inflow else {}
-    )
+    settings["inflow"] = given("unit", *Options.__annotations__)
+    if inflow is not None:
+        settings["inflow"]["file"] = inflow
     settings["dam"] = given("capacity", "demand", "use_spill")
     if demand is not None and demand.count(",") > 2:
         settings["dam"]["demand"] = split_quantities(demand)

@@ -63,9 +63,8 @@ class Process(NamedTuple):
         """The expected sum of ``reward`` until the chain leaves ``inside``, which it must."""
         total = np.zeros(len(inside))
         if inside.any():
-            total[inside] = chain_values(
-                chain_of(self.moves[inside][:, inside], reward[inside]), 1.0
-            )
+            chain = chain_of(self.moves[inside][:, inside], reward[inside])
+            total[inside] = chain_values(chain, 1.0)
         return total
 
     def _gains_within(self, label: Ints) -> Floats:

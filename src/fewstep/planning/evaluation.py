@@ -44,11 +44,10 @@ def policy_value(
         horizon = len(chances) if steps is None else horizon
         if horizon is None or horizon > len(chances):
             raise SettingError(f"The policy covers {len(chances):,} steps, not {steps:,}.")
+    if horizon is not None:
         values, later = returns_over(problem, chances, gamma, horizon)
-    elif horizon is None:
-        values = later = Process.under(chances, problem).returns(gamma)
     else:
-        values, later = returns_over(problem, chances, gamma, horizon)
+        values = later = Process.under(np.asarray(chances), problem).returns(gamma)
     for state in np.flatnonzero(np.isnan(values))[:1]:
         raise ConvergenceError(
             f"From state {state} the policy earns and pays for ever, so its return has no limit. "

@@ -41,11 +41,10 @@ class Findings:
     def summary(self) -> dict[str, Any]:
         """Return the findings as plain JSON values, with None for whatever is undefined."""
         dates, start, tuned = self.inputs.dates, self.inputs.start, self.training.tuned
-        learner = (
-            {key: value if math.isfinite(value) else None for key, value in asdict(tuned).items()}
-            if self.study.learner.name == "replay"
-            else {}
-        )
+        learner = self.study.learner.by_key()
+        if self.study.learner.name == "replay":
+            learner |= {key: it if math.isfinite(it) else None for key, it in asdict(tuned).items()}
+        droughts = self.droughts.astype({"first": str, "last": str})
         return {
             "format": 1,
             "name": self.study.name,
@@ -53,14 +52,12 @@ class Findings:
             "inflow_known": self.study.inflow_known,
             "training": {"from": str(dates[0]), "until": str(dates[start - 1])},
             "test": {"from": str(dates[start]), "until": str(dates[-1])},
-            "learner": self.study.learner.by_key() | learner,
+            "learner": learner,
             "rule": self.rule.method,
             "verdict": asdict(self.verdict),
             "methods": _plain(self.methods).to_dict("index"),
             "comparisons": _plain(self.comparisons).to_dict("index"),
-            "droughts": _plain(self.droughts.astype({"first": str, "last": str})).to_dict(
-                "records"
-            ),
+            "droughts": _plain(droughts).to_dict("records"),
             "stress": _plain(self.stress).to_dict("records"),
             "firm_yield": self.firm_yield,
             "notes": list(self.inputs.notes),

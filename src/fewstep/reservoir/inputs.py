@@ -13,10 +13,7 @@ from fewstep.core.limits import refuse_past
 from fewstep.reservoir.physics import Months
 from fewstep.reservoir.records import Record, open_record, read_inflow, read_storage
 from fewstep.reservoir.records.steps import spans
-from fewstep.reservoir.seasons import (
-    SEASONS,
-    periods_of,
-)
+from fewstep.reservoir.seasons import SEASONS, periods_of
 from fewstep.reservoir.simulator import part_of
 from fewstep.reservoir.study_settings import Source, StudySettings
 from fewstep.reservoir.units import factor, parse_unit

@@ -79,13 +79,10 @@ class OperatingRule:
             axes = *self.context.axes(month, self.inflow_known), self.storages
             recent, latest, storage = (axis.ravel() for axis in np.meshgrid(*axes, indexing="ij"))
             least, inflow = releases.ravel(), self.forecasts[month].repeat(len(self.storages))
-            columns = {"month": month + 1, "storage": storage, latest_name: latest}
             used = self._with_spill(month, storage, inflow, least)
-            frames.append(
-                pd.DataFrame(columns).assign(
-                    recent_inflow=recent, release=used, least_release=least
-                )
-            )
+            state = {"storage": storage, latest_name: latest, "recent_inflow": recent}
+            answers = {"release": used, "least_release": least}
+            frames.append(pd.DataFrame({"month": month + 1, **state, **answers}))
         table = pd.concat(frames)
         # Seven digits of the capacity are finer than any gauge.
         table = table.round(7 - int(np.ceil(np.log10(self.works.capacity))))
@@ -144,7 +141,7 @@ class OperatingRule:
         if coming is None and not self.inflow_known:
             notes += self._spill_to_come(m, stored, latest, recent)
         if recent_inflow is None and len(past) == 1:
-            notes += self._doubt(m, stored, latest, recent, coming)
+            notes += self._sensitivity(m, stored, latest, recent, coming)
         notes += self._cautions(m, stored, latest, least)
         rate = "cfs" if self.unit in _US_VOLUMES else "m3/s"
         return Advice(
@@ -209,12 +206,10 @@ class OperatingRule:
         """Return the decision, and the release that the study's simulator would make of it."""
         decision = float(self._decisions(month, storage, latest, recent)[0])
         coming = self._forecast(month, latest, recent) if inflow is None else inflow
-        made = float(
-            self.works.operate(month, storage, coming, self.evaporation[month], decision)[1]
-        )
+        made = self.works.operate(month, storage, coming, self.evaporation[month], decision)[1]
         if self.inflow_known or inflow is not None:
-            return min(decision, made), made
-        return decision, max(decision, made)
+            return min(decision, float(made)), float(made)
+        return decision, max(decision, float(made))
 
     def _spill_to_come(
         self, month: int, storage: float, latest: float, recent: float
@@ -228,7 +223,7 @@ class OperatingRule:
                 "settle it with --inflow."
             )
 
-    def _doubt(
+    def _sensitivity(
         self, month: int, storage: float, latest: float, assumed: float, inflow: float | None
     ) -> Iterator[str]:
         """Say how much it matters that the recent mean inflow was assumed."""

@@ -69,11 +69,7 @@ def run_study(study: StudySettings) -> Findings:
     verdict = _verdict(case, study.rule)
     written = verdict.recommended if study.rule == "recommended" else study.rule
     as_table = partial(
-        tabulate,
-        method=written,
-        recommended=verdict.recommended,
-        unit=inputs.unit,
-        gauge=levels,
+        tabulate, method=written, recommended=verdict.recommended, unit=inputs.unit, gauge=levels
     )
     return Findings(
         study=study,
@@ -113,11 +109,10 @@ def _methods(runs: Runs, inputs: Inputs, training: Training, sdp: Rule) -> pd.Da
     assert isinstance(sdp, Tabulated)
     test, works = inputs.test, training.simulator.works
     recent = training.context.after(inputs.months.inflow, training.first_month)
+    next_month = inputs.dates[-1].month % SEASONS
 
     def value(storage: float) -> float:
-        return sdp.policy.value(
-            inputs.dates[-1].month % SEASONS, [storage], test.inflow[-1], recent
-        )
+        return sdp.policy.value(next_month, [storage], test.inflow[-1], recent)
 
     rows = {
         name: {
@@ -135,21 +130,11 @@ def _methods(runs: Runs, inputs: Inputs, training: Training, sdp: Rule) -> pd.Da
 
 def _trajectories(runs: Runs, inputs: Inputs, demand: Floats) -> pd.DataFrame:
     test, dates = inputs.test, inputs.dates[inputs.start :]
-    frames = [
-        pd.DataFrame(
-            {
-                "date": dates,
-                "method": name,
-                "inflow": test.inflow,
-                **run,
-                "demand": demand[test.period],
-            }
-        )
-        for name, run in runs.items()
-    ]
+    given = {"date": dates, "inflow": test.inflow, "demand": demand[test.period]}
+    frames = [pd.DataFrame({"method": name, **given, **run}) for name, run in runs.items()]
     first = ["date", "method", "inflow", "storage", "release", "spill"]
     table = pd.concat(frames, ignore_index=True)
-    return table[[*first, *table.columns.drop(first)]]
+    return table[[*first, *table.columns.drop([*first, "demand"]), "demand"]]
 
 
 def _droughts(runs: Runs, inputs: Inputs, training: Training) -> pd.DataFrame:

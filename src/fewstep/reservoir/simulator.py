@@ -112,10 +112,8 @@ class Simulator:
         """Stretch February's releases in leap years, as far as its demand stretches."""
         sizes = self.works.demand if self.works.demand[FEBRUARY] else DAYS
         stretch = sizes[LEAP_FEBRUARY] / sizes[FEBRUARY]
-        return Curves(
-            curves.storages,
-            curves.releases * np.where(periods == LEAP_FEBRUARY, stretch, 1)[:, None],
-        )
+        stretches = np.where(periods == LEAP_FEBRUARY, stretch, 1)
+        return Curves(curves.storages, curves.releases * stretches[:, None])
 
     def run(self, months: Months, curves: Curves, storage: float) -> dict[str, Floats]:
         """Operate the dam through ``months``. ``storage`` in the result is at a month's start."""
@@ -124,7 +122,5 @@ class Simulator:
             raise ValueError("There must be one curve for each month.")
         table = np.empty((len(releases), len(OUTCOMES)))
         operate_through(self.works, months, storages, releases, float(storage), table)
-        return {
-            "storage": np.append(storage, table[:-1, 0]),
-            **dict(zip(OUTCOMES, table.T, strict=True)),
-        }
+        outcomes = dict(zip(OUTCOMES, table.T, strict=True))
+        return {"storage": np.append(storage, table[:-1, 0]), **outcomes}

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 
 Dimension = Literal["volume", "length", "area", "power", "energy"]
@@ -163,10 +164,8 @@ def find_unit(text: str) -> Unit | None:
         unit = find_unit(_IMPERIAL.sub("", text))
         if unit is None or not re.search(r"(^| |M)gal", unit.amount):
             return None
-        return _times(
-            replace(_AMOUNTS["impgal"], per=unit.per),
-            round(math.log10(unit.size / _AMOUNTS["gal"].size)),
-        )
+        power = round(math.log10(unit.size / _AMOUNTS["gal"].size))
+        return _times(replace(_AMOUNTS["impgal"], per=unit.per), power)
     key = _key(text)
     rate = _RATES.get(key.removesuffix("s"), _RATES.get(key))
     if scale := _FACTOR.fullmatch(rate or text):
@@ -221,9 +220,7 @@ def factor(unit: str | Unit, to: str | Unit) -> float:
     raise SettingError(f"A value in {source} cannot be given in {target}.")
 
 
-def monthly(
-    values: ArrayLike, unit: str | Unit, to: str | Unit, days: ArrayLike
-) -> NDArray[np.float64]:
+def monthly(values: ArrayLike, unit: str | Unit, to: str | Unit, days: ArrayLike) -> Floats:
     """Return the amounts, in ``to``, that ``values`` come to in months of so many ``days``.
 
     A plain amount is a month's amount, and a month is a twelfth of a year.
@@ -250,7 +247,7 @@ class Quantity:
         """Return the value in another unit."""
         return self.value * factor(self.unit, unit)
 
-    def monthly(self, to: str | Unit, days: ArrayLike) -> NDArray[np.float64]:
+    def monthly(self, to: str | Unit, days: ArrayLike) -> Floats:
         """Return the amounts, in ``to``, that this comes to in months of so many ``days``."""
         return monthly(self.value, self.unit, to, days)
 

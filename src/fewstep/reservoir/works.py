@@ -22,9 +22,8 @@ def by_period(amounts: Amounts | None, unit: str) -> Floats:
     """Return one value or twelve as the amount in each period."""
     if amounts is None:
         return np.zeros(len(DAYS))
-    return np.asarray(
-        amounts.over(unit, DAYS)[np.arange(len(DAYS)), SEASON_OF_PERIOD % len(amounts)]
-    )
+    table = amounts.over(unit, DAYS)
+    return np.asarray(table[np.arange(len(DAYS)), SEASON_OF_PERIOD % len(amounts)])
 
 
 def build_works(dam: Dam, objective: Objective, unit: str, evaporation_is_depth: bool) -> Works:

@@ -72,15 +72,7 @@ def stress_tests(
         demand = training.simulator.works.demand[series.period[first:]]
         for method, rule in rules.items():
             run = training.operate(rule, series, first, initial)
-            yearly = {
-                f"{key}_per_year": SEASONS * run[key].mean() for key in ("penalty", "energy_gwh")
-            }
-            rows.append(
-                {
-                    "scenario": scenario,
-                    "method": method,
-                    **yearly,
-                    **supply_indices(run["deficit"], demand),
-                }
-            )
+            row = {"scenario": scenario, "method": method}
+            row |= {f"{it}_per_year": SEASONS * run[it].mean() for it in ("penalty", "energy_gwh")}
+            rows.append(row | supply_indices(run["deficit"], demand))
     return pd.DataFrame(rows)

@@ -104,14 +104,8 @@ def rule_curves(results: Findings) -> Figure:
                 curve = rule.curve(month, storages, *rule.typical_inflows(month, share))
                 axes.plot(storages, curve, color=colour, label=f"Inflow {name}")
             if rule.works.demand.any():
-                axes.axhline(
-                    rule.works.demand[month],
-                    color=_GREY,
-                    linestyle="--",
-                    linewidth=0.9,
-                    label="Demand",
-                    zorder=1,
-                )
+                demand = rule.works.demand[month]
+                axes.axhline(demand, color=_GREY, ls="--", linewidth=0.9, label="Demand", zorder=1)
             axes.set_title(calendar.month_name[month + 1])
         axes.set_ylim(bottom=0)
         figure.supxlabel(f"Storage as the month starts ({rule.unit})", fontsize=9)
@@ -121,12 +115,8 @@ def rule_curves(results: Findings) -> Figure:
 
 
 def storage_yield(results: Findings) -> Figure:
-    unit, works, table = (
-        results.inputs.unit,
-        results.training.simulator.works,
-        results.storage_yield,
-    )
-    active = works.capacity - works.dead
+    unit, works = results.inputs.unit, results.training.simulator.works
+    table, active = results.storage_yield, works.capacity - works.dead
     with drawing(height=3) as figure:
         axes = figure.subplots()
         axes.plot(
@@ -135,12 +125,8 @@ def storage_yield(results: Findings) -> Figure:
         axes.plot(active, results.firm_yield, "o", color=_GREEN, label="This dam's firm yield")
         if works.demand.any():
             axes.plot(active, works.demand[:SEASONS].sum(), "x", color=_RED, label="Its demand")
-        axes.set(
-            xlim=(0, 3 * active),
-            ylim=(0, None),
-            xlabel=f"Active storage ({unit})",
-            ylabel=f"{unit} a year",
-        )
+        axes.set(xlim=(0, 3 * active), xlabel=f"Active storage ({unit})")
+        axes.set(ylim=(0, None), ylabel=f"{unit} a year")
         _one_legend(figure, axes)
     return figure
 

@@ -59,12 +59,7 @@ def headline(results: Findings) -> pd.DataFrame:
 
 
 def indices(results: Findings) -> pd.DataFrame:
-    reliabilities = (
-        "time_reliability",
-        "near_reliability",
-        "annual_reliability",
-        "volume_reliability",
-    )
+    reliabilities = (f"{kind}_reliability" for kind in ("time", "near", "annual", "volume"))
     return readable(results.methods, *reliabilities, "resilience", "vulnerability", "severe_months")
 
 

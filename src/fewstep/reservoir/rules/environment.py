@@ -119,12 +119,9 @@ class _Dynamics(NamedTuple):
     def outcome(self, state: int, action: int, drawn: float) -> tuple[int, float, bool]:
         group, place = divmod(state, len(self.storages))
         month, step = group // CLASSES, int(drawn)
+        release = self.releases[month, action]
         outcome = self.works.operate(
-            month,
-            self.storages[place],
-            self.inflows[step],
-            self.evaporation[month],
-            self.releases[month, action],
+            month, self.storages[place], self.inflows[step], self.evaporation[month], release
         )
         place = int(interpolate(outcome[0], self.storages, self.places) + (drawn - step))
         return self.next_groups[step] * len(self.storages) + place, -outcome[-1], False

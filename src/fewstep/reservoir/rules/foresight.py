@@ -1,11 +1,12 @@
 """The least penalty that an operator could reach who knew every future inflow."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from fewstep.core.arrays import Floats
-from fewstep.core.jit import jitable, kernel
+from fewstep.core.jit import kernel, part
 from fewstep.reservoir.physics import Months, Works, interpolate
 from fewstep.reservoir.simulator import Curves, Simulator
 
@@ -14,20 +15,38 @@ _RELEASES = 15
 _HALVINGS = 7
 
 
-@jitable
-def _cost(
-    works: Works,
-    months: Months,
-    t: int,
-    storage: float,
-    release: float,
-    grid: Floats,
-    ahead: Floats,
-) -> tuple[float, float]:
-    outcome = works.operate(
-        months.period[t], storage, months.inflow[t], months.evaporation[t], release
-    )
-    return outcome[-1] + interpolate(outcome[0], grid, ahead), outcome[0]
+@part
+class _Backup(NamedTuple):
+    """One month, with the costs that lie ``ahead`` of each storage on the ``grid``."""
+
+    works: Works
+    period: int
+    inflow: float
+    evaporation: float
+    grid: Floats
+    ahead: Floats
+
+    def cost(self, storage: float, release: float) -> tuple[float, float]:
+        """Return the cost from here on, and the next storage."""
+        outcome = self.works.operate(self.period, storage, self.inflow, self.evaporation, release)
+        return outcome[-1] + interpolate(outcome[0], self.grid, self.ahead), outcome[0]
+
+    def best(self, storage: float, releases: Floats) -> tuple[float, float]:
+        """Scan the ``releases``, then close in on the best. Return its cost, and it."""
+        least, at = np.inf, 0
+        for place in range(len(releases)):
+            cost = self.cost(storage, releases[place])[0]
+            if cost < least:
+                least, at = cost, place
+        below, above = releases[max(at - 1, 0)], releases[min(at + 1, len(releases) - 1)]
+        chosen, step = releases[at], max(releases[at] - below, above - releases[at])
+        for _ in range(_HALVINGS):
+            step /= 2
+            for release in (chosen - step, chosen + step):
+                cost = self.cost(storage, release)[0]
+                if cost < least:
+                    least, chosen = cost, release
+        return least, chosen
 
 
 @kernel
@@ -41,40 +60,15 @@ def _plan(
     plan: Floats,
 ) -> None:
     """Fill the costs to go backwards, then follow them forwards from ``storage``."""
+    period, inflow, evaporation = months
     for t in range(len(plan) - 1, -1, -1):
+        month = _Backup(works, period[t], inflow[t], evaporation[t], grid, to_go[t + 1])
         for node in range(len(grid)):
-            to_go[t, node] = _best(works, months, t, grid[node], choices, grid, to_go[t + 1])[0]
+            to_go[t, node] = month.best(grid[node], choices[period[t]])[0]
     for t in range(len(plan)):
-        plan[t] = _best(works, months, t, storage, choices, grid, to_go[t + 1])[1]
-        storage = _cost(works, months, t, storage, plan[t], grid, to_go[t + 1])[1]
-
-
-@jitable
-def _best(
-    works: Works,
-    months: Months,
-    t: int,
-    storage: float,
-    choices: Floats,
-    grid: Floats,
-    ahead: Floats,
-) -> tuple[float, float]:
-    """Scan the month's releases, then close in on the best. Return its cost, and it."""
-    releases = choices[months.period[t]]
-    least, chosen, step = np.inf, 0.0, 0.0
-    for place in range(len(releases)):
-        cost = _cost(works, months, t, storage, releases[place], grid, ahead)[0]
-        if cost < least:
-            least, chosen = cost, releases[place]
-            below, above = releases[max(place - 1, 0)], releases[min(place + 1, len(releases) - 1)]
-            step = max(chosen - below, above - chosen)
-    for _ in range(_HALVINGS):
-        step /= 2
-        for release in (chosen - step, chosen + step):
-            cost = _cost(works, months, t, storage, release, grid, ahead)[0]
-            if cost < least:
-                least, chosen = cost, release
-    return least, chosen
+        month = _Backup(works, period[t], inflow[t], evaporation[t], grid, to_go[t + 1])
+        plan[t] = month.best(storage, choices[period[t]])[1]
+        storage = month.cost(storage, plan[t])[1]
 
 
 def foresight(
