@@ -63,10 +63,11 @@ def train(
 ) -> None:
     """Train an agent, and on a simulator score its greedy policy on fresh episodes."""
     from fewstep.tables.text import read_text
-    from fewstep.training.saving.archive import RUN_FILE
 
     out, log = (path and as_path(path) for path in (out, log))
     if out is not None:
+        from fewstep.training.saving.archive import RUN_FILE
+
         check_writable(out, RUN_FILE)
     if out and log and out.resolve() == log.resolve():
         raise fs.SettingError("--out and --log need different files.")

@@ -28,13 +28,15 @@ from fewstep.training.loop.stepper import Stepper
 from fewstep.training.loop.stopping import Stops, train_until
 from fewstep.training.loop.trainee import EPISODE_COLUMNS
 from fewstep.training.progress import progress_bar
-from fewstep.training.saving.runs import Saved, save_run
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from fewstep.training.saving.runs import Saved
+
 DEFAULT_STEPS = 10_000
+_NOTHING = nullcontext(lambda: None)
 
 
 class Run:
@@ -65,7 +67,7 @@ class Run:
         self._saved: Saved | None = None
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> Self:
+    def from_saved(cls, saved: "Saved") -> Self:
         run = cls.__new__(cls)
         run.seed, run.world = saved.seed, saved.world
         run._adopt(saved.session)
@@ -172,11 +174,11 @@ class Run:
         )
         self.session.check_sound()
         driver = self._driver = self._driver or self._new_driver()
-        shown = progress_bar(self.session, stops) if progress else nullcontext(lambda: None)
+        shown = progress_bar(self.session, stops) if progress else _NOTHING
         # Setting the handlers takes longer than a few hundred compiled steps, and saves little.
         brief = isinstance(driver, CompiledDriver) and stops.steps <= DEFAULT_STEPS
         try:
-            with nullcontext() if brief else signals_raised(), shown as report:
+            with _NOTHING if brief else signals_raised(), shown as report:
                 self.stopped_by = train_until(self.session, driver, stops, report)
         except BaseException as error:
             asked = isinstance(error, KeyboardInterrupt | Terminated)
@@ -231,8 +233,8 @@ class Run:
         count = whole("episodes", episodes, most=10**8)
         rng = seeded(self.seed if seed is None else whole("seed", seed, least=0), EVALUATION_STREAM)
         limit = None if max_steps is None else whole("max_steps", max_steps)
-        if env is None and isinstance(self.env, Environment):
-            self._tester = self._tester or scoring.CompiledTester(self.session, self.env)
+        if env is None and isinstance(own := self.world.env, Environment):
+            self._tester = self._tester or scoring.CompiledTester(self.session, own)
             return self._tester.evaluate(count, limit, rng)
         with self.world.testbed(env, self.session.spaces, self.session.origin) as testbed:
             if testbed.disturbs:
@@ -256,6 +258,8 @@ class Run:
 
     def save(self, path: PathLike) -> None:
         """Write the whole run to one file, atomically."""
+        from fewstep.training.saving.runs import save_run
+
         self.session.check_sound()
         if self._saved is not None and self._saved.missing:
             self._saved.copy_to(path)

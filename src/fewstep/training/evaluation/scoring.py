@@ -69,17 +69,14 @@ class CompiledTester:
     """Plays a run's greedy policy in its compiled environment."""
 
     def __init__(self, session: Session, env: Environment) -> None:
-        self._session, self._dynamics, self._limit = session, env.dynamics, env.max_steps
-        self._play, self._scores, self._pace = (
-            Entry(play_steps),
-            np.zeros(session.task.actions),
-            Pace(),
-        )
+        self._session, self._dynamics = session, env.dynamics
+        self._scores, self._pace = np.zeros(session.task.actions), Pace()
+        self._play, self._limit = Entry(play_steps), int(env.max_steps or NEVER)
         self._all_chance_seen = type(env) in KNOWN_SETTINGS.values()  # A user's may draw its own.
 
     def evaluate(self, episodes: int, max_steps: int | None, rng: Rng) -> Evaluation:
-        limits = [int(limit) for limit in (max_steps, self._limit) if limit]
-        max_steps = min(limits, default=LONGEST_UNLIMITED)
+        limit = min(max_steps or NEVER, self._limit)
+        max_steps = LONGEST_UNLIMITED if limit == NEVER else limit
         session, results = self._session, np.zeros((episodes, 4))
         gamma, learner = float(session.agent.gamma), session.trainee.learner
         first_draw = rng.draws() if self._all_chance_seen else -1
@@ -92,7 +89,7 @@ class CompiledTester:
                 self._pace.adjust(steps, time.perf_counter() - started)
                 raise_if_interrupted()
         lengths = results[:, LENGTH].astype(np.int64)
-        cut_off = 0 if limits else int(np.count_nonzero(lengths == max_steps))
+        cut_off = lengths.tolist().count(max_steps) if limit == NEVER else 0
         return Evaluation(results[:, RETURN], lengths, results[:, DISCOUNTED], cut_off)
 
 

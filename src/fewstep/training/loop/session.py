@@ -48,7 +48,7 @@ class Session:
         self.state: State = self.task.observations.example
         self.action: Action = NO_ACTION
         """The action chosen for ``state``, or ``NO_ACTION`` between episodes."""
-        self.abandoned, self.disturbed = 0, False
+        self._abandoned, self.disturbed = 0, False
         """How many episodes an evaluation has cut short, and whether the latest is one."""
         self.failure: FewstepError | None = None
         """Why nothing that was learned can be trusted any more, if so."""
@@ -64,6 +64,11 @@ class Session:
     @property
     def episode_count(self) -> int:
         return self._collected + self.trainee.tally.counts.item(FINISHED)
+
+    @property
+    def episodes_over(self) -> int:
+        """Those that finished, and those that an evaluation cut short."""
+        return self._collected + self.trainee.tally.counts.item(FINISHED) + self._abandoned
 
     def episodes(self, last: int | None = None) -> Floats:
         """A row of ``EPISODE_COLUMNS`` for each finished episode, or for the ``last`` few."""
@@ -81,7 +86,7 @@ class Session:
     def abandon_episode(self) -> None:
         """Something else is about to move the plant, so no step may start from ``state``."""
         if self.action != NO_ACTION:
-            self.action, self.abandoned, self.disturbed = NO_ACTION, self.abandoned + 1, True
+            self.action, self._abandoned, self.disturbed = NO_ACTION, self._abandoned + 1, True
 
     def begin_with(self, origin: Origin) -> None:
         self.origin, self.observations.names = origin, list(origin.observation)

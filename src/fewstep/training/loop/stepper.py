@@ -53,7 +53,8 @@ class Stepper:
         if self._watch.remaining:
             self._watch.see(successor)
         try:
-            reward, terminated, truncated = float(reward), bool(terminated), bool(truncated)
+            if not (type(reward) is float and terminated is truncated is False):
+                reward, terminated, truncated = float(reward), bool(terminated), bool(truncated)
         except (TypeError, ValueError):
             raise TaskError(
                 f"A step needs one number as its reward and two flags, not {reward!r}, "

@@ -22,7 +22,7 @@ class Stops(NamedTuple):
 
 def train_until(session: Session, driver: Driver, stops: Stops, report: Callable[[], None]) -> str:
     """Return which of the stops came first."""
-    first_step, first_episode = session.steps, _episodes_over(session)
+    first_step, first_episode = session.steps, session.episodes_over
     if not session.trainee.ready(first_step):  # It is new, or Ctrl-C cut its service short.
         session.service()
     watch = None if stops.tolerance is None else _Convergence(session, stops.tolerance)
@@ -33,20 +33,17 @@ def train_until(session: Session, driver: Driver, stops: Stops, report: Callable
     while steps < stops.steps and episodes < stops.episodes:
         room = min(stops.steps - steps, every - steps % every, window - steps % window)
         driver.advance(room, 1 if each_episode else stops.episodes - episodes)
-        ended = _episodes_over(session) - first_episode > episodes
-        steps = session.steps - first_step
+        steps, before = session.steps - first_step, episodes
+        episodes = session.episodes_over - first_episode
         report()
         raise_if_interrupted()
-        if stops.callback and (ended if each_episode else steps % every == 0) and stops.callback():
-            return "callback"
+        if stops.callback and (episodes > before if each_episode else steps % every == 0):
+            if stops.callback():
+                return "callback"
+            episodes = session.episodes_over - first_episode  # It may have cut one short.
         if watch is not None and steps % window == 0 and watch.settled():
             return "convergence"
-        episodes = _episodes_over(session) - first_episode  # The callback may have cut one short.
     return "steps" if steps >= stops.steps else "episodes"
-
-
-def _episodes_over(session: Session) -> int:
-    return session.episode_count + session.abandoned
 
 
 class _Convergence:
@@ -63,6 +60,4 @@ class _Convergence:
         return bool(np.abs(after - before).max() < self._tolerance)
 
     def _snapshot(self) -> Floats:
-        return np.concatenate(
-            [array.ravel() for array in self._session.trainee.learner.parameters()]
-        )
+        return np.concatenate(self._session.trainee.learner.parameters(), axis=None)
