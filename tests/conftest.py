@@ -1,4 +1,5 @@
 import gc
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import settings
 import fewstep as fs
 
 gc.set_threshold(50_000)  # As the command does: compiling makes many objects and little garbage.
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

@@ -87,7 +87,7 @@ def test_figures_draw_the_tables_numbers(study, invented):
 
 def test_a_runs_map_has_its_values_in_their_places():
     run = fs.train(fs.envs.Grid(map=["S.#", "..G"]), fs.agent("q-learning", gamma=1), steps=3000)
-    found = state_map(run)
+    found = state_map(run.session, run.env)
     assert found.values == pytest.approx(
         np.array([[-3, -2, np.nan], [-2, -1, np.nan]]), 0.01, nan_ok=True
     )
@@ -98,7 +98,7 @@ def test_a_runs_map_has_its_values_in_their_places():
 def test_a_slice_of_a_larger_space():
     with fs.interpreted():
         run = fs.train("CartPole-v1", fs.agent("q-learning", features="fourier"), steps=50)
-        found = state_map(run, [2], [(-0.1, 0.1)])
+        found = state_map(run.session, run.env, [2], [(-0.1, 0.1)])
         assert found.values[0, -1] == pytest.approx(run.value(np.array([0, 0, 0.1, 0])), rel=1e-5)
         with pytest.raises(fs.SettingError, match="at most 3"):
             run.plot(dimensions=(0, 4))

@@ -119,6 +119,8 @@ def test_a_change_to_a_file_or_a_folder_discards_the_runs():
     [
         (to_database, from_database),
         (to_parquet, from_parquet),
+        (to_folder, lambda: 1 + Path(name("days"), "2").is_dir()),
+        (to_folder, lambda: 1 + os.path.exists(name("days/2"))),  # noqa: PTH110
         (to_text, lambda: subprocess.check_output(["cat", name("txt")])),
         (
             lambda price: os.environ.update({name("var"): str(price)}),

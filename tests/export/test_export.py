@@ -128,3 +128,14 @@ def test_only_an_earlier_export_is_replaced(tmp_path):
         run.export(tmp_path / "run.fewstep")
     assert own.read_text() == "print('mine')"
     assert exported(run, tmp_path)["ABOUT"] == exported(run, tmp_path)["ABOUT"]
+
+    file = tmp_path / "policy.py"
+    text = file.read_text()
+    unsigned = "# Exported by fewstep, format 1\n" + text.partition("\n")[2]
+    for edited in (text + "x = 1\n", text.replace("greedy", "best"), unsigned + "x = 1\n"):
+        file.write_text(edited)
+        with pytest.raises(fs.DataError, match="left alone"):
+            run.export(file)
+    for intact in (unsigned, text.replace("\n", "\r\n")):
+        file.write_bytes(intact.encode())
+        run.export(file)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gymnasium import spaces
-from toys import Scripted, same_run
+from toys import Corridor, Scripted, same_run
 
 import fewstep as fs
 from fewstep.cli.app import main
@@ -137,6 +137,29 @@ def test_no_transition_spans_an_evaluation(by_id, where):
     assert (log["next_obs_0"] - log["obs_0"] == 1).all()
 
 
+@pytest.mark.parametrize(
+    "meddle",
+    [
+        lambda env: fs.Run(env, "sarsa").evaluate(1, max_steps=3),
+        lambda env: fs.Run(Rig(), "sarsa").evaluate(1, max_steps=3),
+        lambda env: fs.train(env, "sarsa", steps=3),
+    ],
+)
+def test_nor_does_one_span_the_steps_of_another_run(meddle):
+    run = fs.train(Rig(), "sarsa", steps=5, record=True)
+    meddle(run.env)
+    log = run.train(episodes=3, callback=lambda run: meddle(run.env) is None, every=7).log
+    assert len(log) == 5 + 3 * 7
+    assert (log["next_obs_0"] - log["obs_0"] == 1).all()
+
+
+def test_runs_on_separate_instances_take_turns_without_a_cut():
+    one, other = (fs.Run(Corridor(), "sarsa") for _ in range(2))
+    for run in (one, other) * 5:
+        run.train(3)
+    assert same_run(one, fs.train(Corridor(), "sarsa", steps=15))
+
+
 def test_nor_does_one_in_your_own_loop():
     run, rig = fs.online(Rig.observation_space, Rig.action_space, "sarsa", record=True), Rig()
     action = run.start(rig.reset()[0])
@@ -194,6 +217,20 @@ def test_a_place_that_is_lost_during_training_is_replaced(train):
     status, printed = train("--steps 9 --out a")
     assert "is a folder" in status
     assert fs.load(printed["saved"]).steps == 9
+
+
+def test_the_files_stay_where_they_were_asked_for_if_the_rig_changes_folder(train, tmp_path):
+    (tmp_path / "other").mkdir()
+    PLANT.update(fails_at=5, fault=lambda: (os.chdir("other") or 5.0, 0.0))
+    printed = train("--steps 9 --out a --log a.csv")[1]
+    assert all((tmp_path / printed[name]).exists() for name in ("saved", "log"))
+
+
+def test_the_command_says_beforehand_that_nothing_will_be_saved(train, capsys):
+    notes = []
+    PLANT.update(fails_at=1, fault=lambda: (notes.append(capsys.readouterr().err) or 1.0, 0.0))
+    train("--steps 2")
+    assert "no --out" in notes[0]
 
 
 @pytest.mark.parametrize("log", ["a.csv", "a.parquet"])

@@ -273,3 +273,62 @@ def test_a_digest_ignores_the_order_of_a_set_which_differs_between_processes():
     one, other = set([0, 8]), set([8, 0])  # noqa: C405
     assert list(one) != list(other)
     assert digest({"tags": [one]}) == digest({"tags": [other]}) != digest({"tags": [{0}]})
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "change"),
+    [
+        ("MountainCar-v0", {"goal_velocity": 0.5}, {"max_episode_steps": 7}),
+        ("fewstep/Grid-v0", {"step_reward": -3.0}, {"max_steps": 7}),
+    ],
+)
+def test_a_runs_own_id_keeps_its_options(name, options, change):
+    ((key, value),), (limit,) = options.items(), change
+    run = fs.train(name, "sarsa", steps=5, env_options=options | {limit: 4})
+    score = run.evaluate(1).mean
+    assert score == run.evaluate(1, env=name).mean == reloaded(run).evaluate(1, env=name).mean
+    assert reloaded(run, env=name).evaluate(1).mean == score
+    changed = reloaded(run, env=name, env_options=change)
+    assert getattr(getattr(changed.env, "unwrapped", changed.env), key) == value
+    assert changed.evaluate(1).mean_length == 7
+
+
+@pytest.mark.parametrize("where", ["AcrobotEnv.AVAIL_TORQUE", "AcrobotEnv.dt", "pi"])
+def test_an_edit_to_a_simulators_class_or_module_is_asked_for(where, monkeypatch):
+    with monkeypatch.context() as patch:
+        edit = [-9.0, 0.0, 9.0] if "TORQUE" in where else 0.1
+        patch.setattr(f"gymnasium.envs.classic_control.acrobot.{where}", edit)
+        reloaded(fs.Run("Acrobot-v1", "sarsa")).evaluate(1, max_steps=1)
+    with pytest.raises(fs.SettingError, match=f"other values of {where.rpartition('.')[2]} "):
+        fs.load("run").evaluate(1, max_steps=1)
+
+
+class Reversed(gymnasium.ActionWrapper):
+    def action(self, action):
+        return 1 - action
+
+
+class QuietlyReversed(gymnasium.Wrapper):
+    def step(self, action):
+        return self.env.step(1 - action)
+
+
+@pytest.mark.parametrize("wrap", [Reversed, QuietlyReversed])
+def test_an_inner_mask_is_not_taken_for_the_actions_of_a_wrapper(wrap):
+    env = Scripted(lambda action: (0, -1.0, False, False, {}), None, TWO)
+    env.action_masks = lambda: [False, True]
+    with pytest.raises(fs.TaskError, match=f"Give {wrap.__name__} an action_masks"):
+        fs.train(wrap(env), "sarsa", steps=50)
+    env.actions.clear()
+    (mended := wrap(env)).action_masks = lambda: [True, False]
+    fs.train(mended, "sarsa", steps=50)
+    assert set(env.actions) == {1}
+
+
+def test_a_mask_in_info_behind_a_wrapper_of_actions_draws_a_warning():
+    info = {"action_mask": [0, 1]}
+    env = Scripted(lambda action: (0, -1.0, False, False, info), None, TWO, info=info)
+    with pytest.warns(UserWarning, match="Reversed changes the actions but not"):
+        fs.train(Reversed(env), "sarsa", steps=1)
+    with warnings.catch_warnings(action="error"):
+        fs.train(wrappers.StickyAction(env, 0.1), "sarsa", steps=1)

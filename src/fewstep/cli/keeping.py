@@ -2,7 +2,7 @@
 
 import itertools
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,31 +18,40 @@ class Kept(NamedTuple):
     errors: list[Exception]
 
 
-def keep(run: "Run", out: Path | None, log: Path | None) -> Kept:
-    """Write both files. Trouble with one, such as a diverged learner, does not cost the other."""
+def keep(run: "Run", out: Path | None, log: Path | None, start: Path) -> Kept:
+    """Write both files. Trouble with one, such as a diverged learner, does not cost the other.
+
+    The paths count from the folder ``start``, which the environment may have left.
+    """
     kept = Kept({}, [])
+
+    def write(name: str, asked: Path, writer: Callable[[Path], None]) -> None:
+        for path in _places(asked, start):
+            try:
+                writer(start / path)
+                kept.paths[name] = str(path)
+                return
+            except Exception as error:
+                kept.errors.append(error)
+                if not isinstance(error, DataError):
+                    return
+
     if out is not None:
-        _write(kept, "saved", out, run.save)
+        write("saved", out, run.save)
     if log is not None:
         from fewstep.logs.writing import write_log
 
-        _write(kept, "log", log, lambda path: write_log(run.log, path))
+        write("log", log, lambda path: write_log(run.log, path))
     return kept
 
 
-def spare_path(suffix: str, folder: Path = Path()) -> Path:
-    paths = (folder / f"interrupted-{number}{suffix}" for number in itertools.count(1))
-    return next(path for path in paths if not path.exists())
+def spare_name(suffix: str, folder: Path) -> Path:
+    names = (Path(f"interrupted-{number}{suffix}") for number in itertools.count(1))
+    return next(name for name in names if not (folder / name).exists())
 
 
-def _write(kept: Kept, name: str, path: Path, write: Callable[[Path], None]) -> None:
-    """If the place has filled up or gone since it was checked, use another."""
-    for folder in (None, Path, lambda: Path(tempfile.mkdtemp(prefix="fewstep-"))):
-        try:
-            write(target := spare_path(path.suffix, folder()) if folder else path)
-            kept.paths[name] = str(target)
-            return
-        except Exception as error:
-            kept.errors.append(error)
-            if not isinstance(error, DataError):
-                return
+def _places(asked: Path, start: Path) -> Iterator[Path]:
+    """The place may have filled up or gone since it was checked."""
+    yield asked
+    yield spare_name(asked.suffix, start)
+    yield Path(tempfile.mkdtemp(prefix="fewstep-"), f"interrupted-1{asked.suffix}")

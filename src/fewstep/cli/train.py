@@ -10,7 +10,7 @@ import typer
 
 import fewstep as fs
 from fewstep.cli.evaluate import score_of
-from fewstep.cli.keeping import keep, spare_path
+from fewstep.cli.keeping import keep, spare_name
 from fewstep.cli.options import (
     AgentName,
     AgentSettings,
@@ -65,6 +65,7 @@ def train(
     from fewstep.tables.text import read_text
 
     out, log = (path and as_path(path) for path in (out, log))
+    start, resumed = Path.cwd(), as_path(env).resolve() if resume else None
     if out is not None:
         from fewstep.training.saving.archive import RUN_FILE
 
@@ -85,7 +86,9 @@ def train(
 
     with signals_raised(), run:
         if log is not None:
-            _start_recording(run, log)
+            _start_recording(run, start / log)
+        if out is None and (resume or not run.world.is_simulator):
+            print("Note: There is no --out, so what is learned will not be saved.", file=sys.stderr)
         failure: BaseException | None = None
         first_step, started = run.steps, time.perf_counter()
         try:
@@ -95,11 +98,11 @@ def train(
                 raise
             failure = error
             # Nobody has asked for an unfinished run to replace an earlier, finished one.
-            if out is None or (out.exists() and not (resume and out.samefile(as_path(env)))):
-                out = spare_path(".fewstep")
+            if out is None or ((start / out).exists() and (start / out).resolve() != resumed):
+                out = spare_name(".fewstep", start)
         with interrupts_deferred():
             result = _summary(run, env, time.perf_counter() - started)
-            kept = keep(run, out, log)
+            kept = keep(run, out, log, start)
         result |= kept.paths
         failure, score = failure or next(iter(kept.errors), None), None
         if test_episodes is None:

@@ -1,6 +1,7 @@
 """Ctrl-C and other signals to stop. Each becomes an error, never lost and never in mid-update."""
 
 import _thread
+import multiprocessing
 import signal
 import sys
 import threading
@@ -31,14 +32,16 @@ def raise_if_interrupted() -> None:
         raise Terminated(128 + _ending[0])
 
 
-@contextmanager
-def signals_raised() -> Iterator[None]:
+def signals_raised() -> AbstractContextManager[None]:
     """Raise ``Terminated`` for each signal that would otherwise kill the process on the spot."""
-    import multiprocessing
-
     # A worker is left alone, since its pool would catch the error and keep it alive.
-    ours = _on_main_thread() and multiprocessing.parent_process() is None
-    unhandled = [it for it in _FATAL if signal.getsignal(it) is signal.SIG_DFL] if ours else []
+    ours = on_main_thread() and multiprocessing.parent_process() is None
+    return _raising() if ours else nullcontext()
+
+
+@contextmanager
+def _raising() -> Iterator[None]:
+    unhandled = [number for number in _FATAL if signal.getsignal(number) is signal.SIG_DFL]
     try:
         for number in unhandled:
             signal.signal(number, _receive)
@@ -53,7 +56,7 @@ def signals_raised() -> Iterator[None]:
 
 def interrupts_deferred() -> AbstractContextManager[None]:
     """Deliver a Ctrl-C, or one of those signals, only once the block is over."""
-    return _deferring() if _on_main_thread() else nullcontext()
+    return _deferring() if on_main_thread() else nullcontext()
 
 
 @contextmanager
@@ -79,7 +82,7 @@ def interruptible() -> Iterator[None]:
     raise to, it is printed and dropped. LLVM calls one at the end of every compilation, and
     Matplotlib's weak references call thousands.
     """
-    if not _on_main_thread():
+    if not on_main_thread():
         yield
         return
     lost: list[BaseException] = []
@@ -113,5 +116,5 @@ def _receive(number: int, frame: object) -> None:
         raise Terminated(128 + number)
 
 
-def _on_main_thread() -> bool:
+def on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()

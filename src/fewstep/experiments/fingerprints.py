@@ -27,6 +27,9 @@ _PACKAGE = Path(fewstep.__file__).parent
 _NO_BEARING_ON_RUNS = {"cli", "logs", "reports", "reservoir", "tables"}
 _WATCHABLE = {*_LIBRARIES, "cloudpickle", *sys.stdlib_module_names} - {"ctypes", "_ctypes"}
 _READS_VARIABLES = {"environ", "environb", "getenv", "expandvars"}
+# Python raises no audit event when code asks whether a file is there, or for its size or its age.
+_ASKS_ABOUT_FILES = {"exists", "lexists", "isfile", "is_file", "isdir", "is_dir", "access"}
+_ASKS_ABOUT_FILES |= {"stat", "lstat", "getsize", "getmtime", "getctime", "islink", "is_symlink"}
 
 
 @functools.cache
@@ -82,7 +85,7 @@ def fingerprint(value: Any) -> Fingerprint:
             ascii([(k, os.environ[k]) for k in sorted(survey.texts & {*os.environ})]).encode()
         )
         inputs.add(UNWATCHED)
-    if foreign and (any(installed) or survey.imports):
+    if foreign and (any(installed) or survey.imports or survey.texts & _ASKS_ABOUT_FILES):
         inputs.add(UNWATCHED)
     mark = hashlib.sha256(content.getvalue()).hexdigest()[:16]
     return Fingerprint(mark, bool(foreign or inputs), frozenset(inputs))

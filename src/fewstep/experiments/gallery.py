@@ -185,6 +185,6 @@ def _maps(results: Results, group: Sequence[Scores]) -> Iterator[Plate]:
         wanted = len(env.shape or ()) == 2 or env.observation_space.shape == (2,)
     if wanted and not best.failed[0]:
         with closing(results.replay(place.label, best.cell.label)) as run:
-            figure = run_figure(None, state_map(run))
+            figure = run_figure(None, state_map(run.session, run.env))
         seed = results.study.seeds[0]
         yield Plate("maps", figure, f"What {best.cell.label} learned from seed {seed}.")

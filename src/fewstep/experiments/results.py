@@ -131,7 +131,7 @@ class Results:
         scores, seeds = self.cell(environment, agent), self.study.seeds
         row = 0 if seed is None else seeds.index(int(one_of("seed", str(seed), [*map(str, seeds)])))
         run = Run(scores.cell.place.source.environment(), scores.cell.agent, seed=seeds[row])
-        return run.train(int(scores.column("steps")[row, -1]))
+        return run.train(int(scores.column("steps")[row, -1]), progress=False)
 
 
 def _judged(paired: Any, sign: Any) -> dict[str, Any]:

@@ -81,7 +81,7 @@ def _follow(run: Run, protocol: Protocol, testbed: Any) -> Record:
         started = clock()
         try:
             if mark:
-                run.train(**{unit: mark - previous})  # type: ignore[arg-type]
+                run.train(**{unit: mark - previous}, progress=False)  # type: ignore[arg-type]
         except DivergenceError as error:
             failure, recent = str(error), _UNTRAINED
         trained = clock()

@@ -26,7 +26,7 @@ def train(
     every: int | None = None,
     tolerance: float | None = None,
     window: int = 1_000,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> Run:
     """Train ``agent`` on ``env``. :meth:`Run.train` says when it stops.
 
@@ -72,8 +72,9 @@ def load(
     """Open a saved run. Nothing that the file names is imported or run.
 
     Give ``env`` to go on in another environment with the same spaces, or in one that you wrote.
+    With the run's own id, its options are kept, apart from those in ``env_options``.
     Give ``agent`` if it had parts or functions that you wrote.
     """
     if env_options and env is None:
-        raise SettingError("env_options go with an environment's id, given as env.")
+        raise SettingError("To change some of a run's env_options, also give its id as env.")
     return Run.from_saved(load_run(path, env, env_options, agent))

@@ -4,14 +4,16 @@ import functools
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
+from fewstep.core.interrupts import on_main_thread
 from fewstep.core.jit import on_compile
 from fewstep.training.loop.drivers import NEVER
 from fewstep.training.loop.session import Session
 from fewstep.training.loop.stopping import Stops
 
 Show = Callable[[str, float | None, str], None]
+_UNASKED_AFTER, _LOG_EVERY = 3.0, 30.0  # seconds
 
 
 def compiling_announced() -> AbstractContextManager[None]:
@@ -21,17 +23,18 @@ def compiling_announced() -> AbstractContextManager[None]:
 
 
 @contextmanager
-def progress_shown(log_every: float | None = None) -> Iterator[Show]:
+def progress_shown(log_every: float, log_after: float = 0.0) -> Iterator[Show]:
     """Yield the function that shows a stage's name, the share of it that is done, and a note.
 
-    With no terminal to redraw, it prints a line every ``log_every`` seconds, or else nothing.
+    With no terminal to redraw, it prints a line after ``log_after`` seconds, and then every
+    ``log_every``.
     """
-    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
-        due = 0.0
+    if not _can_redraw():
+        due = time.monotonic() + log_after
 
         def log(stage: str, share: float | None, note: str) -> None:
             nonlocal due
-            if log_every and time.monotonic() >= due:
+            if time.monotonic() >= due:
                 print(f"{stage}: {note}", file=sys.stderr, flush=True)
                 due = time.monotonic() + log_every
 
@@ -42,7 +45,11 @@ def progress_shown(log_every: float | None = None) -> Iterator[Show]:
     from rich.progress import Progress, TextColumn
 
     columns = *Progress.get_default_columns(), TextColumn("{task.fields[note]}")
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    console, above_bar = (
+        Console(stderr=True),
+        sys.stdout.isatty(),
+    )  # A pipe keeps its prints.
+    with Progress(*columns, console=console, transient=True, redirect_stdout=above_bar) as bar:
         task = bar.add_task("Starting", total=None, note="")
 
         def draw(stage: str, share: float | None, note: str) -> None:
@@ -54,12 +61,18 @@ def progress_shown(log_every: float | None = None) -> Iterator[Show]:
 
 
 @contextmanager
-def progress_bar(session: Session, stops: Stops) -> Iterator[Callable[[], None]]:
-    """Yield the function that brings a training run's bar up to date."""
+def progress_bar(session: Session, stops: Stops, asked: bool) -> Iterator[Callable[[], None]]:
+    """Yield what brings a run's bar up to date. Unless ``asked``, only long training gets one."""
     first_step, first_episode = session.steps, session.episode_count
     budgeted = min(stops.steps, stops.episodes) < NEVER
+    due = time.monotonic() + _UNASKED_AFTER
 
     def update() -> None:
+        nonlocal show
+        if show is None:
+            if time.monotonic() < due or not (on_main_thread() and _can_redraw()):
+                return
+            show = stack.enter_context(progress_shown(_LOG_EVERY))
         steps, episodes = session.steps - first_step, session.episode_count - first_episode
         note = f"{session.steps:,} steps"
         if len(recent := session.episodes(last=20)):
@@ -67,5 +80,10 @@ def progress_bar(session: Session, stops: Stops) -> Iterator[Callable[[], None]]
         share = max(steps / stops.steps, episodes / stops.episodes)
         show("Training", share if budgeted else None, note)
 
-    with progress_shown() as show:
+    with ExitStack() as stack:
+        show = stack.enter_context(progress_shown(_LOG_EVERY, _LOG_EVERY)) if asked else None
         yield update
+
+
+def _can_redraw() -> bool:
+    return sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)

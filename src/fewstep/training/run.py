@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from fewstep.training.saving.runs import Saved
 
 DEFAULT_STEPS = 10_000
+_BRIEF = 1_000  # Fewer compiled steps than this may take less time than setting signal handlers.
 _NOTHING = nullcontext(lambda: None)
 
 
@@ -151,14 +152,15 @@ class Run:
         every: int | None = None,
         tolerance: float | None = None,
         window: int = 1_000,
-        progress: bool = False,
+        progress: bool | None = None,
     ) -> Self:
         """Go on training, even from the middle of an episode, until the first of these:
 
         this many more ``steps`` or ``episodes``; ``callback(run)``, which is called after each
         episode or once in ``every`` steps, returning something true; or no parameter changing by
         ``tolerance`` over a ``window`` of steps. With none of them, it takes 10,000 steps.
-        An error or a signal that ends it sooner carries this run as ``error.run``.
+        An error or a signal that ends it sooner carries this run as ``error.run``. By default,
+        ``progress`` shows in a terminal or a notebook once training has lasted a few seconds.
         """
         if steps is None and episodes is None and callback is None and tolerance is None:
             steps = DEFAULT_STEPS
@@ -167,16 +169,17 @@ class Run:
         stops = Stops(
             NEVER if steps is None else whole("steps", steps, least=0),
             NEVER if episodes is None else whole("episodes", episodes, least=0),
-            None if callback is None else lambda: callback(self),
+            None if callback is None else lambda: self._call_back(callback),
             None if every is None else whole("every", every),
             None if tolerance is None else number("tolerance", tolerance, above=0),
             whole("window", window),
         )
         self.session.check_sound()
         driver = self._driver = self._driver or self._new_driver()
-        shown = progress_bar(self.session, stops) if progress else _NOTHING
-        # Setting the handlers takes longer than a few hundred compiled steps, and saves little.
-        brief = isinstance(driver, CompiledDriver) and stops.steps <= DEFAULT_STEPS
+        self._take_over()
+        brief = isinstance(driver, CompiledDriver) and stops.steps <= _BRIEF and callback is None
+        silent = progress is False or (brief and not progress)
+        shown = _NOTHING if silent else progress_bar(self.session, stops, asked=bool(progress))
         try:
             with _NOTHING if brief else signals_raised(), shown as report:
                 self.stopped_by = train_until(self.session, driver, stops, report)
@@ -254,7 +257,7 @@ class Run:
         """
         from fewstep.training.evaluation.plotting import plot_run
 
-        return plot_run(self, dimensions, ranges)
+        return plot_run(self.session, self.env, dimensions, ranges)
 
     def save(self, path: PathLike) -> None:
         """Write the whole run to one file, atomically."""
@@ -274,6 +277,16 @@ class Run:
         from fewstep.training.export.writing import export_policy
 
         export_policy(self.session, self.world.preprocessing.stages(), path, wrapped)
+
+    def _call_back(self, callback: Callable[["Run"], object]) -> object:
+        answer = callback(self)
+        self._take_over()
+        return answer
+
+    def _take_over(self) -> None:
+        """Other code has had its turn, in which another run may have stepped the same plant."""
+        if self.world.claim():
+            self.session.abandon_episode()
 
     def _new_driver(self) -> Driver:
         if self._saved is not None:

@@ -30,10 +30,10 @@ from fewstep.core.jit.kernels import (
     interpreted,
     is_interpreted,
     kernel,
-    on_compile,
 )
 from fewstep.core.jit.lanes import dot_product, scaled_sum
 from fewstep.core.jit.parts import PARTS, Fixed, fixed_if_small, jitable, part
+from fewstep.core.jit.pipelines import on_compile
 from fewstep.core.jit.primitives import (
     as_point,
     call_address,

@@ -7,7 +7,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from types import FunctionType
@@ -15,7 +15,6 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numba
 import numpy as np
-from numba.core import event
 
 from fewstep.core.errors import SettingError
 from fewstep.core.interrupts import interruptible
@@ -27,7 +26,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _INTERPRETED = ContextVar("interpreted", default=bool(numba.config.DISABLE_JIT))
-_ANNOUNCE: ContextVar[Callable[[], None]] = ContextVar("announce", default=lambda: None)
 _COMPILING = threading.Lock()
 _IMPORT = re.compile(r"^from (fewstep[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -44,16 +42,6 @@ def interpreted() -> Iterator[None]:
 
 def is_interpreted() -> bool:
     return _INTERPRETED.get()
-
-
-@contextmanager
-def on_compile(announce: Callable[[], None]) -> Iterator[None]:
-    """Call ``announce`` whenever a kernel is not in the cache and has to be compiled."""
-    token = _ANNOUNCE.set(announce)
-    try:
-        yield
-    finally:
-        _ANNOUNCE.reset(token)
 
 
 class Kernel(Generic[P, R]):
@@ -87,10 +75,7 @@ class Kernel(Generic[P, R]):
 
     def _compile(self, args: tuple[Any, ...], shape: Hashable) -> Any:
         function = self._function
-        sources = [
-            function,
-            *(type(value) for value in _contents(args) if hasattr(value, "_fields")),
-        ]
+        sources = [function, *(type(it) for it in _contents(args) if hasattr(it, "_fields"))]
         cacheable = all(map(is_ours, sources))
         # Numba's cache sees only the file of the function itself. A clone that is named for every
         # file it draws on can be neither stale nor mistaken for another composition.
@@ -101,15 +86,12 @@ class Kernel(Generic[P, R]):
             clone.__qualname__ = f"{function.__name__}_{digest}"
         pipeline = KERNEL_OF_SEPARATE_ARRAYS if apart else KERNEL
         dispatcher = numba.njit(pipeline_class=pipeline, **self._options)(clone)
-        try:
-            if cacheable:
+        if cacheable:
+            with suppress(RuntimeError):  # No folder is writable, so each process compiles.
                 dispatcher._cache = KernelCache(clone)
-        except RuntimeError:
-            pass  # No folder is writable, so each process compiles for itself.
         signature = tuple(numba.typeof(arg) for arg in args)
         try:
-            with event.install_listener("numba:compile", _Announcer(dispatcher)):
-                entry = dispatcher.compile(signature)
+            entry = dispatcher.compile(signature)
         except OSError:
             entry = dispatcher.overloads[signature].entry_point  # Compiled, but the disk is full.
         except numba.core.errors.NumbaError as error:
@@ -158,18 +140,6 @@ def hot_kernel(function: Callable[P, R]) -> Kernel[P, R]:
 def brief_kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel so quick that handing the GIL to another thread would cost more than it does."""
     return Kernel(function, release_gil=False)
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def __init__(self, dispatcher: Any) -> None:
-        self._dispatcher = dispatcher
-
-    def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"] is self._dispatcher:
-            _ANNOUNCE.get()()
-
-    def on_end(self, ended: Any) -> None:
-        pass
 
 
 def _shape_of(value: Any) -> Hashable:

@@ -5,11 +5,26 @@ for every caller that inlines it. That is half of the time to compile a loop, an
 small loops before their sizes are known.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+_ANNOUNCE: ContextVar[Callable[[], None]] = ContextVar("announce", default=lambda: None)
+
+
+@contextmanager
+def on_compile(announce: Callable[[], None]) -> Iterator[None]:
+    """Call ``announce`` whenever a kernel is not in the cache and has to be compiled."""
+    token = _ANNOUNCE.set(announce)
+    try:
+        yield
+    finally:
+        _ANNOUNCE.reset(token)
 
 
 class _InlinedLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -47,6 +62,8 @@ class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
 def _pipeline(library_class: type, apart: bool = False) -> type:
     class Pipeline(Compiler):  # type: ignore[misc]
         def compile_extra(self, function: Any) -> Any:
+            if library_class is _KernelLibrary:
+                _ANNOUNCE.get()()
             library = library_class(self.state.targetctx.codegen(), function.__qualname__)
             library.enable_object_caching()
             self.state.library = library

@@ -36,7 +36,7 @@ def fit_learned(training: Training, learner: Learner, seed: int) -> Rule:
         return training.solve(training.tuned)
     steps, settings = _with_defaults(learner)
     env = RecordedYears(training)
-    run = train(env, agent(learner.name, **settings), steps=steps, seed=seed)
+    run = train(env, agent(learner.name, **settings), steps=steps, seed=seed, progress=False)
     actions = np.reshape([run.policy(state) for state in range(np.prod(env.shape))], (SEASONS, -1))
     releases = np.take_along_axis(env.releases[:SEASONS], actions, axis=1)
     return _ByClass(env, releases.reshape(-1, len(env.storages)))

@@ -33,6 +33,19 @@ def digests_of(env: Env) -> dict[str, str]:
     return {name: digest(value) for name, value in settings_of(env).items()}
 
 
+def constants_of(env: Env) -> dict[str, str]:
+    """Digests of the numbers that a simulator of Gymnasium's keeps in its class or its module."""
+    if not type(env).__module__.startswith("gymnasium.envs."):
+        return {}
+    shared = {**vars(inspect.getmodule(type(env))), **vars(type(env))}
+    return {
+        name: digest(value)
+        for name, value in shared.items()
+        if isinstance(value, int | float | list | tuple) and not name.startswith("_")
+        if name not in vars(env) and name not in _assigned_while_running(type(env))
+    }
+
+
 def digest(value: Any) -> str:
     """Equal for equal data, in any process. Code counts by its name, and a handle by its type."""
     try:

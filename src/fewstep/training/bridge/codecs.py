@@ -59,6 +59,7 @@ class ObservationCodec:
         except TypeError:
             if self._is_named(observation):
                 return self._combination(observation)
+            raise self._misfit(observation, " It must be one int, on its own.") from None
         raise self._misfit(observation)
 
     def _combination(self, observation: Any) -> int:
@@ -99,8 +100,8 @@ class ObservationCodec:
             raise TaskError(f"The observation lacks {missing}.")
         return [observation[name] for name in self.names]
 
-    def _misfit(self, observation: Any) -> TaskError:
-        return TaskError(f"The observation {observation!r} is not in {self.space}.")
+    def _misfit(self, observation: Any, hint: str = "") -> TaskError:
+        return TaskError(f"The observation {observation!r} is not in {self.space}.{hint}")
 
 
 class BoundsWatch:

@@ -2,10 +2,13 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+import gymnasium
 import numpy as np
+from gymnasium.wrappers import StickyAction
 
 from fewstep.core import limits
 from fewstep.core.admissible import Admissible, AnyAction, MaskTable, OneMask
@@ -17,20 +20,49 @@ from fewstep.envs.base import Environment
 from fewstep.envs.making import layers
 from fewstep.training.bridge.codecs import ActionCodec
 from fewstep.training.bridge.mask_forms import allowed_by
-from fewstep.training.bridge.sources import Env
+from fewstep.training.bridge.sources import Env, is_library_code
 from fewstep.training.bridge.spaces import describe
 
 
-def mask_method(env: Env) -> Callable[[], Any] | None:
-    """The outermost ``action_masks()`` of ``env``, which sb3-contrib's environments have."""
+def mask_method(env: Env, remapping: Collection[Env] = ()) -> Callable[[], Any] | None:
+    """The outermost ``action_masks()`` of ``env``, which sb3-contrib's environments have.
+
+    ``remapping`` has any wrappers that were seen to change actions without declaring it.
+    """
+    outer = None
     for layer in (*layers(env), env.unwrapped):
         if hasattr(layer, "action_masks"):
+            if outer is not None:
+                raise TaskError(
+                    f"{outer} changes the actions, so the action_masks() inside it is about other "
+                    f"ones. Give {outer} an action_masks() for its own actions."
+                )
             return lambda: own() if callable(own := layer.action_masks) else own
+        if _remaps(layer) or (any(layer is it for it in remapping) and not is_library_code(layer)):
+            outer = type(layer).__name__
     return None
 
 
 def mask_in(info: Mapping[str, Any], method: Callable[[], Any] | None) -> Any:
     return info.get("action_mask") if method is None or "action_mask" in info else method()
+
+
+def warn_if_remapped(env: Env) -> None:
+    """For a mask in ``info``, which an ``ActionWrapper`` passes on as it is."""
+    for layer in layers(env):
+        if _remaps(layer) and type(layer).step is gymnasium.ActionWrapper.step:
+            warnings.warn(
+                f'{type(layer).__name__} changes the actions but not info["action_mask"]. If it '
+                "renumbers them, forbidden ones will be taken: make its step and reset renumber "
+                "the mask too.",
+                stacklevel=1,
+            )
+        if not is_library_code(layer) and type(layer).step.__module__ != "gymnasium.core":
+            return  # The mask may be this wrapper's own.
+
+
+def _remaps(layer: Env) -> bool:
+    return isinstance(layer, gymnasium.ActionWrapper) and type(layer) is not StickyAction
 
 
 class Masks:

@@ -76,6 +76,9 @@ class Preprocessing:
             stages[name] = replace(stages[name], statistics=learned)
         return stages
 
+    def changing_actions(self) -> list[Wrapper]:
+        return [it for name, it in self._wrappers.items() if "action" in self._stages[name].alters]
+
     @contextmanager
     def lent_to(self, env: gymnasium.Env[Any, Any]) -> Iterator[Callable[[], None]]:
         """Give ``env`` the trained statistics for a while. Yield what sets them back to those.

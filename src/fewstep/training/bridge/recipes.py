@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 import gymnasium
 
 from fewstep.core.errors import SettingError
+from fewstep.core.registry import ENVIRONMENTS
+from fewstep.core.settings import fields_of, is_settings
 from fewstep.envs.making import is_bare, make_gymnasium
-from fewstep.training.bridge.attributes import digests_of
-from fewstep.training.bridge.sources import Env, time_limit
+from fewstep.training.bridge.attributes import constants_of, digests_of
+from fewstep.training.bridge.sources import AnyEnv, Env, time_limit
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Recipe:
         except SettingError as error:
             hint = "If it is your own, import its module first, or give --env MODULE:ID."
             raise SettingError(f"{error} {hint}") from error
-        if self.expected and (edited := differing(self.expected, digests_of(env.unwrapped))):
+        found = constants_of(env.unwrapped) | digests_of(env.unwrapped) if self.expected else {}
+        if edited := differing(self.expected, found):
             env.close()
             raise SettingError(
                 f"This run was trained on {self.id} with other values of {', '.join(edited)} than "
@@ -36,26 +39,47 @@ class Recipe:
         return env
 
 
-def options_meant(named: object, saved: Recipe | None) -> Mapping[str, object] | None:
-    """``MODULE:ID`` only says where a saved run's own id is registered, so its options hold."""
-    id_after_module = named.partition(":")[2] if isinstance(named, str) else None
-    return saved.options if saved and saved.id == id_after_module else None
+def options_meant(
+    named: object, given: Mapping[str, object] | None, own: Recipe | None
+) -> Mapping[str, object] | None:
+    """A run's ``own`` id names no other environment, so its options hold unless others are given.
+
+    ``MODULE:ID`` only says where the id is registered.
+    """
+    if not (own and isinstance(named, str) and own.id == named.rpartition(":")[2]):
+        return given
+    options = dict(own.options)
+    if named in ENVIRONMENTS and "kind" in options:  # It was made through Gymnasium's registry.
+        del options["kind"]
+        if limit := options.pop("max_episode_steps", None):
+            options["max_steps"] = limit
+    return options | dict(given or {})
+
+
+def made_from(env: AnyEnv) -> Recipe | None:
+    """The id and the options behind ``env``, whatever has been done to it since."""
+    if is_settings(env):
+        ids = (name for name, kind in ENVIRONMENTS.items() if kind == type(env).__name__)
+        return Recipe(next(ids, ""), fields_of(env))
+    spec = env.unwrapped.spec if isinstance(env, gymnasium.Env) else None
+    if not isinstance(env, gymnasium.Env) or spec is None or spec.id not in gymnasium.registry:
+        return None
+    options = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
+    if (limit := time_limit(env)) != gymnasium.registry[spec.id].max_episode_steps:
+        options["max_episode_steps"] = -1 if limit is None else limit
+    return Recipe(spec.id, options)
 
 
 def recipe_for(env: Env) -> Recipe | None:
-    """The call to ``gymnasium.make`` that gave this environment, if there was one."""
-    spec = env.unwrapped.spec
-    if spec is None or spec.id not in gymnasium.registry or not is_bare(env):
+    """The call to ``gymnasium.make`` that gives this environment, if a file can hold one."""
+    recipe, spec = made_from(env), env.unwrapped.spec
+    if recipe is None or spec is None or not is_bare(env):
         return None
-    registered = gymnasium.registry[spec.id]
-    options = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
-    if (limit := time_limit(env)) != registered.max_episode_steps:
-        options["max_episode_steps"] = -1 if limit is None else limit
     try:
-        json.dumps(options)
+        json.dumps(recipe.options)
     except TypeError:
         return None
-    return Recipe(spec.id, options) if spec.entry_point == registered.entry_point else None
+    return recipe if spec.entry_point == gymnasium.registry[spec.id].entry_point else None
 
 
 def simulator_edits(env: Env, recipe: Recipe) -> dict[str, str]:

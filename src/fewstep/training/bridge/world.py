@@ -4,6 +4,7 @@ So this is where it is settled that a policy is scored only on what it was train
 ``recipe``, ``testbed``), and whether a test may have moved the plant (``Testbed.disturbs``).
 """
 
+import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -14,19 +15,17 @@ import gymnasium
 
 from fewstep.core.errors import SettingError, TaskError
 from fewstep.envs import Adapter, Environment
-from fewstep.training.bridge.attributes import digest, digests_of, settings_of
+from fewstep.training.bridge import recipes
+from fewstep.training.bridge.attributes import constants_of, digest, digests_of, settings_of
 from fewstep.training.bridge.copying import CopyError, faithful_copy
 from fewstep.training.bridge.origin import Narrowed, Origin, admitted
 from fewstep.training.bridge.preprocessing import Preprocessing, Stage
-from fewstep.training.bridge.recipes import (
-    Recipe,
-    differing,
-    options_meant,
-    recipe_for,
-    simulator_edits,
-)
+from fewstep.training.bridge.recipes import Recipe
 from fewstep.training.bridge.sources import AnyEnv, Env, EnvLike, is_simulator, make_env
 from fewstep.training.bridge.spaces import Spaces
+
+_LAST_STEPPED: dict[int, int] = {}
+"""When any run last stepped an environment, or tested on one of its class, by their ``id``."""
 
 
 class Testbed(NamedTuple):
@@ -54,6 +53,7 @@ class World:
         self.is_simulator = isolated or is_simulator(env)
         """If so, steps cost nothing, and another instance shares nothing with this one."""
         self._first: dict[str, tuple[Any, str]] = {}
+        self._claimed = 0
         if isinstance(env, gymnasium.Env) and not self.is_simulator:
             if made_here:  # If nobody closes the run, this happens once it is dropped, or at exit.
                 self._closer = weakref.finalize(self, env.close)
@@ -62,7 +62,7 @@ class World:
                 self._first = {name: (it, digest(it)) for name, it in settings.items()}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_closer": None}
+        return vars(self) | {"_closer": None, "_claimed": time.perf_counter_ns()}
 
     def close(self) -> None:
         if isinstance(self.env, gymnasium.Env):
@@ -96,22 +96,33 @@ class World:
         self._hold(env, made_here=True)
         return env  # type: ignore[no-any-return]
 
+    def claim(self) -> bool:
+        """Note that this run steps now. Return whether another may have moved the plant since."""
+        if not isinstance(self.env, gymnasium.Env):
+            return False
+        plant = self.env.unwrapped
+        shared = (plant,) if self.is_simulator else (plant, type(plant))
+        moved = any(_LAST_STEPPED.get(id(it), 0) > self._claimed for it in shared)
+        self._claimed = _LAST_STEPPED[id(plant)] = time.perf_counter_ns()
+        return moved
+
     def recipe(self) -> Recipe | None:
         """How to make the environment again, and how to tell whether that gives the same one."""
         if not isinstance(self.env, gymnasium.Env):
             return self.saved_recipe
         env = self.env.env if isinstance(self.env, Narrowed) else self.env
-        if (recipe := recipe_for(env)) is None:
+        if (recipe := recipes.recipe_for(env)) is None:
             return None
         if is_simulator(env):
-            return replace(recipe, expected=simulator_edits(env, recipe))
+            edits = recipes.simulator_edits(env, recipe)
+            return replace(recipe, expected=constants_of(env.unwrapped) | edits)
         # A user's is never opened just to compare. What changed in place is taken for its state.
         first = {name: known for name, (_, known) in self._first.items()}
         now, values = digests_of(env.unwrapped), vars(env.unwrapped)
         now |= {
             name: first[name] for name, (it, _) in self._first.items() if values.get(name) is it
         }
-        unsure = differing(now, first) if self._made_here else now
+        unsure = recipes.differing(now, first) if self._made_here else now
         return replace(recipe, expected={name: now[name] for name in unsure})
 
     @contextmanager
@@ -123,7 +134,8 @@ class World:
             if named is None:
                 given: AnyEnv = self._spare(spaces, origin, stack)
             else:
-                given = make_env(named, options_meant(named, self.saved_recipe))
+                own = self.saved_recipe or recipes.made_from(self.env)
+                given = make_env(named, recipes.options_meant(named, None, own))
             if isinstance(named, str) and isinstance(given, gymnasium.Env):
                 stack.callback(given.close)
             env = admitted(given, spaces, origin)
@@ -136,14 +148,18 @@ class World:
                 disturbs, self.seeded = True, False
             else:
                 disturbs = not (self.is_simulator or is_simulator(env))
+            for plant in (env.unwrapped, type(env.unwrapped)):
+                _LAST_STEPPED[id(plant)] = time.perf_counter_ns()
             yield Testbed(env, stack.enter_context(self.preprocessing.lent_to(env)), disturbs)
 
     def _spare(self, spaces: Spaces, origin: Origin | None, stack: ExitStack) -> Env | Environment:
         own = self.open(spaces, origin)
         if self._made_here and not self.is_simulator:
             return own
-        if self.is_simulator and (recipe := self.recipe()) and not recipe.expected:
-            return stack.enter_context(closing(recipe.make()))
+        if isinstance(own, gymnasium.Env) and is_simulator(own):
+            recipe = recipes.recipe_for(own)
+            if recipe and not recipes.simulator_edits(own, recipe):
+                return stack.enter_context(closing(recipe.make()))
         try:
             return faithful_copy(own)  # Closing it could close what it shares with the original.
         except CopyError as error:

@@ -1,7 +1,7 @@
 """Asking a run for its values and actions over a plane of states, to draw them."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,8 +14,12 @@ from fewstep.envs import Grid, InvertedPendulum, MountainCar, Reservoir
 from fewstep.envs.grid import MOVES
 from fewstep.envs.grid_map import OPEN, START, WALL
 from fewstep.reports.run_figures import StateMap, run_figure
+from fewstep.training.bridge.sources import AnyEnv
 from fewstep.training.bridge.tasks import compiled_in
+from fewstep.training.evaluation.policy import Policy
 from fewstep.training.loop.session import Session
+
+Ranges = Sequence[Sequence[float]]
 
 _MOST_CELLS, _SAMPLES, _ON_A_LINE = 100, 61, 2_000
 _UNBOUNDED, _USUAL_REACH = 1e6, 2.0
@@ -28,30 +32,20 @@ _NAMES: dict[type, tuple[Sequence[str], Sequence[str]]] = {
 }
 
 
-class Plottable(Protocol):
-    session: Session
-
-    @property
-    def env(self) -> Any: ...
-
-    def policy(self, observation: Any) -> Any: ...
-
-    def value(self, observation: Any) -> float: ...
-
-
 def plot_run(
-    run: Plottable, dimensions: Sequence[int] | None, ranges: Sequence[Sequence[float]] | None
+    session: Session, env: AnyEnv, dimensions: Sequence[int] | None, ranges: Ranges | None
 ) -> Figure:
-    episodes = run.session.episodes()
-    return run_figure((episodes[:, 3], episodes[:, 0]), state_map(run, dimensions, ranges))
+    episodes, states = session.episodes(), state_map(session, env, dimensions, ranges)
+    return run_figure((episodes[:, 3], episodes[:, 0]), states)
 
 
 def state_map(
-    run: Plottable,
+    session: Session,
+    given: AnyEnv,
     dimensions: Sequence[int] | None = None,
-    ranges: Sequence[Sequence[float]] | None = None,
+    ranges: Ranges | None = None,
 ) -> StateMap:
-    session, env = run.session, compiled_in(run.env)
+    policy, env = Policy(session), compiled_in(given)
     space, codec = session.task.observations, session.observations
     countable = isinstance(space, Countable)
     if isinstance(space, Countable):
@@ -76,13 +70,11 @@ def state_map(
             state = int(np.ravel_multi_index(tuple(map(int, state)), space.shape))
         if not isinstance(env, Grid) or env.cells.flat[state] in (OPEN, START):
             observation = codec.decode(state)
-            values[place] = run.value(observation)
-            actions[place] = levels.nearest(session.actions.encode(run.policy(observation)))
+            values[place] = policy.value(observation)
+            actions[place] = levels.nearest(session.actions.encode(policy.action(observation)))
 
     names, action_names = _NAMES.get(type(env), ((), ()))
-    names = names or (
-        ["state"] if len(low) == 1 else [f"observation[{d}]" for d in range(len(low))]
-    )
+    names = names or [f"observation[{d}]" if len(low) > 1 else "state" for d in range(len(low))]
     held = [f"{names[d]} = {middle[d]:g}" for d in range(len(low)) if d not in across]
     notes = [f"With {', '.join(held[:4])}{', ...' if held[4:] else ''}."] if held else []
     if not isinstance(space, Countable) and ranges is None:

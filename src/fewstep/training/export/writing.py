@@ -1,12 +1,14 @@
 """Putting a policy's code and numbers into one file."""
 
 import base64
+import hashlib
 import inspect
 import io
 import json
 import re
 import warnings
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -21,9 +23,9 @@ from fewstep.training.export.contents import contents_of
 from fewstep.training.loop.session import Session
 
 _MARK, _VERSION = "# Exported by fewstep, format ", 1
-_EXPORT = FileKind("an exported policy", lambda path: starts_with(path, _MARK.encode()))
+_SIGNED = ", checksum "
 _PROBES, _WIDTH = 8, 96
-_MODULE = '''{mark}{version}
+_MODULE = '''\
 """A trained policy that needs only NumPy. Call policy(observation, mask=None).
 
 ABOUT describes the observations that it takes and the actions that it returns.
@@ -69,7 +71,22 @@ def export_policy(
     sources = (inspect.getsource(module).partition("\n")[2] for module in (runtime, mask_forms))
     code = re.sub(r"(?m)^from fewstep.*\n", "", "\n".join(sources))
     literals = {"description": _literal(description), "packed": _literal(packed)}
-    write_text(path, _MODULE.format(mark=_MARK, version=_VERSION, code=code, **literals), _EXPORT)
+    body = _MODULE.format(code=code, **literals)
+    kind = FileKind("an export as fewstep wrote it", _is_unedited)
+    write_text(path, f"{_MARK}{_VERSION}{_SIGNED}{_checksum(body)}\n{body}", kind)
+
+
+def _is_unedited(path: Path) -> bool:
+    if not starts_with(path, _MARK.encode()):
+        return False
+    first, _, body = path.read_text(encoding="utf-8").partition("\n")
+    if _SIGNED not in first:  # Release 0.1.0 wrote none, so only additions at the end show.
+        return body.endswith(_MODULE.rpartition("}")[2])
+    return first.endswith(_checksum(body))
+
+
+def _checksum(body: str) -> str:
+    return hashlib.sha256(body.encode()).hexdigest()[:16]
 
 
 def _check_wrappers(stages: Mapping[str, Stage]) -> None:

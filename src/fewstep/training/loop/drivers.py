@@ -8,7 +8,7 @@ from fewstep.core.interrupts import interrupts_deferred
 from fewstep.core.jit import Entry
 from fewstep.core.learner import NO_ACTION
 from fewstep.envs import Environment
-from fewstep.training.bridge.masks import mask_in, mask_method
+from fewstep.training.bridge.masks import mask_in, mask_method, warn_if_remapped
 from fewstep.training.bridge.sources import Env
 from fewstep.training.bridge.world import World
 from fewstep.training.loop.compiled import train_steps
@@ -28,7 +28,7 @@ class Pace:
     """How many steps fill one slice of time. Results never depend on it."""
 
     def __init__(self) -> None:
-        self.steps = 16
+        self.steps = 1
 
     def adjust(self, steps: int, seconds: float) -> None:
         if steps > 0:
@@ -79,12 +79,14 @@ class GymnasiumDriver:
 
     def _step_through(self, steps: int, episodes: int) -> None:
         session, step_env, learn = self._session, self._env.step, self._stepper.step
-        own_mask = mask_method(self._env)
+        own_mask = mask_method(self._env, self._world.preprocessing.changing_actions())
         action = None if session.action == NO_ACTION else session.actions.decode(session.action)
         for _ in range(steps):
             if action is None:
                 seed = None if self._world.seeded else session.world_rng.below(2**31)
                 (observation, info), self._world.seeded = reset(self._env, seed), True
+                if seed is not None and "action_mask" in info:
+                    warn_if_remapped(self._env)
                 action = self._stepper.start(observation, mask_in(info, own_mask))
             result = step_env(action)
             try:

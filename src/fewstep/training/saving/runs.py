@@ -7,7 +7,7 @@ so they must be handed to ``load`` again.
 import dataclasses
 import math
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +36,7 @@ from fewstep.envs import Environment
 from fewstep.training.bridge.codecs import ObservationCodec
 from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.preprocessing import Stage
-from fewstep.training.bridge.recipes import Recipe, options_meant
+from fewstep.training.bridge.recipes import Recipe, made_from, options_meant
 from fewstep.training.bridge.sources import EnvLike
 from fewstep.training.bridge.spaces import Spaces, aligned, describe, from_described
 from fewstep.training.bridge.tasks import bridge_to
@@ -46,6 +46,7 @@ from fewstep.training.loop.trainee import EPISODE_COLUMNS
 from fewstep.training.saving.archive import read_archive, write_archive
 from fewstep.training.saving.snapshot import arrays_of, restored
 
+_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 _SAVED_PARTS = {"trainee": "", "world_rng": "world_rng", "agent_rng": "agent_rng"}
 
 
@@ -111,7 +112,9 @@ def load_run(
     if unsound := _with_nan(arrays):
         raise DataError(f"{path} is damaged: its {unsound} holds NaN.")
     chosen = None if agent is None else as_agent(agent)
-    world = None if env is None else World(env, options or options_meant(env, _recipe(header)))
+    if isinstance(env, str):
+        options = options_meant(env, options, _made_from(header, arrays))
+    world = None if env is None else World(env, options)
     try:
         with world.closed_on_error() if world else nullcontext():
             return _rebuild(header, arrays, world, chosen)
@@ -121,14 +124,7 @@ def load_run(
         ) from None
     except (_MismatchError, LimitError, TaskError):
         raise
-    except (
-        FewstepError,
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        OverflowError,
-    ) as error:
+    except (FewstepError, *_DAMAGE) as error:
         cause = "does not go with what was given" if env or agent else "is damaged"
         raise DataError(f"{path} {cause}: {error}") from error
 
@@ -184,6 +180,12 @@ def _saved_world(
     if recipe and recipe.expected and recipe.id in ENVIRONMENTS:
         missing = "env"
     return world, missing
+
+
+def _made_from(header: dict[str, Any], arrays: dict[str, Any]) -> Recipe | None:
+    with suppress(UserCodeError, FewstepError, *_DAMAGE):  # Then the file has no options to offer.
+        return _recipe(header) or made_from(from_data(header["environment"], arrays))
+    return None
 
 
 def _recipe(header: dict[str, Any]) -> Recipe | None:
