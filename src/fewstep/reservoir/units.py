@@ -30,7 +30,7 @@ _SIZES: dict[Dimension, dict[str, float]] = {
         "Mm3 hm3 mcm": 1e6,
         "km3 bcm": 1e9,
         "dam3 tcm": 1e3,
-        "L litre liter": 1e-3,
+        "L litre liter dm3": 1e-3,
         "ML megalitre megaliter": 1e3,
         "GL gigalitre gigaliter": 1e6,
         "af acft acreft acrefoot acrefeet": _ACRE_FOOT,
@@ -75,8 +75,9 @@ _SECONDS: dict[str | None, float] = {"s": 1, "min": 60, "h": 3600, "day": DAY, "
 _MONTHS: dict[str | None, float] = {"month": 1, "year": 12}
 _RATES = {
     **dict.fromkeys(["cfs", "cusec", "secft", "secondfeet"], "ft3/s"),
-    **dict.fromkeys(["cms", "cumec", "m3s1"], "m3/s"),
+    **dict.fromkeys(["cms", "cumec", "m3s", "m3s1"], "m3/s"),
     **{"lps": "l/s", "ls1": "l/s", "mld": "ml/d", "mgd": "mgal/d", "afd": "af/d", "afy": "af/y"},
+    **{"gpm": "gal/min", "gpd": "gal/d"},
     **{"kcfs": "1000ft3/s", "usmgd": "mgal/d", "imgd": "mimpgal/d", "migd": "mimpgal/d"},
 }
 # The power of ten of each word that may stand before a unit of volume.

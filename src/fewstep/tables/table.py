@@ -82,6 +82,8 @@ class Table:
     def labels(self) -> list[list[str]]:
         """For each column, all that stands above it, apart from titles."""
         rows = [row for row in self.header if any(row[1:]) or row == self.names]
+        # "Source:" and its value say nothing of the second among several columns.
+        rows = [row for row in rows if not (row[0].endswith(":") and row[2:] and not any(row[2:]))]
         rows = rows if any(self.names) else []
         return [[row[at] for row in rows if row[at]] for at in range(len(self.columns))]
 

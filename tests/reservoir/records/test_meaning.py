@@ -71,6 +71,66 @@ def test_a_code_that_the_user_names(missing):
     np.testing.assert_allclose(record.volumes, MM3)
 
 
+@pytest.mark.parametrize(("code", "days"), [(9999, 3), (9999.9, 15), (7777, 15)])
+def test_a_code_within_the_true_range_is_a_gap_if_it_lasts(code, days):
+    with pytest.raises(DataError, match=f"no value for {days} days"):
+        read_inflow(with_cells(RIVER, code, days), "cfs")
+
+
+@pytest.mark.parametrize("step", [10, 25, 50])
+def test_the_steps_below_zero_of_a_rounded_record_are_true(step):
+    rounded = step * (COMPUTED / 300).round()
+    np.testing.assert_allclose(read_inflow(rounded, "af").volumes, rounded.resample("MS").sum())
+
+
+@pytest.mark.parametrize(("code", "is_offered"), [(-50, True), (-100, False), (-999, False)])
+def test_only_a_number_that_may_be_true_is_offered_back(code, is_offered):
+    with pytest.raises(DataError) as caught:
+        read_inflow(with_cells(RIVER, code, 4), "af")
+    assert ("--missing none" in str(caught.value)) == is_offered
+
+
+@pytest.mark.parametrize(
+    ("header", "bare", "whole", "size"),
+    [
+        ("date,inflow\n,1000\n,m3/s", "m3/s", "1000 m3/s", 1e3),
+        ("All values in thousands\ndate,inflow (m3/s)", "m3/s", "1000 m3/s", 1e3),
+        ("Flow in hundreds of cfs\ndate,q (cfs)", "cfs", "100 cfs", 100 * CFS),
+        ("# Unit: m3/s\n# Scale factor: 0.001\ndate,inflow", "m3/s", "L/s", 1e-3),
+        ("Daily inflow (1000 cfs)\ndate,q", "cfs", "kcfs", 1e3 * CFS),
+        ("station,id,39001\ndataType,units,m3/s\ndata,last,2001-03-31", "cfs", "m3/s", 1),
+        ("date,Q(万m3/s)", "m3/s", "10^4 m3/s", 1e4),
+        ("date,flow (dm3/s)", "m3/s", "L/s", 1e-3),
+        ("date,flow (gpm)", "cfs", "gal/min", 3.785411784e-3 / 60),
+    ],
+)
+def test_a_unit_or_factor_outside_the_columns_name_counts(read, header, bare, whole, size):
+    with pytest.raises(SettingError, match="--unit"):
+        read(header, "%F,{}", unit=bare)
+    np.testing.assert_allclose(read(header, "%F,{}", unit=whole, to="Mm3").volumes, MM3 * size)
+
+
+@pytest.mark.parametrize(
+    "title", ["Storage in thousands of acre-feet", "Scale factor: 1.0", "Gauge in Thousand Oaks"]
+)
+def test_other_titles_leave_the_unit_alone(read, title):
+    np.testing.assert_allclose(read(f"{title}\ndate,q (m3/s)", "%F,{}").volumes, MM3)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "unit"),
+    [
+        ("date,SHA_RES ELE_FEET", "%F,{}", "cfs"),
+        ("date,Storage (Mm3)", "%F,{}", None),
+        ("ID,PARAM,Date,Value,SYM", "05BB,2,%F,{},", "m3/s"),
+        ("site_no,datetime,1_00045_00006", "01,%F,{}", "m3/s"),
+    ],
+)
+def test_other_quantities_are_no_flows(read, header, row, unit):
+    with pytest.raises(DataError, match=r"not a flow|do not add up"):
+        read(header, row, unit=unit)
+
+
 def test_other_uses_of_missing():
     zeros = read_inflow(with_cells(FLOWS, 0, 3), "m3/s", missing=0, fill="linear")
     np.testing.assert_allclose(zeros.volumes, MM3)
@@ -101,6 +161,7 @@ def test_a_code_that_the_file_declares(read, header):
         *((it, 1e6 * GALLON / 86_400) for it in ("Q (imperial mgd)", "q_uk_mgd", "Q (mgd, imp.)")),
         *(("Folsom_cfs", CFS), ("Imperial Dam (cfs)", CFS), ("Q (daily mean, m3/s)", 1)),
         *(("Half Moon Bay cfs", CFS), ("French Quarter (cfs)", CFS), ("Min River (cfs)", CFS)),
+        *(("Q (cfs) [USGS 09380000]", CFS), ("Q (cfs, provisional)", CFS), ("flow_m3s", 1)),
         *(("Gauge 09380000 (cfs)", CFS), ("Mill Creek (cfs)", CFS), ("Q (cfs) (mean)", CFS)),
     ],
 )
@@ -127,7 +188,7 @@ def test_all_of_a_unit_counts(label, size):
             "Q (mil m3/s)",
         ),
         *("half m3/s", "Inflow half m3/s", "tenths of a m3/s", "½ m3/s", "Q (0.1 m3/s)"),
-        *("Q (centi m3/s)", "Q (m3/s, hundredths)", "Q (m3/s/2)", "Q (2x m3/s)"),
+        *("Q (centi m3/s)", "Q (m3/s, hundredths)", "Q (m3/s/2)", "Q (2x m3/s)", "q_m3s_km2"),
         *("Q (m3/s, lakhs)", "Q (miles de m3/s)", ("m3/s", "(thousands)")),
     ],
 )

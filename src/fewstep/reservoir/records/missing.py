@@ -43,6 +43,13 @@ def is_missing(table: Table, column: int, values: Floats, named: object) -> Flag
     return np.asarray(missing)
 
 
+def could_be_true(cell: str) -> bool:
+    """Tell whether a cell holds a negative whole number without the looks of a code."""
+    if not re.fullmatch(r"-\d{1,4}(\.0*)?", cell):
+        return False
+    return not is_among(np.array(float(cell)), [-1, -9, *_CODES, *_POWERS_OF_TEN])
+
+
 def _is_named(table: Table, column: int, values: Floats, words: list[str]) -> Flags:
     named = np.zeros(len(values), dtype=bool)
     for word in filter(None, words):
@@ -81,12 +88,35 @@ def _is_code(values: Floats) -> Flags:
     recurs = (counts > 2) & (kinds == np.round(kinds)) & ((kinds <= -9) | (kinds == -1))
     recurs &= np.count_nonzero(recurs & ~patterned) <= 2
     suspect = patterned | recurs | (-kinds > np.where(counts > 1, 10, 100) * (highest or np.inf))
+    suspect &= ~np.isin(kinds, _steps_below_zero(known))
     lowest = kinds[~suspect].min(initial=0)
 
     def beyond(below: float, above: float) -> Flags:
         return np.asarray((kinds < below * lowest) | (kinds > above * highest))
 
     # Amid true values, one -999 is chance. One that keeps coming is not.
-    frequent = patterned & (counts > 2 * counts[~suspect].max(initial=1)) & beyond(0, 2)
+    frequent = patterned & suspect & (counts > 2 * counts[~suspect].max(initial=1)) & beyond(0, 2)
     nines = is_among(np.abs(kinds), _NINES) & np.where(counts > 2, beyond(1, 1), beyond(2, 2))
-    return np.isin(values, kinds[(suspect & beyond(3, 10)) | frequent | nines])
+    return np.isin(values, [*kinds[(suspect & beyond(3, 10)) | frequent | nines], *_stuck(known)])
+
+
+def _steps_below_zero(known: Floats) -> Floats:
+    """Return the negative values that go on from zero by the step of a coarsely rounded record."""
+    positive = known[(known > 0) & (known < 2**31)]
+    step = np.gcd.reduce(positive.astype(int)) if (positive % 1 == 0).all() else 0
+    if step < 5 or not (known == 0).any():
+        return known[:0]
+    below = np.unique(known[known < 0])[::-1]
+    return np.asarray(below[below == -step * np.arange(1, len(below) + 1)])
+
+
+def _stuck(known: Floats) -> Floats:
+    """Return the codes that stand for days on end, as a flood within the true range never does."""
+    starts = np.flatnonzero(np.diff(known, prepend=np.nan) != 0)
+    held, lengths = known[starts], np.diff(starts, append=len(known))
+    coded = is_among(np.abs(held), [*LARGE_CODES, *_NINES])
+    if not (held[~coded] != 0).any():
+        return held[:0]
+    usual = lengths[~coded & (held != 0)].max()
+    is_long = lengths > np.where(is_among(np.abs(held), _NINES), 2, max(2 * usual, 6))
+    return np.asarray(held[coded & is_long])

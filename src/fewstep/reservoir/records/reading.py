@@ -1,5 +1,6 @@
 """Reading a record as monthly volumes."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, Unpack
 
@@ -11,6 +12,7 @@ from fewstep.core.errors import DataError, FewstepError, SettingError
 from fewstep.core.files import PathLike
 from fewstep.reservoir.records.layouts import find_layout
 from fewstep.reservoir.records.options import Options, check_options, parse_month
+from fewstep.reservoir.records.parameters import refuse_canadian_levels, refuse_other_statistics
 from fewstep.reservoir.records.series import Readings
 from fewstep.reservoir.records.stated_units import names_an_extreme, settle_unit
 from fewstep.reservoir.records.steps import (
@@ -22,7 +24,6 @@ from fewstep.reservoir.records.steps import (
     step_dates,
 )
 from fewstep.reservoir.records.undated import UndatedError
-from fewstep.reservoir.records.usgs import refuse_other_statistics
 from fewstep.reservoir.records.values import (
     INFLOW_NAMES,
     STORAGE_NAMES,
@@ -33,9 +34,10 @@ from fewstep.reservoir.records.values import (
 from fewstep.reservoir.units import Unit, factor, monthly, parse_unit
 from fewstep.tables.dates import Days
 from fewstep.tables.reading import read_table
-from fewstep.tables.table import Table
+from fewstep.tables.table import Table, fold
 
 MAX_RECORD_BYTES = 200_000_000
+_ONLY_STORAGE = r"(?!.*(flow|change|delta|evap|release|loss)).*\b(storage|contents)\b.*"
 
 Source: TypeAlias = "PathLike | pd.Series[Any] | pd.DataFrame | Table"
 
@@ -81,7 +83,7 @@ def read_inflow(
     ([2505.6, 2678.4], ('Incomplete at the start or end, and left out: 1 month (2024-01).',))
     """
     readings, unit, to = _readings(source, unit, options, INFLOW_NAMES)
-    _refuse_extremes(readings.dated.table, readings.column, options)
+    _check_is_flow(readings, unit, is_chosen=options.get("column") is not None)
     dates, values = readings.regular(options.get("duplicates"), add_up=unit.per is None)
     if unit.per == "month" and not is_monthly(dates):
         raise SettingError(f"{readings.dated.table.source} is daily, so its unit cannot be {unit}.")
@@ -153,13 +155,21 @@ def _readings(
     return readings, unit, to.total
 
 
-def _refuse_extremes(table: Table, column: int, options: Options) -> None:
-    """A day's highest or lowest flow says little about its volume."""
+def _check_is_flow(readings: Readings, unit: Unit, is_chosen: bool) -> None:
+    """Refuse a column that does not add up to volumes. A mere name yields to the user's choice."""
+    table, column = readings.dated.table, readings.column
     refuse_other_statistics(table, column)
-    if options.get("column") is None and names_an_extreme(table.names[column]):
-        raise DataError(
-            f"{table.source} has extremes in '{table.title(column)}'. Volumes need mean flows."
-        )
+    refuse_canadian_levels(table)
+    name, title = table.names[column], table.title(column)
+    if names_an_extreme(name):
+        problem = f"has extremes in '{title}'. Volumes need mean flows."
+    elif unit.per is None and re.fullmatch(_ONLY_STORAGE, fold(name)):
+        problem = f"has storages in '{title}', which do not add up as flows do."
+    else:
+        return
+    if not is_chosen:
+        raise DataError(f"{table.source} {problem}")
+    readings.notes.append(f"By its header, the record {problem}")
 
 
 def _between_values(values: Floats) -> Flags:
@@ -205,7 +215,7 @@ def _mended(
                 advice = f". Its readings are not daily from {other_step}."
             raise DataError(
                 f"{readings.dated.table.source} has no value {missing}. Choose other months with "
-                f"--from and --until{advice}"
+                f"--from and --until{advice}{readings.disputed_codes(gaps)}"
             )
         values, how = fill_gaps(dates, values, fill)
         if fill != "keep" and (unfilled := dates[used & np.isnan(values)]).size:

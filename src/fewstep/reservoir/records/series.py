@@ -8,6 +8,7 @@ import pandas as pd
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.errors import DataError
 from fewstep.reservoir.records.calendar import OTHER_STEPS, STEPS_READ, Dated, named_like, others
+from fewstep.reservoir.records.missing import could_be_true
 from fewstep.reservoir.records.steps import by_day, following, is_monthly, spans
 from fewstep.tables.dates import Days, distinct
 from fewstep.tables.table import listing
@@ -59,9 +60,20 @@ class Readings:
 
     def written_in_gaps(self, gaps: Days) -> str:
         """Say what the file has in these gaps, if it has anything."""
+        cells = self._cells_in(gaps)
+        return f", where the file has {listing(cells, 4)}" if cells else ""
+
+    def disputed_codes(self, gaps: Days) -> str:
+        """Name the way out if nothing but their recurring made codes of the numbers there."""
+        cells = self._cells_in(gaps)
+        if not cells or not all(map(could_be_true, cells)):
+            return ""
+        return f" Only if {listing(cells, 4)} is a true value and no code, give --missing none."
+
+    def _cells_in(self, gaps: Days) -> list[str]:
         rows = np.isnan(self.values) & np.isin(self.steps, gaps)
         cells = self.dated.table.text(self.column).filter(rows).unique().to_pylist()
-        return f", where the file has {listing(filter(None, cells), 4)}" if any(cells) else ""
+        return list(filter(None, cells))
 
     def regular(self, duplicates: str | None, add_up: bool) -> tuple[Days, Floats]:
         """Return every day or month of the months that the record touches, and its value or NaN."""

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import pyarrow.compute as pc
 
 from fewstep.core.errors import DataError, SettingError
-from fewstep.reservoir.records.usgs import parameter_labels
+from fewstep.reservoir.records.parameters import parameter_labels
 from fewstep.reservoir.units import SCALE_WORDS, Dimension, Unit, find_unit, parse_unit
 from fewstep.tables.cells import NUMBER, sample
 from fewstep.tables.table import Table, fold, without_unit
@@ -31,14 +31,25 @@ _MULTIPLIER = re.compile(
 _PLAIN = re.compile(
     r"(in|en|of|de|units?|mean|average|avg|total|net|gross|daily|monthly|natural|observed|value"
     r"|q\w{0,4}|\w*flows?|discharge|runoff|fnf|release|storage|vol\w*|capacity|evap\w*|caudal"
+    r"|provisional|estimated|computed|usgs|(19|20)\d\d|(?!10+$)\d{8,15}"
     r"|debit|vazao|\w+fluss|portata|aport\w+|afluen\w+|)"
 )
 _LEVEL = re.compile(
     r"(mean |daily |water |river |lake )*(stage|level|gau?ge (height|ht)|elev(ation)?|wasserstand"
-    r"|nivel|niveau)( m| cm| ft| feet)?"
+    r"|nivel|niveau)( m| cm| ft| feet)?|.*\b(stage|level|height|ele|elev(ation)?) (m|cm|ft|feet)"
 )
 _EXTREME = re.compile(r"q?(max|min)(im(um|a|o))?|peak|highest|lowest")
-_PREAMBLE_UNIT = re.compile(r"(?im)(?:^\W*(?:units?(?: of meas\w+)?|einheit)\W+|\bCUNIT)([^|\n]+)")
+_PREAMBLE_UNIT = re.compile(
+    r"(?im)(?:^\W*(?:(?:data\w*|flow|discharge)\W+)?(?:units?(?: of meas\w+)?|einheit)\W+|\bCUNIT)"
+    r"([^|\n]+)"
+)
+_FLOW_TITLE = re.compile(r"flows?\b|discharge|runoff|fluss|caudal|debit|vazao|portata")
+_TITLE_FACTOR = re.compile(
+    rf"(?i)(\bin|\bx|×|\() ?(({'|'.join(SCALE_WORDS)})s?|1,?000(,?000)?'?s?|10\^\d)"
+    r"(\W*$| of| ac| m3)"
+    r"|\b(scal(e|ing) factor|multiplier|(multipl(y|ied)|divided?) by)\W+(?!1(\.0*)?$)[\d.]"
+)
+_SCALED = re.compile(r"taf|maf|TMC|[MGk]\w+|dam3|10\^.*")
 _MOST_WORDS = 6
 
 
@@ -64,9 +75,11 @@ def settle_unit(
     """
     labels = _labels(table, column) + parameter_labels(table, column)
     stated = _statements(labels, ("volume", "length"))
-    preamble = _PREAMBLE_UNIT.findall(table.preamble)
-    if alone and not stated and len(preamble) == 1:
-        stated = _statements([preamble[0].strip()], ("volume", "length"))
+    titles = [row for row in table.header if row != table.names and (alone or not any(row[1:]))]
+    lines = [" ".join(row).strip()[-200:] for row in titles]
+    if alone and not stated:
+        stated = _stated_above(lines)
+    stated = [_under_titles(it, lines, alone) for it in stated]
     where = f"{table.source} gives '{table.title(column)}' in"
     name = fold(without_unit(table.names[column]))
     sure = [it.unit for it in stated if it.beside == "nothing"]
@@ -91,18 +104,44 @@ def settle_unit(
     return unit
 
 
+def _stated_above(lines: list[str]) -> list[Statement]:
+    """Return the unit of a line such as ``Unit: cfs``, or else of a title about flow."""
+    declared = _PREAMBLE_UNIT.findall("\n".join(lines))
+    if declared:
+        return _statements([declared[0].strip()], ("volume", "length")) * (len(declared) == 1)
+    titles = _statements([it for it in lines if _FLOW_TITLE.search(fold(it))], ["volume"])
+    sure = {it.unit: it for it in titles if it.beside == "nothing"}
+    return list(sure.values()) if len(sure) == 1 else []
+
+
+def _under_titles(stated: Statement, lines: list[str], alone: bool) -> Statement:
+    """Add a factor that a title gives, unless the unit has it already or is of another kind."""
+    unit = stated.unit
+    if stated.beside != "nothing" or _SCALED.fullmatch(unit.amount):
+        return stated
+    for line in filter(_TITLE_FACTOR.search, lines):
+        own = [it.unit for it in _units_in(line) if it.unit.dimension == unit.dimension]
+        if not own or (own[0].per == unit.per and own[0] != unit and _is_power(own[0], unit)):
+            return Statement(f"{line}: {stated.label}", unit, "factor" if alone else "before")
+    return stated
+
+
+def _is_power(unit: Unit, other: Unit) -> bool:
+    """Tell whether the sizes differ by a power of ten."""
+    return abs(math.remainder(math.log10(unit.size / other.size), 1)) < 1e-9
+
+
 def _check_agreement(table: Table, where: str, stated: Statement, unit: Unit, step: str) -> None:
     other = stated.unit
     alike = (unit.dimension, unit.per or step) == (other.dimension, other.per or step)
-    power = math.log10(unit.size / other.size)
-    is_same = alike and abs(power) < 1e-9
+    is_same = alike and math.isclose(unit.size, other.size)
     if stated.beside == "nothing" and not is_same:
         raise SettingError(
             f"{where} {other}, not {unit}. --unit is the unit of the file, and --to the unit of "
             "the result."
         )
     gallons = "gal" in unit.amount and "gal" in other.amount
-    is_multiple = alike and (abs(power - round(power)) < 1e-9 or gallons)
+    is_multiple = alike and (_is_power(unit, other) or gallons)
     if (stated.beside == "factor" and is_same) or (stated.beside == "before" and not is_multiple):
         raise _unclear(table, stated)
 
@@ -150,7 +189,9 @@ def _labels(table: Table, column: int) -> list[str]:
 
 def _statements(labels: list[str], dimensions: Collection[Dimension]) -> list[Statement]:
     # A factor may have a header row to itself.
-    factors = [it for it in labels if _FACTOR.fullmatch(re.sub(r"^in |[()\[\] ]", "", it))]
+    bare = [re.sub(r"^in |[()\[\] ]", "", it) for it in labels]
+    factors = [it for it in bare if _FACTOR.fullmatch(it)]
+    factors += [it for it in bare[1:] if re.fullmatch(r"100+|1(,000)+|0\.0*1", it)]
     found = (next(_units_in(" ".join([it[-200:], *factors[:1]])), None) for it in labels)
     # Beside a flow, a lone letter is a flag. Beside a level, it is metres.
     flag = r"(.*[\s_(\[])?L\W*|\W*\w\W*" if "volume" in dimensions else ""
@@ -161,6 +202,7 @@ def _statements(labels: list[str], dimensions: Collection[Dimension]) -> list[St
 def _units_in(label: str) -> Iterator[Statement]:
     """Yield the units in a label, as in ``Inflow (cfs)`` or ``FNF_AF``, the last bracket first."""
     parted = re.sub(r"(?<=[\w³])[*×x](?=1[0e])", " x", re.sub("[.·](?=km)", "/", label))
+    parted = re.sub("(?<=[万億亿千])(?=[a-zA-Z])", " ", parted)
     parts = [
         re.findall(r"/?(?:[^\s_,;:/]|(?<=\d),(?=\d))+|/", part.rstrip("* "))
         for part in re.split(r"[()\[\]\uff08\uff09]", parted)

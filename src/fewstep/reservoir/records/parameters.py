@@ -1,4 +1,4 @@
-"""What the parameter and statistic codes of the US Geological Survey say about a column."""
+"""What the parameter and statistic codes of the USGS, and of Canada's HYDAT, say about a column."""
 
 import re
 
@@ -14,6 +14,7 @@ _UNITS = {
 _OTHER_THINGS = {
     **dict.fromkeys(["00062", "00065", "30207", "62614", "62615", "63160"], "a water level"),
     **dict.fromkeys(["72019", "72020"], "a water level"),
+    **dict.fromkeys(["00045", "00046", "72192"], "rainfall"),
     **dict.fromkeys(["00055", "72254", "72255"], "a velocity"),
     **dict.fromkeys(["00010", "00011", "00020", "00021"], "a temperature"),
     **dict.fromkeys(["00095", "00300", "00400", "63680", "80154", "80155"], "water quality"),
@@ -55,6 +56,13 @@ def refuse_other_statistics(table: Table, column: int) -> None:
                 f"{table.source} gives daily {statistic} in '{table.title(column)}'. Volumes need "
                 f"the daily means, which are USGS statistic 00003{choose}."
             )
+
+
+def refuse_canadian_levels(table: Table) -> None:
+    """In HYDAT's layout, PARAM is 1 for a discharge and 2 for a level."""
+    found = named_like(table, "^(param|sym)$", others(table))
+    if len(found) == 2 and table.text(found[0]).unique().to_pylist() == ["2"]:
+        raise DataError(f"{table.source} has PARAM 2, a water level, not a flow. Discharge is 1.")
 
 
 def _codes(table: Table, column: int, group: int, heading: str) -> list[str]:
