@@ -30,6 +30,8 @@ _FILE_OPTIONS = ("sheet", "date_order", "decimal", "first_month", "missing")
 @dataclass(frozen=True)
 class Inputs:
     unit: str
+    rate: str | None
+    """The unit of the record, if that was a rate."""
     dates: pd.PeriodIndex
     months: Months
     start: int
@@ -82,7 +84,8 @@ def read_inputs(study: StudySettings) -> Inputs:
     if source := study.recorded.storage:
         record = reader.read("Recorded storage", source, read_storage, to=unit, fill="keep")
         storage = np.array(record.volumes.reindex(dates[start:]), dtype=float)
-    return Inputs(unit, dates, months, start, is_depth, release, storage, tuple(reader.notes))
+    notes = tuple(reader.notes)
+    return Inputs(unit, inflow.rate, dates, months, start, is_depth, release, storage, notes)
 
 
 class _Reader:

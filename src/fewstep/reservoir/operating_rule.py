@@ -15,10 +15,10 @@ from fewstep.core.interpolation import interpolation
 from fewstep.core.settings import number
 from fewstep.models.seasonal.context import ContextGrid
 from fewstep.reports.page import number as shown
-from fewstep.reservoir.physics import Works, operate_each
+from fewstep.reservoir.physics import CUT_TOLERANCE, Works, operate_each
 from fewstep.reservoir.rule_file import read_rule, write_rule
 from fewstep.reservoir.seasons import DAYS, SEASONS
-from fewstep.reservoir.units import monthly, parse_quantity
+from fewstep.reservoir.units import is_bare, monthly, parse_quantity
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,6 +69,8 @@ class OperatingRule:
     storages: Floats
     releases: Floats
     """The rule's decisions, to which water that would spill is added."""
+    rate: str | None = None
+    """The unit of the study's record, if that was a rate such as cfs."""
 
     def table(self) -> "pd.DataFrame":
         """Return one row for each month, storage, latest inflow and recent mean inflow."""
@@ -130,8 +132,10 @@ class OperatingRule:
             recent = self._volume(recent_inflow, None)
 
         coming = None if inflow is None else self._volume(inflow, m)
-        latest, notes = coming if self.inflow_known and coming is not None else past[-1], []
+        latest = coming if self.inflow_known and coming is not None else past[-1]
+        notes = list(self._bare_inflows(m, last_inflow, inflow))
         if self.inflow_known and inflow is None:
+            notes += self._out_of_range(m - 1, latest)
             latest = np.interp(latest, self.context.levels[m - 1], self.context.levels[m])
             notes.append(
                 f"This rule needs this month's inflow. It was taken as {shown(latest)} "
@@ -142,7 +146,8 @@ class OperatingRule:
             notes += self._spill_to_come(m, stored, latest, recent)
         if recent_inflow is None and len(past) == 1:
             notes += self._sensitivity(m, stored, latest, recent, coming)
-        notes += self._cautions(m, stored, latest, least)
+        notes += self._out_of_range(m if self.inflow_known else m - 1, latest)
+        notes += self._cautions(m, stored, least, coming)
         rate = "cfs" if self.unit in _US_VOLUMES else "m3/s"
         return Advice(
             release=release,
@@ -184,9 +189,17 @@ class OperatingRule:
     def _decisions(self, month: int, storages: ArrayLike, latest: float, recent: float) -> Floats:
         grids = [*self.context.axes(month, self.inflow_known), self.storages]
         releases = interpolation(grids, [recent, latest, storages]) @ self.releases[month].ravel()
-        demand = self.works.demand[month]
-        slight = releases > demand * (1 - self.works.smallest_cut + 1e-12)
-        return np.asarray(np.where(slight, np.maximum(releases, demand), releases))
+        demand, cut = self.works.demand[month], self.works.smallest_cut
+        if not cut:
+            return np.asarray(releases)
+        is_slight = releases > demand * (1 - cut + CUT_TOLERANCE)
+        allowed = np.minimum(releases, demand * (1 - cut))
+        return np.asarray(np.where(is_slight, np.maximum(releases, demand), allowed))
+
+    def _outlet_limit(self, month: int, storages: ArrayLike, inflow: ArrayLike) -> Floats:
+        works = self.works
+        midway = np.add(storages, np.minimum(np.add(storages, inflow), works.capacity)) / 2
+        return np.asarray(np.interp(midway, works.outlet_storages, works.outlet_limits[month]))
 
     def _forecast(self, month: int, latest: float, recent: float) -> float:
         if self.inflow_known:
@@ -198,7 +211,8 @@ class OperatingRule:
         cases = np.array(np.broadcast_arrays(storages, inflow, least), dtype=float)
         results = np.empty_like(cases)
         operate_each(self.works, month, self.evaporation[month], cases, results)
-        return np.asarray(np.maximum(least, results[-1]))
+        passed = np.minimum(least, self._outlet_limit(month, storages, inflow))
+        return np.asarray(np.maximum(passed, results[-1]))
 
     def _release(
         self, month: int, storage: float, latest: float, recent: float, inflow: float | None
@@ -209,6 +223,7 @@ class OperatingRule:
         made = self.works.operate(month, storage, coming, self.evaporation[month], decision)[1]
         if self.inflow_known or inflow is not None:
             return min(decision, float(made)), float(made)
+        decision = min(decision, float(self._outlet_limit(month, storage, coming)))
         return decision, max(decision, float(made))
 
     def _spill_to_come(
@@ -237,22 +252,44 @@ class OperatingRule:
                 f"{shown(low)} to {shown(high)}: settle it with --earlier-inflows."
             )
 
-    def _cautions(self, month: int, storage: float, latest: float, release: float) -> Iterator[str]:
+    def _bare_inflows(self, month: int, last: Amount, coming: Amount | None) -> Iterator[str]:
+        """After a record in cfs, 5000 is a volume as ever, unless only a rate would be likely."""
+        given = {month - 1: last, month: coming}
+        bare = {m: it for m, it in given.items() if self.rate and it is not None and is_bare(it)}
+        for m, amount in bare.items():
+            least, most = self.context.levels[m, [0, -1]]
+            as_volume, as_rate = self._volume(amount, m), self._volume(f"{amount} {self.rate}", m)
+            if least <= as_rate <= most and not least / 2 <= as_volume <= 2 * most:
+                raise SettingError(
+                    f'Give the unit of the inflow {amount}, which could mean "{amount} {self.rate}"'
+                    f' as in the record, or "{amount} {self.unit}" for the month.'
+                )
+        if bare:
+            yield f"An inflow without a unit was taken as {self.unit} a month, not {self.rate}."
+
+    def _out_of_range(self, month: int, inflow: float) -> Iterator[str]:
+        least, most = self.context.levels[month, [0, -1]]
+        if not least <= inflow <= most:
+            yield (
+                f"An inflow of {inflow:g} {self.unit} is outside the rule's range for that month, "
+                f"{shown(least)} to {shown(most)}, so the nearer end was used."
+            )
+
+    def _cautions(
+        self, month: int, storage: float, release: float, inflow: float | None
+    ) -> Iterator[str]:
         works = self.works
         if self.recommended != self.method:
             yield (
                 f"This is the {self.method} rule, but the study recommended {self.recommended}. "
                 f"For that one, run the study again with --rule {self.recommended}."
             )
-        least, most = self.context.axes(month, self.inflow_known)[1][[0, -1]]
-        if not least <= latest <= most:
-            yield (
-                f"An inflow of {latest:g} {self.unit} is outside the rule's range for that month, "
-                f"{shown(least)} to {shown(most)}, so the nearer end was used."
-            )
+        if (limit := works.outlet_limits[month].max()) < works.demand[month]:
+            yield f"The outlets pass at most {shown(limit, 4)} {self.unit}, short of the demand."
         if release > max(storage - works.dead, 0) and not self.inflow_known:
             yield "That is more than the active storage, so it depends on this month's inflow."
-        if (ceiling := works.flood_curve[month]) < works.capacity:
+        ceiling, end = works.flood_curve[month], storage - release + (inflow or 0)
+        if ceiling < works.capacity and (inflow is None or end > ceiling):
             yield f"Also let go enough to end the month at or below {shown(ceiling)} {self.unit}."
         if not (works.demand.any() or works.plant.flow.any()):
             yield (

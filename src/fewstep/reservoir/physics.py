@@ -12,6 +12,8 @@ from fewstep.envs.water_balance import water_balance
 OUTCOMES = ("end_storage", "release", "spill", "evaporation", "energy_gwh", "deficit", "penalty")
 Outcome = tuple[float, float, float, float, float, float, float]
 UNLIMITED = 1e300
+CUT_TOLERANCE = 1e-4
+"""A cut that misses the smallest by this share of the demand, as rounding makes it, is that one."""
 _ROUNDING = 1e-12
 
 
@@ -97,7 +99,11 @@ class Works(NamedTuple):
         limit = interpolate(midway, self.outlet_storages, self.outlet_limits[period])
         # The flood curve is kept as far as the outlets allow; past capacity the spillway flows.
         ceiling = min(max(self.flood_curve[period], undrawn - limit), self.capacity)
-        demand, decision = self.demand[period], max(decision, self.minimum[period])
+        demand = self.demand[period]
+        after_cut = demand * (1 - self.smallest_cut)
+        if self.smallest_cut and after_cut < decision <= after_cut + CUT_TOLERANCE * demand:
+            decision = after_cut
+        decision = max(decision, self.minimum[period])
         supplied = max(decision, undrawn - ceiling) if self.use_spill else decision
         if demand * (1 - self.smallest_cut + _ROUNDING) < supplied < demand:
             decision = demand

@@ -63,14 +63,14 @@ def run_study(study: StudySettings) -> Findings:
         generates=works.power_weight > 0,
         demand_share=works.demand[:SEASONS].mean() / months.inflow.mean(),
         inflow_ratio=yearly_inflow(test) / yearly_inflow(inputs.training),
+        throttled_months=int(np.sum((works.outlet_limits.max(axis=1) < works.demand)[:SEASONS])),
         seed=study.seed,
     )
     everything = replace(training, months=months)
     verdict = _verdict(case, study.rule)
     written = verdict.recommended if study.rule == "recommended" else study.rule
-    as_table = partial(
-        tabulate, method=written, recommended=verdict.recommended, unit=inputs.unit, gauge=levels
-    )
+    as_table = partial(tabulate, unit=inputs.unit, rate=inputs.rate, gauge=levels)
+    as_table = partial(as_table, method=written, recommended=verdict.recommended)
     return Findings(
         study=study,
         inputs=inputs,

@@ -106,6 +106,7 @@ def _checked(saved: dict[str, Any]) -> dict[str, Any]:
             number("memory", context["memory"], least=1),
         ),
         "forecasts": _array(saved, "forecasts", SEASONS, averages, levels),
+        "rate": parse_unit(str(saved["rate"]), "volume").name if saved.get("rate") else None,
         "storages": _array(saved, "storages", storages),
         "releases": _array(saved, "releases", SEASONS, averages, levels, storages),
     }

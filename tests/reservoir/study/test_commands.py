@@ -92,6 +92,39 @@ def test_release_keeps_to_the_smallest_cut_and_names_a_better_rule(example):
     assert any("--rule sop" in note for note in rule.release(7, 500, 75).notes)
 
 
+def test_release_never_asks_more_than_the_outlets_pass(example):
+    works = example.rule.works
+    limits = 0 * works.outlet_limits + 85
+    rule = replace(example.rule, works=works._replace(smallest_cut=0.1, outlet_limits=limits))
+    advice = rule.release(7, 500, 75)
+    assert advice.release == advice.least_release == 85
+    assert rule.release(7, 500, 75, inflow=9).release == 85
+    assert any("outlets pass at most 85" in note for note in advice.notes)
+
+
+@pytest.mark.parametrize("inflow", [None, 40])
+def test_rounding_does_not_undo_the_smallest_cut(example, inflow):
+    works = example.rule.works._replace(smallest_cut=0.1)
+    rule = replace(example.rule, works=works, releases=0 * example.rule.releases + 81.0001)
+    assert rule.release(7, 300, 50, inflow=inflow).release == pytest.approx(81)
+    assert works.operate(6, 300.0, 40.0, 0.0, 81.0001)[1] == pytest.approx(81)
+
+
+def test_a_bare_inflow_after_a_record_of_rates_is_noted_or_refused(example, tmp_path):
+    replace(example.rule, rate="cfs").save(tmp_path / "rule.json")
+    rule = OperatingRule.load(tmp_path)
+    assert "as Mm3 a month, not cfs" in rule.release(7, 200, 50).notes[0]
+    assert not any("cfs" in note for note in rule.release(7, 200, "50 Mm3").notes)
+    with pytest.raises(SettingError, match='"1000 cfs" as in the record, or "1000 Mm3"'):
+        rule.release(7, 200, 1000)
+
+
+def test_the_flood_curve_is_named_only_where_it_can_be_reached(example):
+    for inflow, is_named in ((2, False), (900, True)):
+        notes = example.rule.release(1, 500, 60, inflow=inflow).notes
+        assert any("below 540" in note for note in notes) == is_named
+
+
 def test_release_says_what_it_assumed(folder):
     printed = run("release", folder, "--month", 1, "--storage", 60, "--last-inflow", 0.1)
     for remark in ("taken as usual", "outside the rule's range", "active storage", "below 540"):

@@ -137,7 +137,7 @@ def test_what_is_said_of_a_short_dry_test_follows_from_its_data():
 
 def test_a_short_ephemeral_record_with_losses_still_gives_a_report():
     record = (synthetic_record(7) - 60).clip(-3)
-    dam = Dam(capacity="80000 ML", demand=[0] * 6 + [90] * 6, initial_storage=0)
+    dam = Dam(capacity="80000 ML", demand=[0] * 6 + [90] * 6, initial_storage=0, max_release=89)
     study = Study(inflow=record, unit="Mm3", dam=dam, rule="hedging", name="<script>$x$")
     results = study.run()
     assert results.methods["balance_error"].abs().max() < 1e-9
@@ -147,6 +147,8 @@ def test_a_short_ephemeral_record_with_losses_still_gives_a_report():
     assert "Negative values were kept" in page
     assert "fewer than 8 held-out years" in page
     assert "times the mean inflow" in page
+    assert "max_release is below the demand in 6 of the 12 months" in page
+    assert "Another drought" not in page
     assert "<script>" not in page
 
 

@@ -58,6 +58,8 @@ class Case:
     """The demand over the mean inflow."""
     inflow_ratio: float = 1.0
     """The held-out years' mean inflow over the training years'."""
+    throttled_months: int = 0
+    """In how many months of a year the outlets cannot pass the demand."""
     seed: int = 0
 
     def compare(self, method: str, other: str) -> Comparison:
@@ -167,7 +169,14 @@ class Case:
                 "mean inflow."
             )
         spells, short = (self.methods[key]["sop"] for key in ("failure_events", "failing_months"))
-        if self.supplies and not spells:
+        if self.throttled_months:
+            yield (
+                f"dam.max_release is below the demand in {self.throttled_months} of the "
+                f"{SEASONS} months, so every rule falls short then, whatever the inflow."
+            )
+        elif self.supplies and not spells and self.inflow_ratio < 1 - _OTHER_CLIMATE:
+            yield "Yet the standard policy never ran short, so hedging had nothing to gain."
+        elif self.supplies and not spells:
             yield (
                 "The held-out years say little about droughts: the standard policy never ran short."
             )

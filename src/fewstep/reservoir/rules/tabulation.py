@@ -1,17 +1,17 @@
 """Any rule as a table, which can be saved and operated by."""
 
+from typing import Any
+
 import numpy as np
 
-from fewstep.core.arrays import Floats
 from fewstep.models.seasonal.context import Contexts
 from fewstep.reservoir.operating_rule import OperatingRule
 from fewstep.reservoir.rules.base import Rule, Training
 from fewstep.reservoir.simulator import monthly_means
 
 
-def tabulate(
-    rule: Rule, training: Training, *, method: str, recommended: str, unit: str, gauge: Floats
-) -> OperatingRule:
+def tabulate(rule: Rule, training: Training, **labels: Any) -> OperatingRule:
+    """``labels`` are the fields that do not follow from the rule, such as ``method``."""
     context, works, known = training.context, training.simulator.works, training.inflow_known
     storages, tables, forecasts = training.simulator.storages, [], []
     for month in range(len(context.levels)):
@@ -25,13 +25,10 @@ def tabulate(
         inflow = latest if known else training.inflow.median(month, recent, latest)
         forecasts.append(inflow.reshape(recent.shape))
     return OperatingRule(
-        method=method,
-        recommended=recommended,
-        unit=unit,
+        **labels,
         inflow_known=known,
         works=works,
         evaporation=monthly_means(training.months, training.months.evaporation),
-        gauge=gauge,
         context=context,
         forecasts=np.array(forecasts),
         storages=storages,
