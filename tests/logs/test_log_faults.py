@@ -115,7 +115,9 @@ def test_skipping_is_not_advised_where_a_blank_has_a_meaning(loop):
 
 
 @pytest.mark.parametrize("period", ["100ms", "750ms", "1250ms"])
-@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S.%fZ", "%F %T.%f+02:00", "%F %T", "%T,%f"])
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%dT%H:%M:%S.%fZ", "%F %T.%f+02:00", "%F %T", "%T,%f", "%I:%M:%S.%f %p"]
+)
 def test_only_an_outage_is_a_gap_whatever_the_clock(loop, period, form):
     clock = pd.date_range("2025-05-01", periods=400, freq=period)
     clock += pd.to_timedelta(30 * (np.arange(400) >= 200), "s")
@@ -157,6 +159,17 @@ def walk(low, high, count=600):
 def test_whole_numbers_are_measurements_or_states(columns, is_table):
     space = observation_space_of(read(pd.DataFrame(columns).assign(action=0, reward=0)), None)
     assert isinstance(space, gymnasium.spaces.Box) != is_table
+
+
+def test_a_table_has_no_rows_far_below_a_logged_scale():
+    log = read(pd.DataFrame({"x": walk(16, 25), "action": 0, "reward": 0}))
+    assert observation_space_of(log, None) == gymnasium.spaces.Discrete(10, start=16)
+
+
+def test_minus_nine_is_a_code_except_as_a_reward(loop):
+    assert len(read(loop.assign(cost=loop.cost.mask(loop.index == 7, -9)))) == 400
+    with pytest.raises(fs.DataError, match=r"'level' holds -9.* row 8"):
+        read(loop.assign(level=loop.level.mask(loop.index == 7, -9)))
 
 
 def test_a_thermostat_heats_below_its_logged_range(interpreted, tmp_path):

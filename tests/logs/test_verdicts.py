@@ -103,6 +103,44 @@ def test_a_late_cost_is_found_among_continuous_readings():
     assert depending_on_the_past(read_log(log, Reading()), False).cause == "late reward"
 
 
+def cause_in(log, is_table=False):
+    return depending_on_the_past(read_log(log, Reading()), is_table).cause
+
+
+@pytest.mark.parametrize("late", [["action"], ["action", "cost"]])
+@pytest.mark.parametrize("is_table", [False, True])
+def test_an_observation_that_follows_its_own_action_is_found(late, is_table):
+    rng, rows, x = np.random.default_rng(0), [], 0
+    for _ in range(1500):
+        u = int(rng.random() < 0.3) if is_table else -0.3 * x + rng.uniform(-1, 1)
+        rows.append((x, u, x**2 + u))
+        worn = (1 - u) * min(x + (rng.random() < 0.4), 4)
+        x = worn if is_table else 0.9 * x + 0.3 * u + 0.02 * rng.normal()
+    log = pd.DataFrame(rows, columns=["state", "action", "cost"])
+    assert cause_in(log, is_table) is None
+    log[late] = log[late].shift(fill_value=0)
+    assert cause_in(log, is_table) == "late action"
+
+
+@pytest.mark.parametrize("steps", [2, 3, 20])
+@pytest.mark.parametrize(("worth", "cause"), [(0, None), (2, "hidden state")])
+def test_an_unlogged_quality_of_each_batch_is_found(steps, worth, cause):
+    rng, batch = np.random.default_rng(0), np.arange(3000) // steps
+    is_good = (rng.random(3000) < 0.5)[batch]
+    action = 1 * (rng.random(3000) < np.where(is_good, 0.8, 0.2))
+    log = pd.DataFrame({"batch": batch, "state": rng.integers(3, size=3000), "action": action})
+    log["reward"] = worth * is_good - 0.5 * action + rng.normal(0, 0.3, 3000)
+    assert cause_in(log, is_table=True) == cause
+
+
+@pytest.mark.parametrize(("overhaul", "cause"), [(2100, "hidden state"), (3000, None)])
+def test_a_change_in_what_an_action_does_is_found(overhaul, cause):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(rng.integers([3, 2], size=(3000, 2)), columns=["state", "action"])
+    log["reward"] = (log.action == (log.index < overhaul)) + rng.normal(0, 0.3, 3000)
+    assert cause_in(log, is_table=True) == cause
+
+
 def test_fading_averages_start_afresh_in_each_stretch():
     signals, ages = np.random.default_rng(0).normal(size=(12, 2)), np.r_[:5, :7]
     expected, rates = [], _RATES[:, None]

@@ -110,6 +110,9 @@ class Assessment:
         return {
             "short log": "The log is too short to hold any of it out.",
             "late reward": f"{names} follows the action on the row above, not its own. {shift}.",
+            "late action": "Each observation seems to be the result of the action on its own row, "
+            "but must be what was seen before it. If so, move the action up by one row, and the "
+            "reward too if that was written with it.",
             "cost on moves": f"{names} depends on how far the action moves, which the policy "
             "cannot see. Add the previous action to the observation.",
             "hidden state": f"Earlier rows tell much about {names} that the observation does not, "

@@ -211,7 +211,7 @@ class Layout:
 
     def _unpaired(self, successors: list[int]) -> DataError:
         return DataError(
-            f"In {self._table.source}, the observation {self._choices(self['observation'])} does "
+            f"{self._table.source}: the observation {self._choices(self['observation'])} does "
             f"not pair up with the next one, {self._choices(successors)}. Name both in the same "
             "order with --observation and --next-observation."
         )

@@ -36,7 +36,7 @@ def terminations(log: Log, done: str | None, time_limit: int | None) -> Flags:
     if done is None:
         return np.zeros_like(early)
     raise DataError(
-        f"In {log.source}, '{done}' could mark terminations, after which nothing more can be "
+        f"{log.source}: '{done}' could mark terminations, after which nothing more can be "
         f"earned, or interruptions. Choose with --terminated '{done}' or --truncated '{done}', "
         "or give --time-limit if it marks both."
     )

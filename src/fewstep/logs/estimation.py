@@ -82,12 +82,12 @@ class Estimator:
         seen, unseen = tests.mean(axis=0)
         candidates = method.candidates(whole)
         behaviour = method.behaviour(self._log, self._steps, whole)
-        scores = np.array(self._scores(candidates, whole, whole, behaviour))
+        scores: Floats = np.array(self._scores(candidates, whole, whole, behaviour))
         # From here on, each figure is an array with an entry for each candidate.
         usual = Score(*scores[-1])
         score, seen, unseen = (Score(*table.T) for table in (scores[:-1], seen, unseen))
         halves, usual_halves = self._halves(candidates, behaviour, usual.modelled)
-        margin = np.maximum(self._margin(halves - score.likely), _optimism_margin(tests))
+        margins = np.maximum(self._margin(halves - score.likely), _optimism_margin(tests))
         optimism = Score(*np.maximum(np.subtract(seen, unseen), 0))  # A lucky test earns nothing.
         value = score.likely - np.maximum(optimism.modelled, optimism.likely)
         low = np.minimum(score.worst - np.maximum(optimism.modelled, optimism.worst), value)
@@ -97,22 +97,22 @@ class Estimator:
         uncovered = score.likely - score.worst
         # The worst case of a single split hangs on which rare event it happened to hold out.
         bound = low if method.splits > 1 else value - uncovered
-        merits = np.clip([value, bound - margin], *self._possible).mean(axis=0)
+        merits = np.clip([value, bound - margins], *self._possible).mean(axis=0)
         if method.paired:  # An erratic policy shows itself by losing in some of the models.
             returns = np.vstack([halves, score.likely, unseen.likely])
             merits[(returns < np.maximum.accumulate(returns, axis=1)).any(axis=0)] = -np.inf
         best = int(np.argmax(merits >= merits.max() - score.error[merits.argmax()]))
         best = best if method.varied else 0
         method.adopt(candidates[best], whole)
-        value, low, high, margin = value[best], low[best], high[best], margin[best]
+        value, low, high, margin = value[best], low[best], high[best], float(margins[best])
 
         test = BackTest(self._logged, usual, self._possible)
         left = test.share_left(score.likely[best], usual.modelled)
         spread = self._margin(test.share_left(halves[:, best], usual_halves) - left)
         chance = max(test.as_return(spread), _optimism_margin(tests)[best])
         chance = chance if method.paired else math.hypot(chance, 2 * self._logged.logged_error)
-        margins = (math.hypot(chance, it) for it in (uncovered[best] / 2, high - value))
-        comparison = test.verdict(value, *margins)
+        errors = (math.hypot(chance, it) for it in (uncovered[best] / 2, high - value))
+        comparison = test.verdict(value, *errors)
         if candidates[best].copies and comparison == "better":
             comparison = "unclear"
 

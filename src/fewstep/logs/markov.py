@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewstep.core.arrays import Floats, Ints
+from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.features.placed import frame_around, place_features
 from fewstep.least_squares import Ridge
 from fewstep.logs.log import Log
@@ -20,6 +20,8 @@ _ACTION_LAGS, _SPANS = 12, (1, 8, 32)
 _CHANCE = 4  # standard deviations
 # The shares of the errors, and of the whole variance, that must be explained.
 _BY_THE_PAST, _BY_MOVES, _BY_BIAS = (0.08, 0.004), (0.3, 1e-5), (0.1, 0.1)
+_AT_ALL, _PLAINLY = (0.02, 1e-3), (0.1, 0.01)
+_FEWEST_PAIRS = 150
 _FORETOLD, _SLIGHT = 0.1, 0.01  # shares of an action's variance
 # The share of its errors that a late reward keeps, with and without other signs of the past.
 _LATE, _PLAINLY_LATE, _NEGLIGIBLE = 0.9, 0.4, 1e-3
@@ -31,14 +33,14 @@ class Memory(NamedTuple):
     hidden: tuple[str, ...] = ()
     """The readings, or the reward, that they help to predict."""
     cause: str | None = None
-    """``"hidden state"``, ``"integrator"``, ``"cost on moves"`` or ``"late reward"``."""
+    """One of the reasons for which an :class:`Assessment` gives no estimate."""
 
 
 def depending_on_the_past(log: Log, is_table: bool) -> Memory:
-    steps = _Steps(log, is_table)
-    if np.count_nonzero(steps.ages) < 10 * (_ACTION_LAGS * log.actions.shape[1] + 3):
-        return Memory()
+    steps = _Steps(log, is_table, log.usable & ~log.terminated)
     names = [*log.columns["observation"], *log.columns.get("cost", log.columns.get("reward", []))]
+    if np.count_nonzero(steps.ages) < 10 * (_ACTION_LAGS * log.actions.shape[1] + 3):
+        return _between_rewards(log, is_table, names[-1])
     moves = np.abs(steps.actions - steps.before(steps.actions, 1)) * (steps.ages > 0)[:, None]
     # Of the moves too, only the part that the present does not tell is of interest.
     targets = np.hstack([steps.outcomes, _standard(np.hstack([moves, moves**2]))])
@@ -47,6 +49,8 @@ def depending_on_the_past(log: Log, is_table: bool) -> Memory:
     hidden = tuple(name for name, holds in zip(names, persists, strict=True) if holds)
     if any(persists[:-1]):
         return Memory(hidden, "hidden state")
+    if _is_action_late(steps):
+        return Memory((), "late action")
     unexplained = errors[:, -1] - _fitted(moves, errors[:, -1])
     if _is_late(steps, unexplained, _LATE if hidden else _PLAINLY_LATE):
         return Memory((names[-1],), "late reward")
@@ -60,13 +64,13 @@ def depending_on_the_past(log: Log, is_table: bool) -> Memory:
 class _Steps:
     """Runs of consecutive steps, with each column in units of its own spread."""
 
-    def __init__(self, log: Log, is_table: bool) -> None:
+    def __init__(self, log: Log, is_table: bool, kept: Flags) -> None:
         firsts = np.linspace(0, max(len(log) - _PIECE, 0), _PIECES).astype(int)
         rows = np.unique(np.minimum(firsts[:, None] + np.arange(_PIECE), len(log) - 1))
-        rows = rows[log.usable[rows] & ~log.terminated[rows]]
+        rows = rows[kept[rows]]
         opens = (np.diff(rows, prepend=-2) > 1) | (log.ages[rows] == 0)
         self.ages: Ints = np.arange(len(rows)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
-        changes = log.successors[rows] - log.observations[rows]
+        changes = np.nan_to_num(log.successors[rows] - log.observations[rows])
         self.states, self.actions = _standard(log.observations[rows]), _standard(log.actions[rows])
         self.outcomes = _standard(np.column_stack([changes, log.rewards[rows]]))
         self._is_table = is_table
@@ -110,7 +114,37 @@ def _persists(steps: _Steps, errors: Floats) -> bool:
     """
     past = [steps.mean_before(errors[:, None], 2, span) for span in _SPANS]
     past += [steps.before(steps.actions, lag) for lag in range(1, 1 + _ACTION_LAGS)]
+    # Where an action's effect drifts, the errors follow earlier ones only after like actions.
+    past.append(steps.actions * steps.mean_before(steps.actions * errors[:, None], 2, _SPANS[-1]))
     return _explains(np.hstack(past), errors, *_BY_THE_PAST)
+
+
+def _between_rewards(log: Log, is_table: bool, name: str) -> Memory:
+    """In episodes too short for the other tests, whether a reward follows the one before it."""
+    steps = _Steps(log, is_table, np.ones(len(log), bool))
+    if np.count_nonzero(steps.ages) >= _FEWEST_PAIRS:
+        errors = steps.residuals(steps.states, steps.actions, steps.outcomes[:, -1:])
+        if _explains(steps.before(errors, 1), errors[:, 0], *_BY_THE_PAST):
+            return Memory((name,), "hidden state")
+    return Memory()
+
+
+def _is_action_late(steps: _Steps) -> bool:
+    """Whether a reading changes with the action on the row that it arrives on, not the one before.
+
+    A controller's action also follows the new reading, but tells nothing more of the old one.
+    """
+    later = np.flatnonzero(steps.ages > 0)
+    old, new, nothing = steps.states[later - 1], steps.states[later], steps.actions[later, :0]
+    own, following, size = steps.actions[later - 1], steps.actions[later], steps.actions.shape[1]
+    targets = np.hstack([own, following, steps.outcomes[later - 1, :-1]])
+    own, free, changes = np.hsplit(steps.residuals(old, nothing, targets), [size, 2 * size])
+    if any(_explains(own, it, *_AT_ALL) for it in (*changes.T, *free.T)):
+        return False
+    if not any(_explains(free, it, *_PLAINLY) for it in changes.T):
+        return False
+    free, old = np.hsplit(steps.residuals(new, nothing, np.hstack([following, old])), [size])
+    return any(_explains(old, it, *_PLAINLY) for it in free.T)
 
 
 def _confounding(steps: _Steps, errors: Floats, names: list[str]) -> Memory:
@@ -151,8 +185,12 @@ def _is_late(steps: _Steps, errors: Floats, kept: float) -> bool:
     if own < _NEGLIGIBLE:
         return False
     arrivals = np.hstack([steps.states[later - 1], steps.states[later]])
-    late = steps.residuals(arrivals, steps.actions[later - 1], rewards[later])
-    return bool(np.square(late).mean() < kept * own)
+    targets = np.hstack([rewards, steps.actions])[later]
+    late, free = np.hsplit(steps.residuals(arrivals, steps.actions[later - 1], targets), [1])
+    left, by_own_action = np.square(late).mean(), np.square(_fitted(free, late)).mean()
+    # If the row's own action still matters, both actions only stand in for something unseen.
+    is_unseen = by_own_action > (_SLIGHT + _CHANCE / len(later)) * left
+    return bool(left < (_PLAINLY_LATE if is_unseen else kept) * own)
 
 
 def _fitted(design: Floats, targets: Floats) -> Floats:

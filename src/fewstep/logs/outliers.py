@@ -20,6 +20,7 @@ def outliers(column: Floats, endings: Flags, *, is_reward: bool) -> Flags:
     """The suspect cells. A value that only comes with ``endings`` is what ends an episode."""
     coded = np.abs(column) > min(SMALL_CODES) - 0.01
     coded[coded] = is_among(np.abs(column[coded]), SMALL_CODES + LARGE_CODES)
+    coded |= (column == -9) & (not is_reward)  # As a reward, that is a common penalty.
     ordinary = ~coded & ~np.isnan(column)
     if not ordinary.any():
         return np.zeros_like(coded)

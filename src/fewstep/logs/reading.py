@@ -146,7 +146,7 @@ class _Reader:
         )
         if not self._how.skip_blanks:
             raise DataError(
-                f"In {self._table.source}, {problem}. If that stands for a missing value, "
+                f"{self._table.source}: {problem}. If that stands for a missing value, "
                 "--skip-blanks leaves those steps out. If it is real, give --keep-outliers."
             )
         self._notes.append(f"{problem}. It was taken as blank; --keep-outliers would keep it.")
@@ -158,7 +158,7 @@ class _Reader:
         successors = self._numbers("next_observation")
         if successors.shape != observations.shape:
             raise DataError(
-                f"In {self._table.source}, an observation has {observations.shape[1]} numbers and "
+                f"{self._table.source}: an observation has {observations.shape[1]} numbers and "
                 f"the next one has {successors.shape[1]}."
             )
         return successors
@@ -221,7 +221,7 @@ class _Reader:
                     else ": with 0 where nothing was paid, or with the value above where a logger "
                     "wrote only changes"
                 )
-                raise DataError(f"In {self._table.source}, {problem}. Fill the cells in{remedy}.")
+                raise DataError(f"{self._table.source}: {problem}. Fill the cells in{remedy}.")
             self._notes.append(f"{problem}. Those steps were left out.")
         return blank
 

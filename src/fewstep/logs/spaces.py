@@ -35,7 +35,9 @@ def observation_space_of(log: Log, kind: str | None) -> Space:
         kind = "discrete" if recur and not measured else None
     if one_of("observation_space", kind or "continuous", KINDS) == "continuous":
         return spaces.Box(-np.inf, np.inf, low.shape, np.float64)
-    from_zero = np.minimum(low, 0)
+    # Labels count from zero. Far above it, a scale has no rows below its logged range.
+    scales = [low[at] > high[at] - low[at] and _moves_gradually(log, at) for at in range(len(low))]
+    from_zero = np.where(scales, low, np.minimum(low, 0))
     low = from_zero if _count(from_zero, high) <= _MOST_STATES else low
     return _discrete(log, "observation", low, high)
 
@@ -50,12 +52,15 @@ def _is_measurement(log: Log, at: int, low: float, high: float) -> bool:
         return False
     if without_unit(name) != name or re.fullmatch(_QUANTITIES, fold(name)):
         return True
-    if low in (0, 1):
-        return False
+    return low not in (0, 1) and _moves_gradually(log, at)
+
+
+def _moves_gradually(log: Log, at: int) -> bool:
+    span = np.ptp(np.append(log.observations[:, at], log.successors[log.usable, at]))
     strides = np.abs(log.successors[:, at] - log.observations[:, at])[log.usable]
     longest = np.quantile(strides, 0.99, method="higher")
     has_every_stride = np.isin(np.arange(1, longest), strides).all()  # A grid's index has 1 and n.
-    return bool(longest <= max(2, (high - low) / 3) and has_every_stride)
+    return bool(longest <= max(2, span / 3) and has_every_stride)
 
 
 def action_space_of(log: Log, kind: str | None) -> Space:

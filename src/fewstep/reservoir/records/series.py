@@ -107,9 +107,11 @@ class Readings:
         if (same := repeated & ~differing).any():
             self.notes.append(f"Values given twice were counted once, for {spans(dates[same])}.")
         # Where clocks go back, an hour comes twice in a year.
-        if by_clock and len(np.unique(dates[differing])) <= len(np.unique(dates.astype("M8[Y]"))):
-            rule = rule or "mean"
-        if differing.any():
+        is_yearly = len(np.unique(dates[differing])) <= len(np.unique(dates.astype("M8[Y]")))
+        if differing.any() and by_clock and is_yearly and rule is None:
+            rule, twice = "mean", spans(dates[differing])
+            self.notes.append(f"On {twice} clocks seem to go back, so the mean was used.")
+        elif differing.any():
             if rule is None:
                 clash = rows[keys == moments[differing][0]]
                 is_rare = 2 * differing.sum() < self.wanted(dates).sum() + 2
