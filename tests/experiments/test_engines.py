@@ -93,11 +93,13 @@ def test_closing_stops_a_run_on_a_thread(study):
 def test_a_killed_study_goes_on_without_loss_or_repeats(long_study, tmp_path, assert_same):
     path, expected = long_study
     command = [sys.executable, "-m", "fewstep", "compare", path, "--out", tmp_path]
-    process = subprocess.Popen([*command, "--engine", "processes"], stderr=subprocess.PIPE)
+    process = subprocess.Popen(
+        [*command, "--engine", "processes", "--workers", "1"], stderr=subprocess.PIPE
+    )
     wait_for(lambda: batches_in(tmp_path) >= 3 or process.poll() is not None)
     process.kill()
     process.communicate(timeout=60)  # This returns only once the workers have gone too.
-    resumed = fs.compare(path, out=tmp_path, report=False)
+    resumed = fs.compare(path, out=tmp_path, report=False, workers=1)
     assert 3 <= resumed.reused < 160
     assert resumed.computed == 160 - resumed.reused
     assert_same(resumed, expected)

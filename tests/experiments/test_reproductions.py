@@ -7,6 +7,7 @@ from importlib import resources
 
 import numpy as np
 import pytest
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from scipy import stats
 from typer.testing import CliRunner
 
@@ -128,6 +129,7 @@ def test_the_command_lists_the_claims_and_writes_the_report(
 ):
     monkeypatch.setattr(reproducing, "run_study", lambda *_, **__: invented(shipped(paper), score))
     monkeypatch.setattr("fewstep.experiments.report.encode", lambda *_: b"")
+    monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)  # half of the time
     answer = CliRunner().invoke(app, ["reproduce", paper, "--out", str(tmp_path), "--json"])
     claims, page = (
         json.loads(answer.stdout)["claims"],

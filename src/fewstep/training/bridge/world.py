@@ -1,7 +1,8 @@
 """A run's environment. Only this opens it, lends it out for testing, and closes it.
 
 So this is where it is settled that a policy is scored only on what it was trained on (``admit``,
-``recipe``, ``testbed``), and whether a test may have moved the plant (``Testbed.disturbs``).
+``recipe``, ``testbed``), and whether the plant may have moved between two steps of training:
+by the run's own test (``Testbed.disturbs``) or by another run (``claim``).
 """
 
 import time
