@@ -9,6 +9,8 @@ from gymnasium import wrappers
 from fewstep.core.errors import SettingError
 from fewstep.core.registry import ENVIRONMENTS
 from fewstep.core.settings import KNOWN_SETTINGS, call_with, one_of
+from fewstep.envs.adapter import Adapter
+from fewstep.envs.base import Environment
 
 _PASSIVE = (
     wrappers.OrderEnforcing,
@@ -49,3 +51,17 @@ def layers(env: gymnasium.Env[Any, Any]) -> list[gymnasium.Env[Any, Any]]:
 def is_bare(env: gymnasium.Env[Any, Any]) -> bool:
     """Whether no wrapper changes what the environment does."""
     return all(type(layer) in _PASSIVE for layer in layers(env))
+
+
+def wrapped_time_limit(env: gymnasium.Env[Any, Any]) -> int | None:
+    """The shortest limit that its ``TimeLimit`` wrappers set."""
+    limits = (it._max_episode_steps for it in layers(env) if isinstance(it, wrappers.TimeLimit))
+    return min(map(int, limits), default=None)
+
+
+def time_limit_of(env: Any) -> int | None:
+    """The steps after which an environment of any kind is known to truncate an episode."""
+    if not isinstance(env, gymnasium.Env):
+        return int(env.max_steps) if isinstance(env, Environment) and env.max_steps else None
+    own = time_limit_of(env.unwrapped.environment) if isinstance(env.unwrapped, Adapter) else None
+    return min(filter(None, (own, wrapped_time_limit(env))), default=None)

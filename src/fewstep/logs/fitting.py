@@ -16,7 +16,7 @@ from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.settings import call_with, whole
 from fewstep.core.task import Countable
-from fewstep.envs import Environment
+from fewstep.envs.making import time_limit_of
 from fewstep.logs.assessment import BARELY_COVERED, Assessment
 from fewstep.logs.estimation import Estimate, Estimator
 from fewstep.logs.log import Log
@@ -75,7 +75,7 @@ def fit(
     if env is None and env_options:
         raise SettingError("Options for an environment need the environment too.")
     world = None if env is None else World(env, env_options)
-    how = replace(how, time_limit=how.time_limit or _time_limit(world and world.env))
+    how = replace(how, time_limit=how.time_limit or time_limit_of(world and world.env))
     steps = read_log(log, how)
     if not steps.usable.any():
         raise DataError(f"{steps.source} shows no step together with the observation after it.")
@@ -119,13 +119,6 @@ def _judged(estimate: Estimate, memory: Memory, shifted: bool) -> dict[str, Any]
     if reason is not None:
         figures |= dict.fromkeys(("value", "low", "high"), math.nan)
     return figures | {"verdict": "unsupported" if reason else verdict, "reason": reason}
-
-
-def _time_limit(env: Any) -> int | None:
-    if isinstance(env, Environment):
-        return env.max_steps
-    spec = getattr(env, "spec", None)
-    return None if spec is None else spec.max_episode_steps
 
 
 def _spaces(log: Log, observation: Space | str | None, action: Space | str | None) -> Spaces:

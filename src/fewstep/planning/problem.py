@@ -12,7 +12,7 @@ from fewstep.core.errors import SettingError, TaskError
 from fewstep.core.jit import kernel
 from fewstep.envs import Adapter
 from fewstep.envs.finite import Finite, tables_of
-from fewstep.envs.making import from_id, is_bare, layers
+from fewstep.envs.making import from_id, is_bare, time_limit_of
 from fewstep.envs.tables import Tables, Tabular
 from fewstep.planning.mdp import MDP, Problem, mdp_of
 
@@ -22,19 +22,16 @@ _MOST_OUTCOMES = 2**31 - 1
 
 
 def problem_for(env: FiniteEnv, options: Mapping[str, Any] | None) -> Problem:
-    made, time_limits = from_id(env, options), []
+    limit = time_limit_of(made := from_id(env, options))
     if isinstance(made, gymnasium.Env):
         if not is_bare(made):
             raise TaskError(
                 f"A wrapper of {made} may change what its tables say. To solve the task without "
                 "its wrappers, pass env.unwrapped."
             )
-        time_limits = [getattr(layer, "_max_episode_steps", None) for layer in layers(made)]
         inner = made.unwrapped
         made = inner.environment if isinstance(inner, Adapter) else tables_of(inner)
-    time_limits.append(getattr(made, "max_steps", None))
-    shortest = min((int(limit) for limit in time_limits if limit is not None), default=None)
-    return _listed(made)._replace(time_limit=shortest)
+    return _listed(made)._replace(time_limit=limit)
 
 
 def _listed(made: Any) -> Problem:

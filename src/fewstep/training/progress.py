@@ -66,6 +66,7 @@ def progress_bar(session: Session, stops: Stops, asked: bool) -> Iterator[Callab
     first_step, first_episode = session.steps, session.episode_count
     budgeted = min(stops.steps, stops.episodes) < NEVER
     due = time.monotonic() + _UNASKED_AFTER
+    show: Show | None
 
     def update() -> None:
         nonlocal show

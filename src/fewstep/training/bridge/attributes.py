@@ -35,14 +35,15 @@ def digests_of(env: Env) -> dict[str, str]:
 
 def constants_of(env: Env) -> dict[str, str]:
     """Digests of the numbers that a simulator of Gymnasium's keeps in its class or its module."""
-    if not type(env).__module__.startswith("gymnasium.envs."):
+    kind: type = type(env)
+    if not kind.__module__.startswith("gymnasium.envs."):
         return {}
-    shared = {**vars(inspect.getmodule(type(env))), **vars(type(env))}
+    shared = {**vars(inspect.getmodule(kind)), **vars(kind)}
     return {
         name: digest(value)
         for name, value in shared.items()
         if isinstance(value, int | float | list | tuple) and not name.startswith("_")
-        if name not in vars(env) and name not in _assigned_while_running(type(env))
+        if name not in vars(env) and name not in _assigned_while_running(kind)
     }
 
 

@@ -10,9 +10,9 @@ import gymnasium
 from fewstep.core.errors import SettingError
 from fewstep.core.registry import ENVIRONMENTS
 from fewstep.core.settings import fields_of, is_settings
-from fewstep.envs.making import is_bare, make_gymnasium
+from fewstep.envs.making import is_bare, make_gymnasium, wrapped_time_limit
 from fewstep.training.bridge.attributes import constants_of, digests_of
-from fewstep.training.bridge.sources import AnyEnv, Env, time_limit
+from fewstep.training.bridge.sources import AnyEnv, Env
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def made_from(env: AnyEnv) -> Recipe | None:
     if not isinstance(env, gymnasium.Env) or spec is None or spec.id not in gymnasium.registry:
         return None
     options = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
-    if (limit := time_limit(env)) != gymnasium.registry[spec.id].max_episode_steps:
+    if (limit := wrapped_time_limit(env)) != gymnasium.registry[spec.id].max_episode_steps:
         options["max_episode_steps"] = -1 if limit is None else limit
     return Recipe(spec.id, options)
 

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 
 from fewstep.core.errors import TaskError
-from fewstep.envs import Adapter, Environment
+from fewstep.envs import Environment
 from fewstep.envs.making import from_id, layers
 from fewstep.training.bridge.spaces import Spaces
 
@@ -44,14 +44,3 @@ def is_simulator(env: AnyEnv) -> bool:
 
 def is_library_code(layer: Env) -> bool:
     return type(layer).__module__.startswith(("gymnasium.envs.", "gymnasium.wrappers.", "fewstep."))
-
-
-def time_limit(env: Env) -> int | None:
-    """The limit that its ``TimeLimit`` wrappers set."""
-    limits = (it for it in layers(env) if isinstance(it, gymnasium.wrappers.TimeLimit))
-    return min((layer._max_episode_steps for layer in limits), default=None)
-
-
-def is_time_limited(env: Env) -> bool:
-    inner = env.unwrapped
-    return bool(time_limit(env) or (isinstance(inner, Adapter) and inner.environment.max_steps))

@@ -16,8 +16,9 @@ from fewstep.core.jit import Entry
 from fewstep.core.rng import Rng
 from fewstep.core.settings import KNOWN_SETTINGS
 from fewstep.envs import Environment
+from fewstep.envs.making import time_limit_of
 from fewstep.training.bridge.masks import mask_in, mask_method
-from fewstep.training.bridge.sources import is_simulator, is_time_limited
+from fewstep.training.bridge.sources import is_simulator
 from fewstep.training.bridge.world import Testbed
 from fewstep.training.evaluation.playing import DISCOUNTED, FIRST_SLICE, LENGTH, RETURN, play_steps
 from fewstep.training.loop.drivers import NEVER, Pace, old_interface, reset
@@ -103,7 +104,7 @@ def evaluate_gymnasium(
 ) -> Evaluation:
     (returns, discounted), lengths = np.zeros((2, episodes)), np.zeros(episodes, np.int64)
     env, own_mask, cut_off = testbed.env, mask_method(testbed.env), 0
-    limit = max_steps or (NEVER if is_time_limited(env) else LONGEST_UNLIMITED)
+    limit = max_steps or (NEVER if time_limit_of(env) else LONGEST_UNLIMITED)
     for episode in range(episodes):
         testbed.rewind()
         observation, info = reset(env, None if episode else rng.below(2**31))
