@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     from fewstep.experiments.tuning import tune
     from fewstep.logs.fitting import fit
     from fewstep.opposition import Equation, Opposition, Symmetry
-    from fewstep.planning import PolicyValue, Solution, average_reward, policy_value, solve
+    from fewstep.planning.evaluation import average_reward, policy_value
+    from fewstep.planning.results import PolicyValue, Solution
+    from fewstep.planning.solving import solve
     from fewstep.training.api import load, online, train
     from fewstep.training.bridge.spaces import Spaces
     from fewstep.training.evaluation.scoring import Evaluation
@@ -40,13 +42,13 @@ _HOMES = {
     "Equation": "opposition",
     "Evaluation": "training.evaluation.scoring",
     "Opposition": "opposition",
-    "PolicyValue": "planning",
+    "PolicyValue": "planning.results",
     "Run": "training.run",
-    "Solution": "planning",
+    "Solution": "planning.results",
     "Spaces": "training.bridge.spaces",
     "Symmetry": "opposition",
     "agent": "agents",
-    "average_reward": "planning",
+    "average_reward": "planning.evaluation",
     "compare": "experiments.comparing",
     "fit": "logs.fitting",
     "interpreted": "core.jit",
@@ -54,9 +56,9 @@ _HOMES = {
     "load": "training.api",
     "online": "training.api",
     "part": "core.jit",
-    "policy_value": "planning",
+    "policy_value": "planning.evaluation",
     "reproduce": "experiments.reproductions.reproducing",
-    "solve": "planning",
+    "solve": "planning.solving",
     "train": "training.api",
     "tune": "experiments.tuning",
 }

@@ -1,5 +1,7 @@
 """``auto`` and ``lspi`` from end to end."""
 
+import copy
+
 import gymnasium
 import numpy as np
 import pytest
@@ -82,6 +84,33 @@ def test_units_do_not_matter():
     assert other.value(scaled.seen(point)) == pytest.approx(scaled.pay * one.value(point))
 
 
+@pytest.mark.parametrize("name", ["auto", "lspi"])
+def test_a_constant_added_to_every_reward_changes_only_the_values(name):
+    plain = gymnasium.wrappers.TransformReward(
+        compass(), lambda reward: round(reward * 1024) / 1024
+    )
+    raised = gymnasium.wrappers.TransformReward(copy.deepcopy(plain), lambda reward: reward + 1000)
+    one, other = (fs.train(env, name, steps=200) for env in (plain, raised))
+    np.testing.assert_allclose(other.episodes["return"][:10] - 10_000, one.episodes["return"][:10])
+    gain = other.value([0.5, -0.2]) - one.value([0.5, -0.2])
+    assert gain == pytest.approx(1000 / (1 - one.agent.gamma), abs=2)
+
+
+@pytest.mark.parametrize("wild", [-9999.0, 1e30])
+def test_one_wild_reading_does_no_harm_and_is_named(wild):
+    class Glitching(Homing):
+        steps = 0
+
+        def step(self, action):
+            seen, *rest = super().step(action)
+            self.steps += 1
+            return np.array([seen[0], wild]) if self.steps == 73 else seen, *rest
+
+    with pytest.warns(UserWarning, match="Reading 1 was once"):
+        run = fs.train(compass(Glitching), steps=500)
+    assert [run.policy(p) for p in ([-0.8, 0], [0.8, 0], [0, -0.8], [0, 0.8])] == [*range(4)]
+
+
 def test_it_learns_far_from_the_origin():
     env = compass(scale=[-1e-3, 1e3], shift=1e5, pay=1e9)
     run = fs.train(env, steps=500)
@@ -126,7 +155,7 @@ def test_the_buffer_tells_real_steps_from_their_mirror_images():
 
 
 def test_it_solves_a_gymnasium_control_task():
-    assert fs.train("Pendulum-v1", steps=1000).evaluate(10).mean > -250
+    assert fs.train("Pendulum-v1", steps=700).evaluate(10).mean > -250
 
 
 @pytest.mark.parametrize("name", ["auto", "lspi"])

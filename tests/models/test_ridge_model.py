@@ -119,6 +119,17 @@ class TestModel:
         spreads = successors.reshape(2, -1).std(axis=1)
         np.testing.assert_allclose(spreads, 0.02 * np.exp(places[:, 0]), rtol=0.15)
 
+    def test_it_finds_how_noisy_each_action_is(self, rng):
+        def noisy(states, pushes):
+            noise = (0.01 + 0.04 * (pushes[:, None] == 1)) * rng.normal(size=states.shape)
+            return 0.5 * states + noise, 0.0 * pushes, 0 * pushes
+
+        own, states = InOwnUnits(model_of(noisy, rng, size=1, count=4000)), np.zeros((6000, 1))
+        successors = own.outcome(states, np.arange(3).repeat(2000), own.disturbance(states, rng))[0]
+        np.testing.assert_allclose(
+            successors.reshape(3, -1).std(axis=1), [0.01, 0.01, 0.05], rtol=0.2
+        )
+
     def test_it_learns_from_the_very_actions_that_were_applied(self, rng):
         states, pushes = rng.uniform(-1, 1, (2, 500, 1))
         buffer = buffer_of(states, pushes, 0 * states[:, 0], 0.5 * states + 0.4 * pushes, False)

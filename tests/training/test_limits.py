@@ -16,7 +16,7 @@ from fewstep.features import Fourier, RadialBasis, Tiles
         (Discrete(10**5), Discrete(2), "ac-rlstd"),
         (Discrete(9000), Discrete(3), fs.agent("ac-td", gradient="natural")),
         (Box(0, 1, (210, 160, 3)), Discrete(3), "auto"),
-        (Box(0, 1, (3,)), Box(0, 1, (30,)), "auto"),
+        (Box(0, 1, (3,)), Box(0, 1, (100,)), "auto"),
         (Box(0, 1, (3,)), MultiDiscrete([100] * 12), "auto"),
         (Box(0, 1, (10,)), Discrete(2), fs.agent("sarsa", features=Tiles(8, 100))),
         (Box(0, 1, (30,)), Discrete(2), fs.agent("sarsa", features=Fourier(9))),

@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from fewstep.agents.batch.learner import EXPLORATION_GAMMA, Policies, batch_learner
+from fewstep.agents.batch.learner import EXPLORATION_GAMMA, BatchLearner, Policies, batch_learner
 from fewstep.agents.batch.tabular import table_learner, without_learned_opposition
 from fewstep.core import limits
 from fewstep.core.arrays import Floats, Reals
@@ -98,6 +98,9 @@ class PolicyIteration(NamedTuple):
     gamma: float
     iterations: int
 
+    def successor(self, learner: BatchLearner, t: int) -> Learner:
+        return learner
+
     def refit(
         self, data: Dataset, actions: ActionFeatures, policies: Policies, rng: np.random.Generator
     ) -> tuple["PolicyIteration", Policies]:
@@ -121,6 +124,7 @@ class PolicyIteration(NamedTuple):
             )
 
         best = improved(policies.best, data.rewards, self.gamma, data.reward_unit)
+        best.weights[0, 1:] += data.value_offset(self.gamma)
         exploration = improved(
             policies.exploration, data.density.novelty(data.successors), EXPLORATION_GAMMA, 1.0
         )

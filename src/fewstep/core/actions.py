@@ -37,6 +37,8 @@ class Actions(NamedTuple):
         dimensions, others = int((~whole).sum()), np.prod((high - low + 1)[whole])
         finer = (n for n in (41, 21, 11, 7, 5) if fine and others * n**dimensions <= _FINE_UP_TO)
         each = next(finer, 5 if dimensions <= 2 else 3)
+        if fine and others * float(each) ** dimensions > limits.ACTIONS:
+            each = 1  # It must then do without levels in those dimensions.
         shape = tuple(map(int, np.where(whole, high - low + 1, np.where(high > low, each, 1))))
         limits.refuse_past(limits.ACTIONS, math.prod(shape), "distinct actions")
         return cls(low, high, whole, shape)
@@ -44,6 +46,11 @@ class Actions(NamedTuple):
     @property
     def is_vector(self) -> bool:
         return not self.whole.all()
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the levels span every dimension."""
+        return bool(((np.array(self.shape) > 1) | (self.high == self.low)).all())
 
     @property
     def example(self) -> Action:

@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from fewstep.core.arrays import Flags, Floats, State
 from fewstep.core.jit import jitable, part
 
@@ -21,6 +23,13 @@ def restrict(scores: Floats, admissible: Admissible, state: State) -> None:
     for action in range(admissible.actions):
         if not admissible.allows(state, action):
             scores[action] = -math.inf
+
+
+def forbidden_in(admissible: Admissible, state: State) -> Flags:
+    """Python only."""
+    if isinstance(admissible, OneMask):
+        return admissible.forbidden
+    return np.array([not admissible.allows(state, level) for level in range(admissible.actions)])
 
 
 @part

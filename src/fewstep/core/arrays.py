@@ -15,6 +15,8 @@ Places: TypeAlias = NDArray[np.uint32]
 """Indices. Unsigned, so that compiled code skips the test for a negative one."""
 Flags: TypeAlias = NDArray[np.bool_]
 
+Array: TypeAlias = Any
+"""NumPy's or JAX's, for code that runs on both."""
 State: TypeAlias = Any
 """An observation in compiled code: an ``int`` if it is discrete, or else a tuple of floats."""
 Action: TypeAlias = Any

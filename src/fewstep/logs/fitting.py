@@ -82,6 +82,8 @@ def fit(
 
     spaces = observation_space, action_space
     run = FittedRun(world or _spaces(steps, *spaces), chosen, seed=seed, record=record)
+    if not run.session.task.action_space.is_cut or getattr(chosen, "networks", None):
+        raise SettingError("fit learns a linear policy, without networks, for at most 8 actuators.")
     inferred = env is None and not all(isinstance(space, gymnasium.Space) for space in spaces)
     run.session.begin_with(Origin(steps.columns["observation"], steps.columns["action"], inferred))
     logged = logged_return(steps, horizon or how.time_limit)

@@ -1,6 +1,7 @@
 """A buffer's transitions, scaled for a fit to work on."""
 
 import copy
+import warnings
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from fewstep.models.density import Density
 _TOLERATED = 4  # times the ordinary shortfall from the best reward
 _LEAST_SIGNAL = 0.1
 _CLEARLY_RELEVANT = 0.15  # of the most relevant dimension
+_WILD = 5.0  # how far outside the other readings a wild one lies, in units of their range
 _STRETCH = 32  # consecutive steps that are kept or dropped together
 
 
@@ -31,8 +33,11 @@ class Dataset:
         self.starts = self.points[first] if first.any() else self.points
         self.longest_episode = int(labels[:, STEP].max()) + 1
 
-        self.reward_unit = float(np.abs(steps.rewards).max()) or 1.0
-        self.rewards = (steps.rewards / self.reward_unit).astype(SINGLE)
+        # Where no episode terminates, a constant added to every reward changes no choice.
+        self.reward_offset = 0.0 if steps.terminated.any() else float(steps.rewards.max())
+        rewards = steps.rewards - self.reward_offset
+        self.reward_unit = float(np.abs(rewards).max()) or 1.0
+        self.rewards = (rewards / self.reward_unit).astype(SINGLE)
         self._best = self.rewards[~self.terminated].max(initial=-1)
         self._tolerated = SINGLE(_TOLERATED * _ordinary(self._best - self.rewards, first))
 
@@ -44,6 +49,10 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.points)
+
+    def value_offset(self, gamma: float) -> float:
+        """What the offset of the rewards adds to every value."""
+        return self.reward_offset / max(1 - gamma, 1e-4)
 
     def evenly(self, count: int, rng: np.random.Generator) -> Ints:
         """Up to ``count`` different rows, spread evenly over the places visited."""
@@ -71,6 +80,27 @@ class Dataset:
         own = relevance.diagonal()
         earned = np.minimum(own / (_CLEARLY_RELEVANT * own.max()), 1)
         return _scaled(relevance, np.maximum(self._signal, earned))
+
+
+def tamed(buffer: Buffer) -> Buffer:
+    """Without the steps that have a reading far outside all but a handful of the others."""
+    steps = buffer.filled()[0]
+    count = len(steps.rewards)
+    rank = min(max(2, count // 500), (count - 1) // 2)
+    low, high = np.partition(steps.successors, [rank, -1 - rank], axis=0)[[rank, -1 - rank]]
+    reach = np.where(high > low, (0.5 + _WILD) * (high - low), np.inf)
+    both = np.stack([steps.states, steps.successors])
+    wild = np.abs(both - (low + high) / 2) > reach
+    if not wild.any() or wild.any(axis=(0, 2)).mean() > 0.5:
+        return buffer
+    # A spike is gone a step later. A plant that runs away stays out, and draws no warning.
+    spikes = wild[1, :-1] & wild[0, 1:] & ~wild[0, :-1] & ~wild[1, 1:]
+    for row, reading in np.argwhere(spikes)[:1]:
+        message = (
+            f"Reading {reading} was once {both[1, row, reading]:g}, far outside all its others."
+        )
+        warnings.warn(f"{message} The steps to it and from it were left out.", stacklevel=1)
+    return buffer.keeping(~wild.any(axis=(0, 2)))
 
 
 def thinned(buffer: Buffer, capacity: int, rng: np.random.Generator) -> Buffer:

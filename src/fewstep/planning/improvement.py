@@ -60,6 +60,7 @@ class Improvement:
         self._model, self._objective, self._gamma, self._rng = model, objective, gamma, rng
         data = model.data
         self._unit = 1.0 if objective.novelty else data.reward_unit
+        self._offset = 0.0 if objective.novelty else data.value_offset(gamma)
         even = data.density.rarity / data.density.rarity.sum()
         appeal = (_EVEN * even + (1 - _EVEN) / len(data)) * data.sample_weights(data.rewards)
         rows = rng.choice(len(data), _STARTS, p=appeal / appeal.sum())
@@ -79,6 +80,7 @@ class Improvement:
             self._actor *= _RETAINED
             self._actor += self._objective.step * ridge.fit(self._advantages(steps[_FITTED]))
         weights = np.column_stack([self._critic.astype(float) * self._unit, self._actor])
+        weights[0, 0] += self._offset
         return linear_policy(self._features.basis, weights, self._relevance)
 
     def _inherit(self, earlier: LinearPolicy) -> None:
@@ -87,6 +89,7 @@ class Improvement:
         before = PlacedFeatures(earlier.basis)
         there = earlier.basis.frame.points(data.frame.states(starts))
         weights = earlier.weights * (_FADED if objective.novelty else 1.0)
+        weights[0, 0] -= self._offset * earlier.fitted()
         weights[:, 0] /= self._unit
         self._relevance = data.relevance
         if earlier.fitted() and not objective.novelty:

@@ -20,7 +20,7 @@ from fewstep.core.rows import Transitions
 from fewstep.core.task import Task, Transition
 from fewstep.features.actions import ActionFeatures
 from fewstep.features.placed import Basis
-from fewstep.models.dataset import Dataset, is_monotonous, thinned
+from fewstep.models.dataset import Dataset, is_monotonous, tamed, thinned
 from fewstep.planning.linear_policy import LinearPolicy, blank_policy, linear_policy
 
 REFIT_AT, EXPLORE_UNTIL, HELD, HELD_FOR, SEED = range(5)
@@ -44,6 +44,9 @@ class Method(Protocol):
         self, data: Dataset, actions: ActionFeatures, policies: Policies, rng: np.random.Generator
     ) -> tuple[Self, Policies]:
         """Python only: itself and the policies, after learning from ``data``."""
+
+    def successor(self, learner: "BatchLearner", t: int) -> Learner:
+        """Python only: the learner that is to go on after a refit, which may be the same."""
 
 
 @part(saved=["buffer", "policies", "clock"], saved_as={"method": ""})
@@ -126,7 +129,10 @@ class BatchLearner(NamedTuple):
         return highest(self.scores, self.admissible.actions)
 
     def ready(self, t: int) -> bool:
-        return bool(t < self.clock[REFIT_AT] and self.buffer.room() >= self.admissible.actions + 4)
+        return bool(t < self.clock[REFIT_AT] and self.has_room())
+
+    def has_room(self) -> bool:
+        return self.buffer.room() >= self.admissible.actions + 4
 
     # The rest is for Python only.
 
@@ -137,14 +143,31 @@ class BatchLearner(NamedTuple):
     def formula(self) -> Formula:
         return self.policies.best.formula() | {"spread": self.spread}
 
-    def serviced(self, t: int) -> "BatchLearner":
-        rng = np.random.default_rng([t, abs(int(self.clock[SEED]))])
+    def serviced(self, t: int) -> Learner:
+        rng = self.generator(t)
         with one_blas_thread():
-            learner = self._replace(buffer=thinned(self.buffer, CAPACITY, rng))
-            if t >= self.clock[REFIT_AT]:
-                learner = learner._refitted(t, rng)
-        room = self.admissible.actions + 4 + min(max(learner.buffer.size(), 256), CAPACITY // 2)
-        return learner._replace(buffer=learner.buffer.keeping(slice(None), room))
+            learner = self.thinned_to(CAPACITY, rng)
+            if not self.is_due(t):
+                return learner.with_room()
+            learner = learner.refitted(t, rng).with_room()
+        return learner.method.successor(learner, t)
+
+    def generator(self, t: int) -> np.random.Generator:
+        return np.random.default_rng([t, abs(int(self.clock[SEED]))])
+
+    def is_due(self, t: int) -> bool:
+        return bool(t >= self.clock[REFIT_AT])
+
+    def thinned_to(self, capacity: int, rng: np.random.Generator) -> "BatchLearner":
+        if self.buffer.size() <= capacity:
+            return self
+        return self._replace(buffer=thinned(tamed(self.buffer), capacity, rng))
+
+    def with_room(self) -> "BatchLearner":
+        if self.has_room():
+            return self
+        room = self.admissible.actions + 4 + min(max(self.buffer.size(), 256), CAPACITY // 2)
+        return self._replace(buffer=self.buffer.keeping(slice(None), room))
 
     def holding(self, steps: Transitions, rng: np.random.Generator) -> "BatchLearner":
         buffer = self.buffer.keeping(slice(0))
@@ -156,7 +179,7 @@ class BatchLearner(NamedTuple):
     def fitted_to(self, steps: Transitions, rng: np.random.Generator) -> "BatchLearner":
         learner = self.holding(steps, rng)
         for _ in range(_OFFLINE_REFITS):
-            learner = learner._refitted(0, rng)
+            learner = learner.refitted(0, rng)
         learner.clock[EXPLORE_UNTIL] = 0
         return learner
 
@@ -171,9 +194,9 @@ class BatchLearner(NamedTuple):
         policy = linear_policy(basis, weights, self.policies.best.relevance)
         return self._replace(policies=self.policies._replace(best=policy, behaviour=policy))
 
-    def _refitted(self, t: int, rng: np.random.Generator) -> "BatchLearner":
+    def refitted(self, t: int, rng: np.random.Generator) -> "BatchLearner":
         """Learn from everything in the buffer, and plan the steps until the next refit."""
-        data, period = Dataset(self.buffer, rng), next_refit(t) - t
+        data, period = Dataset(tamed(self.buffer), rng), next_refit(t) - t
         # Until some step has paid or ended differently from the rest, there is nothing to exploit.
         clueless = is_monotonous(data.rewards, data.terminated)
         exploring = period if clueless else min(math.ceil(_EXPLORING * period), _LONGEST_EXPLORING)
@@ -188,7 +211,7 @@ class BatchLearner(NamedTuple):
 
 def batch_learner(
     task: Task, method: Method, spread: Floats, epsilon: float, *, scores_are_values: bool
-) -> Learner:
+) -> BatchLearner:
     return BatchLearner(
         method,
         task.action_space,

@@ -1,12 +1,13 @@
 """The refit of ``auto``: fit a model, improve the policies in it, and choose among them."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fewstep.agents.batch.learner import EXPLORATION_GAMMA, Policies
+from fewstep.agents.batch.learner import EXPLORATION_GAMMA, BatchLearner, Policies
 from fewstep.core.jit import part
+from fewstep.core.learner import Learner
 from fewstep.features.actions import ActionFeatures
 from fewstep.models.dataset import Dataset
 from fewstep.models.ridge.dynamics import RidgeModel
@@ -14,8 +15,13 @@ from fewstep.planning.improvement import FLAT_REWARD, GRADED_REWARD, NOVELTY, Im
 from fewstep.planning.linear_policy import LinearPolicy
 from fewstep.planning.selection import select
 
+if TYPE_CHECKING:
+    from fewstep.agents.model_based.network_learner import NetworkLearner
+
 _CANDIDATES, _ROUNDS = 2, 5  # the new policies to choose from, and the rounds between them
 _EXPLORATION_ROUNDS = 3
+_FAILING_FROM, _OUTGROWN_FROM, _CONTINUOUS_FROM = 200, 500, 1000  # when networks may start
+_TOLERATED_MISFIT = 0.35, 0.02  # of the motion and of the reward
 _RELIABLE_FROM = 1000  # rows; a model of fewer is too poor to choose by, or to stay long in
 
 
@@ -25,6 +31,9 @@ class Dyna(NamedTuple):
 
     gamma: float
     effort: float
+    lengthens: bool
+    may_hand_over: bool
+    outgrown: bool  # whether the latest model explained too little
     learning: LinearPolicy  # the policy that goes on improving, even while an older one is better
 
     def refit(
@@ -42,4 +51,24 @@ class Dyna(NamedTuple):
             best, behaviour = select(model, tried, candidates[::-1], self.gamma, rng)
         exploring = Improvement(model, NOVELTY, policies.exploration, EXPLORATION_GAMMA, rng)
         exploration = exploring.improved(_EXPLORATION_ROUNDS)
-        return self._replace(learning=candidates[-1]), Policies(best, behaviour, exploration)
+        outgrown = bool(np.greater(model.misfit(), _TOLERATED_MISFIT).any())
+        method = self._replace(learning=candidates[-1], outgrown=outgrown)
+        return method, Policies(best, behaviour, exploration)
+
+    def successor(self, learner: BatchLearner, t: int) -> Learner:
+        """Networks start where levels are too coarse for an action, or the model for the data."""
+        # Where failures end episodes, only a precise policy lasts long enough to learn more.
+        failing = learner.buffer.filled()[0].terminated.any()
+        too_coarse = learner.actions.is_vector and t >= (
+            _FAILING_FROM if failing else _CONTINUOUS_FROM
+        )
+        if self.may_hand_over and (too_coarse or (self.outgrown and t >= _OUTGROWN_FROM)):
+            return self.with_networks(learner, alone=False).serviced(t)
+        return learner
+
+    def with_networks(self, learner: BatchLearner, *, alone: bool) -> "NetworkLearner":
+        from fewstep.agents.model_based.network_learner import network_learner
+        from fewstep.models.ensemble.settings import Settings
+
+        settings = Settings(None if self.lengthens else self.gamma, self.effort)
+        return network_learner(learner, settings, alone=alone)

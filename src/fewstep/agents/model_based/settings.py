@@ -2,10 +2,11 @@
 
 from typing import ClassVar, Self
 
-from fewstep.agents.batch.learner import batch_learner
+from fewstep.agents.batch.learner import BatchLearner, batch_learner
 from fewstep.agents.batch.tabular import table_learner, without_learned_opposition
 from fewstep.agents.model_based.dyna import Dyna
 from fewstep.core import limits
+from fewstep.core.errors import SettingError
 from fewstep.core.learner import Learner
 from fewstep.core.settings import fraction, number, settings
 from fewstep.core.task import Countable, Task
@@ -13,22 +14,27 @@ from fewstep.features.actions import ActionFeatures, probe_count
 from fewstep.opposition import Opposition, as_opposition
 from fewstep.planning.linear_policy import blank_policy
 
-_MOST_PROBES = 256
+_MOST_PROBES, _MOST_ACTUATORS = 256, 64
 
 
 @settings
 class Auto:
-    """The default agent: fit a model by least squares, and improve the policy in it.
+    """The default agent: learn a model, and improve the policy in it.
 
-    ``effort`` multiplies the rollouts at each refit. ``epsilon`` is the chance of a random
-    action on top of its purposeful exploration. With discrete observations it solves the MDP that
-    its counts describe.
+    It begins with ridge regression. Neural ``networks`` take over where actions are continuous or
+    that model explains too little; ``False`` forbids them, and ``True`` uses them from the start.
+    They ``lengthen`` their horizon as the steps go by, which by default they do unless ``gamma``
+    has been changed. ``effort`` multiplies the work at each refit. ``epsilon`` is the chance of a
+    random action while a linear policy acts. With discrete observations it solves the MDP that its
+    counts describe.
     """
 
     gamma: float = 0.99
     effort: float = 1.0
     epsilon: float = 0.01
     opposition: Opposition | str | None = None
+    networks: bool | None = None
+    lengthen: bool | None = None
 
     name: ClassVar[str] = "auto"
     learns_state_values: ClassVar[bool] = False
@@ -40,6 +46,9 @@ class Auto:
         fraction("epsilon", self.epsilon)
         number("effort", self.effort, above=0, most=100)
         as_opposition(self.opposition)
+        for name in ("networks", "lengthen"):
+            if not isinstance(given := getattr(self, name), bool | None):
+                raise SettingError(f"{name} must be true or false, not {given!r}.")
 
     def settled(self, task: Task) -> Self:
         return without_learned_opposition(self, task)
@@ -47,9 +56,24 @@ class Auto:
     def build(self, task: Task) -> Learner:
         if isinstance(task.observations, Countable):
             return table_learner(task, self.gamma, self.epsilon)
-        probes = probe_count(task.action_space)
+        if self.networks or not task.action_space.is_cut:
+            return self.build_with_networks(task)
+        return self._linear(task)[1]
+
+    def build_with_networks(self, task: Task) -> Learner:
+        if self.networks is False:
+            raise SettingError("So many continuous actions need networks. Leave networks unset.")
+        method, linear = self._linear(task)
+        return method.with_networks(linear, alone=True)
+
+    def _linear(self, task: Task) -> tuple[Dyna, BatchLearner]:
+        actions = task.action_space
+        limits.refuse_past(_MOST_ACTUATORS, len(actions.shape), "dimensions in an action")
+        probes = probe_count(actions)
         limits.refuse_past(_MOST_PROBES, probes, "action levels", "Use a Box for a fine scale.")
+        lengthens = self.gamma == Auto.gamma if self.lengthen is None else self.lengthen
+        flags = lengthens, self.networks is None, False
         blank = blank_policy(task.observations.size, probes)
-        method = Dyna(float(self.gamma), float(self.effort), blank)
-        spread = ActionFeatures(task.action_space).spread
-        return batch_learner(task, method, spread, self.epsilon, scores_are_values=False)
+        method = Dyna(float(self.gamma), float(self.effort), *flags, blank)
+        spread = ActionFeatures(actions).spread
+        return method, batch_learner(task, method, spread, self.epsilon, scores_are_values=False)

@@ -25,6 +25,7 @@ Code from outside the package may allocate, has its bounds checked and is never 
 
 from fewstep.core.jit.kernels import (
     Entry,
+    Kernel,
     brief_kernel,
     hot_kernel,
     interpreted,
@@ -32,7 +33,7 @@ from fewstep.core.jit.kernels import (
     kernel,
 )
 from fewstep.core.jit.lanes import dot_product, scaled_sum
-from fewstep.core.jit.parts import PARTS, Fixed, fixed_if_small, jitable, part
+from fewstep.core.jit.parts import PARTS, Fixed, Uncompiled, fixed_if_small, jitable, part
 from fewstep.core.jit.pipelines import on_compile
 from fewstep.core.jit.primitives import (
     as_point,
@@ -48,6 +49,8 @@ __all__ = [
     "PARTS",
     "Entry",
     "Fixed",
+    "Kernel",
+    "Uncompiled",
     "as_point",
     "brief_kernel",
     "call_address",

@@ -19,7 +19,7 @@ import numpy as np
 from fewstep.core.errors import SettingError
 from fewstep.core.interrupts import interruptible
 from fewstep.core.jit.cache import KernelCache
-from fewstep.core.jit.parts import Fixed, is_ours, safety_options
+from fewstep.core.jit.parts import Fixed, Uncompiled, is_ours, safety_options
 from fewstep.core.jit.pipelines import KERNEL, KERNEL_OF_SEPARATE_ARRAYS
 
 P = ParamSpec("P")
@@ -75,6 +75,8 @@ class Kernel(Generic[P, R]):
 
     def _compile(self, args: tuple[Any, ...], shape: Hashable) -> Any:
         function = self._function
+        if any(isinstance(value, Uncompiled) for value in _contents(args)):
+            return np.errstate(all="ignore")(function)
         sources = [function, *(type(it) for it in _contents(args) if hasattr(it, "_fields"))]
         cacheable = all(map(is_ours, sources))
         # Numba's cache sees only the file of the function itself. A clone that is named for every
@@ -114,6 +116,10 @@ class Entry(Generic[P, R]):
 
     def __init__(self, kernel: Kernel[P, R]) -> None:
         self._kernel = kernel
+        self.forget()
+
+    def forget(self) -> None:
+        """The next arguments may have other types."""
         self.call: Callable[P, R] = self._first_call
         self.prepared = False
 

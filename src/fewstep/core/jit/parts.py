@@ -1,7 +1,7 @@
 """Teach Numba to call plain functions, and the methods of NamedTuples, at no cost."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
 
 import numba
@@ -131,6 +131,17 @@ class _BoundMethod(types.BoundFunction):  # type: ignore[misc]
 
 
 register_model(_BoundMethod)(lambda manager, method: manager[method.this])
+
+
+class Uncompiled:
+    """The base of an ordinary object within a part. A kernel that is given one runs as Python."""
+
+    def arrays(self, name: str) -> Iterator[tuple[str, Any]]:
+        """What a saved run must hold of it, under names that begin with ``name``."""
+        raise NotImplementedError
+
+    def restore(self, name: str, saved: Mapping[str, Any]) -> None:
+        raise NotImplementedError
 
 
 class Fixed(int):

@@ -14,7 +14,7 @@ from fewstep.experiments.gallery import Gallery, Plate
 from fewstep.experiments.reproductions.claims import Cases, Check, Claim, pooled
 from fewstep.experiments.results import Results
 from fewstep.experiments.scores import Scores, measured
-from fewstep.planning import solve
+from fewstep.planning.solving import solve
 
 SOURCE = """Mahootchi, Tizhoosh and Ponnambalam (2014) also update the opposites of each state and
 action that a learner tries. Only the paper's opening was available, so the algorithms are a

@@ -20,6 +20,7 @@ _CENTRES_PER_DIMENSION, _MOTION_CENTRES, _MOTION_OVERLAP = 70, (180, 420), 3.0
 _REWARD_CENTRES, _REWARD_OVERLAP = 128, 2.0
 _PILOT_CENTRES, _PILOT_ROWS = 80, 1500
 _REACH = 1.1  # Imagined states stay within this many times the range of the real ones.
+_CHANCE = 0.9
 _COMMON = 0.3  # Past this share of the steps, those that terminate are fitted with the rest.
 
 Outcome = tuple[Reals, Reals, Reals]
@@ -30,11 +31,14 @@ class RidgeModel:
 
     def __init__(self, data: Dataset, actions: ActionFeatures, rng: np.random.Generator) -> None:
         self.data, self.actions, self._rng = data, actions, rng
+        self._persistent = data.relevance.diagonal() / data.relevance.max()
         self._codes = actions.codes(data.actions)
         self._circles, self._wraps = Circles(data.successors), Wraps(data.successors - data.points)
         self._motion = self._fit_motion()
         features = self._motion.features
-        self._noise = Noise(features(data.points), features.scales, self._motion.residuals)
+        self._noise = Noise(
+            features(data.points), features.scales, self._codes, self._motion.residuals
+        )
 
         usual = np.flatnonzero(~data.terminated | (data.terminated.mean() > _COMMON))
         self._least, self._most = data.rewards[usual].min(), data.rewards[usual].max()
@@ -57,8 +61,8 @@ class RidgeModel:
         """The outcome of each batch of actions. They share the features, which cost the most."""
         features = self._motion.features(points)
         motion, reward = self._motion.expand(features), self._expand_reward(points)
-        noise = self._noise.sizes(features) * disturbances
         for codes in map(self.actions.codes, alternatives):
+            noise = self._noise.sizes(features, codes) * disturbances
             after = self._wraps.wrap(self._circles.moved(points, motion.under(codes) + noise))
             np.minimum(np.maximum(after, -_REACH, out=after), _REACH, out=after)
             rewards = self._usual_rewards(reward, codes)
@@ -67,6 +71,17 @@ class RidgeModel:
             else:
                 chance, surplus = self._termination(after, codes)
                 yield after, rewards + chance * surplus, chance
+
+    def misfit(self) -> tuple[float, float]:
+        """The shares of the variance that are left unexplained, in the motion and in the reward.
+
+        Dimensions that nothing explains are taken for chance.
+        """
+        residuals = self._motion.residuals
+        shares = residuals.var(axis=0) / (self._motion.variances + 1e-12)
+        explicable = shares[(shares < _CHANCE) & (self._persistent > 0.1)]
+        reward = self._reward.residuals.var() / self._reward.variances[0] if self._reward else 0.0
+        return float(explicable.sum() / max(len(explicable), 1)), float(reward)
 
     def forbidden(self, points: Reals) -> Flags | None:
         """The masked levels of each action dimension in turn, if masks have been seen."""
@@ -109,7 +124,8 @@ class RidgeModel:
         explained = 1 - errors.var(axis=0) / (changes.var(axis=0) + 1e-10)
         data = self.data = self.data.given_signal(explained, self._rng)
 
-        weights = robust_weights(errors, Noise(rough, pilot.features.scales, errors).sizes(rough))
+        noise = Noise(rough, pilot.features.scales, self._codes, errors)
+        weights = robust_weights(errors, noise.sizes(rough, self._codes))
         relevance = self._curvature(pilot, np.maximum(explained, 0))
         wanted = np.clip(_CENTRES_PER_DIMENSION * changes.shape[1], *_MOTION_CENTRES)
         count = min(wanted, 1 + len(data) // 2)
@@ -156,5 +172,6 @@ class InOwnUnits:
     def outcome(self, states: Floats, actions: Reals, disturbances: Reals) -> Outcome:
         points = self._frame.points(states, _REACH)
         after, rewards, termination = self._model.outcome(points, actions, disturbances)
-        unit = self._model.data.reward_unit
-        return self._frame.states(after), rewards.astype(float) * unit, termination
+        data = self._model.data
+        paid = rewards.astype(float) * data.reward_unit + data.reward_offset
+        return self._frame.states(after), paid, termination

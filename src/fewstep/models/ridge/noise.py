@@ -13,21 +13,25 @@ _OUTLIER = 9.0  # in mean squares
 
 
 class Noise:
-    """The logarithm of each error's size is linear in the coarsest features (Harvey, 1976)."""
+    """The logarithm of each error's size is linear in the coarsest features and in the action's
+    codes (Harvey, 1976).
+    """
 
-    def __init__(self, features: Reals, scales: Reals, errors: Reals) -> None:
-        coarse, sizes = features[:, : 1 + errors.shape[1] + _CENTRES], np.abs(errors)
+    def __init__(self, features: Reals, scales: Reals, codes: Reals, errors: Reals) -> None:
+        self._coarse = min(1 + errors.shape[1] + _CENTRES, len(scales))
+        design, sizes = np.hstack([features[:, : self._coarse], codes]), np.abs(errors)
         logs = np.log(sizes + 0.1 * np.median(sizes, axis=0) + 1e-7)
-        ridge = Ridge(coarse, 0.1 / scales[: coarse.shape[1]] ** 2)
+        ridge = Ridge(design, 0.1 / np.append(scales[: self._coarse], np.ones(codes.shape[1])) ** 2)
         self._weights = ridge.fit(logs - logs.mean(axis=0)).astype(SINGLE)
         self._weights[0] += logs.mean(axis=0)
-        self._most = product(coarse, self._weights).max(axis=0)
-        scaled = errors / self.sizes(features)
+        self._most = product(design, self._weights).max(axis=0)
+        scaled = errors / self.sizes(features, codes)
         bound = _WIDEST * np.median(np.abs(scaled), axis=0)
         self.disturbances: Reals = np.asfortranarray(np.clip(scaled, -bound, bound))
 
-    def sizes(self, features: Reals) -> Reals:
-        logs = product(features[:, : len(self._weights)], self._weights)
+    def sizes(self, features: Reals, codes: Reals) -> Reals:
+        logs = product(features[:, : self._coarse], self._weights[: self._coarse])
+        logs += product(codes, self._weights[self._coarse :])
         return np.asarray(np.exp(np.minimum(logs, self._most)))
 
 

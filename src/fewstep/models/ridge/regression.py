@@ -48,6 +48,7 @@ class Regression:
         scales[:linear] = _LINEAR_SCALE
         scales = np.concatenate([scales, np.tile(_ACTION_SHARE * scales[: self._coarse], count)])
 
+        self.variances: Reals = targets.var(axis=0)
         mean, unit = targets.mean(axis=0), targets.std(axis=0) + 1e-7
         fitted = cross_validated_ridge(design, (targets - mean) / unit, scales, weights)
         self.standardised = fitted[: len(features)]

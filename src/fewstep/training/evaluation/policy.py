@@ -6,7 +6,7 @@ import numpy as np
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.choice import tie_rank
-from fewstep.core.jit import Entry, kernel
+from fewstep.core.jit import kernel
 from fewstep.core.learner import Learner
 from fewstep.training.evaluation.playing import greedy_action, state_value
 from fewstep.training.loop.session import Session
@@ -15,10 +15,13 @@ from fewstep.training.loop.session import Session
 class Policy:
     def __init__(self, session: Session) -> None:
         self._session, self._scores = session, np.zeros(session.task.actions)
-        self._greedy, self._value = Entry(greedy_action), Entry(state_value)
+        self._greedy, self._value = session.entry(greedy_action), session.entry(state_value)
 
     def action(self, observation: Any, mask: Any = None) -> Any:
-        action = self._greedy.call(*self._arguments(observation, mask), self._scores)
+        learner, state, forbidden = self._arguments(observation, mask)
+        if hasattr(learner, "greedy"):  # Uncompiled, a loop over the levels would be slow.
+            return self._session.actions.decode(learner.greedy(state, forbidden))
+        action = self._greedy.call(learner, state, forbidden, self._scores)
         return self._session.actions.decode(action)
 
     def value(self, observation: Any, mask: Any = None) -> float:

@@ -12,7 +12,6 @@ import numpy as np
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import TaskError
 from fewstep.core.interrupts import raise_if_interrupted
-from fewstep.core.jit import Entry
 from fewstep.core.rng import Rng
 from fewstep.core.settings import KNOWN_SETTINGS
 from fewstep.envs import Environment
@@ -72,7 +71,7 @@ class CompiledTester:
     def __init__(self, session: Session, env: Environment) -> None:
         self._session, self._dynamics = session, env.dynamics
         self._scores, self._pace = np.zeros(session.task.actions), Pace()
-        self._play, self._limit = Entry(play_steps), int(env.max_steps or NEVER)
+        self._play, self._limit = session.entry(play_steps), int(env.max_steps or NEVER)
         self._all_chance_seen = type(env) in KNOWN_SETTINGS.values()  # A user's may draw its own.
 
     def evaluate(self, episodes: int, max_steps: int | None, rng: Rng) -> Evaluation:

@@ -28,6 +28,12 @@ def contents_of(session: Session) -> tuple[dict[str, Any], Formula]:
     if features == "placed":
         reach = 1 / np.where(arrays["stretch"] > 0, arrays["stretch"], np.inf)
         description["seen_range"] = [(arrays["middle"] + side * reach).tolist() for side in (-1, 1)]
+    if features == "network":
+        space, ends = session.task.action_space, (arrays["state_low"], arrays["state_high"])
+        description["action_bounds"] = [space.low.tolist(), space.high.tolist()]
+        description["seen_range"] = [
+            (arrays["origin"] + arrays["unit"] * end).tolist() for end in ends
+        ]
     if session.origin is not None:
         description["observation_columns"] = session.origin.observation
         description["action_columns"] = session.origin.action

@@ -28,8 +28,13 @@ class Policy:
         best = allowed[self.scores(state)[allowed].argmax()]
         levels = self.about["action_levels"]
         digits = np.unravel_index(best, [len(line) for line in levels])
-        numbers = (line[digit] for line, digit in zip(levels, digits, strict=True))
-        return unflatten(self.about["action_space"], numbers)
+        numbers = np.array([line[digit] for line, digit in zip(levels, digits, strict=True)])
+        if self.about["features"] == "network":
+            smooth = self.arrays["continuous"]
+            low, high = np.array(self.about["action_bounds"])[:, smooth]
+            half, means = (high - low) / 2, self.network(state)[: smooth.sum()]
+            numbers[smooth] = np.clip(low + half + half * np.tanh(means), low, high)
+        return unflatten(self.about["action_space"], iter(numbers))
 
     def state(self, observation: Any) -> Any:
         """The row of the table for a discrete observation, and otherwise its numbers."""
@@ -68,8 +73,10 @@ class Policy:
             raise ValueError(f"The action mask {mask!r} does not fit: {error}.") from None
 
     def scores(self, state: Any) -> Any:
-        arrays, weights = self.arrays, self.arrays["weights"]
+        arrays, weights = self.arrays, self.arrays.get("weights")
         match self.about["features"]:
+            case "network":
+                return self.network(state)[2 * arrays["continuous"].sum() :] @ arrays["spread"]
             case "table":
                 return weights[state]
             case "tiles":
@@ -88,6 +95,21 @@ class Policy:
                 features = np.concatenate([[1.0], x, 1 / (1 + arrays["sharpness"] * gaps)])
                 return weigh(weigh(features, weights), arrays["spread"])
         return weigh(features, weights)
+
+    def network(self, state: Any) -> Any:
+        """The continuous dimensions' means and log deviations, and then the others' logits."""
+        arrays, depth = self.arrays, 0
+        x = np.clip(
+            (state - arrays["origin"]) / arrays["unit"], arrays["state_low"], arrays["state_high"]
+        )
+        varies = arrays["state_spread"] > 0
+        x = (x - arrays["state_centre"]) * (varies / (arrays["state_spread"] + ~varies))
+        while True:
+            x, depth = x @ arrays[f"weights_{depth}"] + arrays[f"bias_{depth}"], depth + 1
+            if f"weights_{depth}" not in arrays:
+                return x
+            half = x * (1 / np.sqrt((x * x).mean() + 0.01)) / 2
+            x = half + half * np.tanh(half)
 
     def scaled(self, point: Any) -> Any:
         """Each dimension on [0, 1]: stretched if it has bounds, and otherwise squashed."""

@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 from fewstep.core.errors import TaskError
 from fewstep.core.interrupts import interrupts_deferred
-from fewstep.core.jit import Entry
 from fewstep.core.learner import NO_ACTION
 from fewstep.envs import Environment
 from fewstep.training.bridge.masks import mask_in, mask_method, warn_if_remapped
@@ -38,7 +37,7 @@ class Pace:
 
 class CompiledDriver:
     def __init__(self, session: Session, environment: Environment) -> None:
-        self._session, self._train, self._pace = session, Entry(train_steps), Pace()
+        self._session, self._train, self._pace = session, session.entry(train_steps), Pace()
         self._world = environment.dynamics, int(environment.max_steps or NEVER)
 
     def advance(self, steps: int, episodes: int) -> None:

@@ -1,6 +1,6 @@
 """Everything about a run that changes as it trains."""
 
-from typing import Any, NoReturn
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from fewstep.core.buffer import empty_buffer
 from fewstep.core.callback import CallbackError
 from fewstep.core.errors import ContradictionError, DivergenceError, FewstepError, TaskError
 from fewstep.core.interrupts import interrupts_deferred
+from fewstep.core.jit import Entry, Kernel
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import seeded
 from fewstep.opposition import Opposer, Unopposed, as_opposition
@@ -25,6 +26,9 @@ from fewstep.training.loop.trainee import (
     new_tally,
 )
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 WORLD_STREAM, AGENT_STREAM, EVALUATION_STREAM = range(3)
 
 
@@ -35,13 +39,27 @@ class Session:
         self.opposition = as_opposition(self.agent.opposition)
         if self.opposition is not None:
             self.opposition = self.opposition.settled(self.task, agent.learns_state_values)
+        self._entries: list[Entry[..., Any]] = []
+        self._kind: type | None = None
         self.start_afresh(seed, record)
+
+    def entry(self, kernel: Kernel[P, R]) -> Entry[P, R]:
+        """A way into a kernel that takes the learner, which stays valid if that is replaced."""
+        self._entries.append(entry := Entry(kernel))
+        return entry
+
+    def install(self, trainee: Trainee) -> None:
+        self.trainee = trainee
+        if type(trainee.learner) is not self._kind:
+            self._kind = type(trainee.learner)
+            for entry in self._entries:
+                entry.forget()
 
     def start_afresh(self, seed: int, record: bool) -> None:
         opposer: Opposer = Unopposed()
         if self.opposition is not None:
             opposer = self.opposition.build(self.task, self.agent.learns_state_values)
-        self.trainee = Trainee(self.agent.build(self.task), opposer, Unrecorded(), new_tally())
+        self.install(Trainee(self.agent.build(self.task), opposer, Unrecorded(), new_tally()))
         if record:
             self.keep_record()
         self.world_rng, self.agent_rng = seeded(seed, WORLD_STREAM), seeded(seed, AGENT_STREAM)
@@ -112,7 +130,7 @@ class Session:
             for name in ("learner", "opposer", "recorder"):
                 paused: Any = getattr(self.trainee, name)
                 if not paused.ready(self.steps):
-                    self.trainee = self.trainee._replace(**{name: paused.serviced(self.steps)})
+                    self.install(self.trainee._replace(**{name: paused.serviced(self.steps)}))
         except Exception as error:
             self.explain(error)
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from fewstep.core.errors import SettingError, TaskError
-from fewstep.core.jit import Entry
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.task import Continuous
 from fewstep.training.bridge.codecs import BoundsWatch
@@ -16,7 +15,7 @@ class Stepper:
         self._session, self._masks, self._link = session, session.masks, session.task.link
         self._encode, self._decode = session.observations.encode, session.actions.decode
         self._watch = BoundsWatch(session.observations)
-        self._begin, self._take = Entry(begin_episode), Entry(take_step)
+        self._begin, self._take = session.entry(begin_episode), session.entry(take_step)
 
     def start(self, observation: Any, mask: Any = None) -> Any:
         session = self._session

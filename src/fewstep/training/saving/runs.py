@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fewstep.agents import Agent
+from fewstep.agents import Agent, Auto
 from fewstep.agents.names import as_agent
 from fewstep.core.admissible import Ruled
 from fewstep.core.buffer import Buffer
@@ -220,6 +220,9 @@ def _agent(
 def _restore(
     session: Session, header: dict[str, Any], arrays: dict[str, Any], resume: bool
 ) -> None:
+    if "contest" in arrays and isinstance(session.agent, Auto):  # Its networks had started.
+        learner = session.agent.build_with_networks(session.task)
+        session.install(session.trainee._replace(learner=learner))
     for field, name in _SAVED_PARTS.items():
         setattr(session, field, restored(getattr(session, field), name, arrays))
     session.add_episodes(arrays["episodes"].astype(float).reshape(-1, len(EPISODE_COLUMNS)))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewstep.core.errors import DataError
-from fewstep.core.jit import PARTS
+from fewstep.core.jit import PARTS, Uncompiled
 
 T = TypeVar("T")
 
@@ -21,12 +21,16 @@ T = TypeVar("T")
 def arrays_of(node: Any, name: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
     if isinstance(node, np.ndarray):
         yield name, node
+    elif isinstance(node, Uncompiled):
+        yield from node.arrays(name)
     for field, inner in _saved_fields(node, name):
         yield from arrays_of(getattr(node, field), inner)
 
 
 def restored(node: T, name: str, saved: Mapping[str, NDArray[Any]]) -> T:
     """``node`` with the saved arrays in it. Those that cannot grow are filled in place."""
+    if isinstance(node, Uncompiled):
+        node.restore(name, saved)
     grown = {}
     for field, inner in _saved_fields(node, name):
         built = getattr(node, field)

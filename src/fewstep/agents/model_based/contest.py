@@ -1,0 +1,75 @@
+"""Choosing between the linear policy and the networks', from the data alone.
+
+The ridge model and the ensemble predict steps that neither has seen. Whichever comes closer plays
+both policies from the same starts, under the same disturbances.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewstep.agents.model_based.coding import ActionCoding, Origin
+from fewstep.core.arrays import Floats, Reals
+from fewstep.core.bulk import SINGLE
+from fewstep.core.model import Model
+from fewstep.core.rows import Transitions
+from fewstep.models.ensemble.compiling import compiled
+from fewstep.models.ensemble.dynamics import Ensemble
+from fewstep.models.rollout import returns, rollout
+
+_PARTICLES, _LONGEST = 64, 500
+_outcome = compiled()(Ensemble.outcome)
+
+Controller = Callable[[Floats], Floats]
+"""From many observations to the numbers of their actions."""
+
+
+class EnsembleInOwnUnits(NamedTuple):
+    """The ensemble for a batch of the environment's observations, shared among its members."""
+
+    ensemble: Ensemble
+    origin: Origin
+    coding: ActionCoding
+
+    def disturbance(self, states: Floats, rng: np.random.Generator) -> Any:
+        return self.ensemble.disturbance(states.shape[:1], rng)
+
+    def outcome(self, states: Floats, actions: Floats, disturbances: Reals) -> tuple[Any, Any, Any]:
+        inputs = self.origin.encode(states), self.coding.encode(actions), disturbances
+        members = len(self.ensemble.networks.change[0].weights)
+        shared = (rows.astype(SINGLE).reshape(members, -1, rows.shape[1]) for rows in inputs)
+        successors, rewards, termination = map(np.concatenate, _outcome(self.ensemble, *shared))
+        return self.origin.decode(successors), rewards.astype(float), termination
+
+
+def prediction_error(model: Model, steps: Transitions, rng: np.random.Generator) -> float:
+    """The mean error of the motion plus that of the reward, each as a share of its spread."""
+    steps = steps.take(np.linspace(0, len(steps.rewards) - 1, _PARTICLES).astype(int))
+    calm = 0 * model.disturbance(steps.states, rng)
+    successors, rewards, _ = model.outcome(steps.states, steps.actions, calm)
+
+    def missed(predicted: Reals, real: Reals) -> float:
+        spread = np.abs(real - real.mean(axis=0)).mean(axis=0)
+        errors = np.abs(predicted - real).mean(axis=0)
+        return float(np.mean(errors / np.where(spread > 0, spread, np.inf)))
+
+    motion = missed(successors - steps.states, steps.successors - steps.states)
+    return motion + missed(rewards, steps.rewards)
+
+
+def is_no_worse(
+    challenger: Controller,
+    holder: Controller,
+    model: Model,
+    starts: Floats,
+    steps: int,
+    rng: np.random.Generator,
+) -> bool:
+    """Whether the challenger's return in ``model`` is within a standard error of the holder's."""
+    states, seed = rng.choice(starts, _PARTICLES), rng.integers(2**32)
+    new, old = (
+        returns(rollout(model, policy, states, min(steps, _LONGEST), np.random.default_rng(seed)))
+        for policy in (challenger, holder)
+    )
+    return bool((new - old).mean() >= -(new - old).std() / _PARTICLES**0.5)

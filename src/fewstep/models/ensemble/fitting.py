@@ -1,0 +1,173 @@
+"""Fitting the model to real transitions."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from fewstep.core.arrays import Array
+from fewstep.features.networks import Network, forward, new_network
+from fewstep.models.ensemble.compiling import (
+    CHUNK,
+    Moments,
+    compiled,
+    descend,
+    falling_rates,
+    new_moments,
+)
+from fewstep.models.ensemble.dynamics import Baseline, Ensemble, Networks, Regression, quadratic
+from fewstep.models.ensemble.potential import Potential
+from fewstep.models.ensemble.samples import Samples, Scale, draw_rows
+from fewstep.models.ensemble.settings import Settings
+
+_HEAD_WIDTH = 48
+_REGRESSION_ROWS = 4096
+_RARE_SHARE = 8  # One row in this many is drawn for ending an episode or for an unusual reward.
+
+
+class Fit(NamedTuple):
+    networks: Networks
+    moments: Moments
+
+
+def new_fit(data: Samples, settings: Settings, rng: np.random.Generator) -> Fit:
+    readings, actions = data.states.shape[1], data.actions.shape[1]
+    body, head = [settings.model_width] * settings.model_depth, [_HEAD_WIDTH] * 2
+    networks = Networks(
+        change=new_network([readings + actions, *body, 2 * readings], rng, settings.members),
+        reward=new_network([2 * readings + actions, *head, 2], rng, settings.members),
+        ending=new_network([2 * readings + actions, *head, 2], rng, settings.members),
+        mask=None,
+    )
+    return Fit(networks, new_moments(networks))
+
+
+def fit_model(
+    fit: Fit,
+    data: Samples,
+    potential: Potential,
+    steps: float,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Fit, Ensemble]:
+    """Go on from ``fit`` with the updates that ``steps`` new steps have earned."""
+    if fit.networks.mask is None and not data.masks.all():
+        sizes = data.states.shape[1], _HEAD_WIDTH, _HEAD_WIDTH, data.masks.shape[1]
+        networks = fit.networks._replace(mask=new_network(sizes, rng, settings.members))
+        fit = Fit(networks, new_moments(networks))
+    progress = potential(data.successors) - potential(data.states)
+    data = data._replace(rewards=data.rewards - progress * ~data.terminated)
+    baseline = _fit_baseline(data, rng)
+    shape, rare = (CHUNK, settings.members, settings.model_batch), _rarity(data, baseline)
+    tail = settings.model_batch // _RARE_SHARE
+    # Weights undo the bias of drawing rare rows more often.
+    weights = (1 / (1 + (len(rare) * rare - 1) / _RARE_SHARE)).astype(np.float32)
+    cumulative = rare.cumsum()
+    usual_change = np.abs(data.successors - data.states - baseline.changes.centre).mean(axis=0)
+    for rates in falling_rates(settings.model_rate, steps * settings.model_updates):
+        rows = draw_rows(len(rare), shape, settings.recent_share, rng)
+        rows[..., :tail] = cumulative[:-1].searchsorted(rng.random((*shape[:2], tail)))
+        batch = data.rows(rows)
+        # Taught to undo small errors in its input, the model keeps to states that can occur
+        # (Sanchez-Gonzalez et al., 2020). Otherwise a cosine, say, soon parts from its sine.
+        jitter = rng.standard_normal(batch.states.shape, np.float32) * usual_change
+        batch = batch._replace(states=batch.states + settings.jitter * jitter)
+        batches = batch, weights[rows], rates
+        fit = _updates(fit, baseline, batches, settings.model_decay, settings.sparsity)
+    return fit, Ensemble(baseline, fit.networks, potential)
+
+
+def _rarity(data: Samples, baseline: Baseline) -> Array:
+    """A distribution over the rows that favours terminations and unusual rewards."""
+    unusual = baseline.rewards.standardise(data.rewards).astype(float) ** 2 * ~data.terminated
+    rarity = unusual + data.terminated / max(float(baseline.termination), 1e-9) + 1e-3
+    return rarity / rarity.sum()
+
+
+def _fit_baseline(data: Samples, rng: np.random.Generator) -> Baseline:
+    ended = data.terminated
+    going = ~ended if not ended.all() else ended
+    unfitted = Regression(np.zeros(0), Scale.of(np.zeros(1)))
+    baseline = Baseline(
+        states=Scale.of(np.concatenate([data.states, data.successors])),
+        actions=Scale.of(data.actions),
+        changes=Scale.of(data.successors - data.states, widest=25),
+        rewards=Scale.of(data.rewards[going]),
+        final_rewards=Scale.of(data.rewards[ended if ended.any() else going]),
+        reward=unfitted,
+        termination=np.asarray(ended.mean(), np.float32),
+    )
+    paid = data.rows(rng.permutation(np.flatnonzero(going))[:_REGRESSION_ROWS])
+    transition = baseline.transition(paid.states, paid.actions, paid.successors)
+    return baseline._replace(reward=_ridge(quadratic(transition), paid.rewards))
+
+
+def _ridge(inputs: Array, targets: Array) -> Regression:
+    """The ridge is chosen by generalised cross-validation (Golub et al., 1979)."""
+    count, inputs = len(inputs), inputs.astype(float)
+    x, y = inputs - inputs.mean(axis=0), targets - targets.mean(dtype=float)
+    spectrum, axes = np.linalg.eigh(x.T @ x)
+    moments = axes.T @ (x.T @ y)
+    ridges = count * np.logspace(-4, 2, 13)[:, None]
+    gains = 1 / (spectrum + ridges)
+    errors = y @ y - (gains * (2 - gains * spectrum)) @ moments**2
+    # Counting each parameter more than once guards against the criterion's habit of overfitting.
+    freedom = np.maximum(count - 1 - 1.4 * gains @ spectrum, 1e-6)
+    weights = axes @ (gains[(errors / freedom**2).argmin()] * moments)
+    return Regression(weights.astype(np.float32), Scale.of(targets - inputs @ weights))
+
+
+@compiled()
+def _updates(
+    fit: Fit,
+    baseline: Baseline,
+    batches: tuple[Samples, Array, Array],
+    decay: float,
+    sparsity: float,
+) -> Fit:
+    def update(fit: Fit, batch: tuple[Samples, Array, Array]) -> tuple[Fit, None]:
+        data, weights, rate = batch
+        gradient = jax.grad(_loss)(fit.networks, baseline, data, weights, sparsity)
+        return Fit(*descend(fit.networks, gradient, fit.moments, rate, decay)), None
+
+    return jax.lax.scan(update, fit, batches)[0]
+
+
+def _loss(
+    networks: Networks, baseline: Baseline, data: Samples, weights: Array, sparsity: float
+) -> Array:
+    causes = baseline.causes(data.states, data.actions)
+    changes = baseline.changes.standardise(data.successors - data.states)
+    change = _misfit(changes, *networks.change_distribution(causes))
+
+    transition = baseline.transition(data.states, data.actions, data.successors)
+    left = data.rewards - quadratic(transition) @ baseline.reward.weights
+    # The rewards of steps that terminate are on another scale, and are fitted apart.
+    left = jnp.where(data.terminated, 0, baseline.reward.residuals.standardise(left))
+    reward = _misfit(left[..., None], *networks.reward_distribution(transition))
+    logits, final = networks.ending_distribution(transition)
+    final = (final - baseline.final_rewards.standardise(data.rewards)) ** 2
+    # Terminations are few, and their errors costly.
+    emphasis = jnp.maximum(baseline.termination, 1e-3) ** -0.5
+    ending = optax.sigmoid_binary_cross_entropy(logits, data.terminated.astype(logits.dtype))
+    losses = change + jnp.where(data.terminated, emphasis * final, reward / 2)
+    losses += emphasis * ending
+    if networks.mask is not None:
+        logits = forward(networks.mask, baseline.states.standardise(data.successors))
+        losses += optax.sigmoid_binary_cross_entropy(logits, 1.0 * data.masks).mean(axis=-1)
+    penalty = _input_norms(networks.reward) + 10 * _input_norms(networks.ending)
+    return (weights * losses).mean() + sparsity * (penalty + 0.1 * _input_norms(networks.change))
+
+
+def _misfit(targets: Array, means: Array, log_deviations: Array) -> Array:
+    """The β-likelihood, since the plain one gives up on hard rows (Seitzer et al., 2022)."""
+    errors = (means - targets) * jnp.exp(-log_deviations)
+    weights = jax.lax.stop_gradient(jnp.exp(log_deviations / 2))
+    return (weights * (errors**2 / 2 + log_deviations)).mean(axis=-1)
+
+
+def _input_norms(network: Network) -> Array:
+    """The group lasso (Yuan and Lin, 2006), which switches off inputs that do not matter."""
+    return jnp.sqrt((network[0].weights ** 2).sum(axis=-1) + 1e-6).sum(axis=-1).mean()
