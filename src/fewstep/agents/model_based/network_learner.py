@@ -18,6 +18,7 @@ from fewstep.core.buffer import IMAGINED, STEP, Buffer
 from fewstep.core.bulk import SINGLE, one_blas_thread
 from fewstep.core.formula import Formula
 from fewstep.core.jit import Uncompiled, kernel, part
+from fewstep.core.model import Model
 from fewstep.core.rng import Rng
 from fewstep.core.task import Transition
 from fewstep.core.trees import leaves, tree_of
@@ -190,7 +191,8 @@ class NetworkLearner(NamedTuple):
         unseen = steps._replace(actions=space.numbers(steps.actions)).take(slice(split, None))
         ridge = InOwnUnits(RidgeModel(seen, ActionFeatures(space), rng))
         ensemble = contest.EnsembleInOwnUnits(before.model(), acting.origin, coding)
-        judge = min(ridge, ensemble, key=lambda model: contest.prediction_error(model, unseen, rng))
+        models: list[Model] = [ridge, ensemble]
+        judge = min(models, key=lambda model: contest.prediction_error(model, unseen, rng))
 
         def by_networks(states: Floats) -> Floats:
             points = acting.origin.encode(states)

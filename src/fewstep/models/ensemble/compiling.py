@@ -34,8 +34,9 @@ def on_one_core() -> Iterator[None]:
 def _processor() -> Any:
     """Start JAX, unless the user has. More threads would only wait for matrices this small."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", user_cache_dir("fewstep"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        configure: Callable[[str, Any], None] = jax.config.update
+        configure("jax_compilation_cache_dir", user_cache_dir("fewstep"))
+        configure("jax_persistent_cache_min_compile_time_secs", 0.2)
     chosen = "PJRT_NPROC" in os.environ
     os.environ.setdefault("PJRT_NPROC", "1")
     try:
@@ -46,9 +47,10 @@ def _processor() -> Any:
 
 
 def compiled(*static: str) -> Callable[[F], F]:
-    return lambda function: cast(
-        F, jax.jit(function, static_argnames=static, compiler_options=_OPTIONS)
-    )
+    def jitted(function: F) -> F:
+        return cast(F, jax.jit(function, static_argnames=static, compiler_options=_OPTIONS))
+
+    return jitted
 
 
 class Moments(NamedTuple):

@@ -73,10 +73,11 @@ class Policy:
             raise ValueError(f"The action mask {mask!r} does not fit: {error}.") from None
 
     def scores(self, state: Any) -> Any:
-        arrays, weights = self.arrays, self.arrays.get("weights")
+        if self.about["features"] == "network":
+            logits = self.network(state)[2 * self.arrays["continuous"].sum() :]
+            return logits @ self.arrays["spread"]
+        arrays, weights = self.arrays, self.arrays["weights"]
         match self.about["features"]:
-            case "network":
-                return self.network(state)[2 * arrays["continuous"].sum() :] @ arrays["spread"]
             case "table":
                 return weights[state]
             case "tiles":
