@@ -176,8 +176,9 @@ class Run:
         )
         self.session.check_sound()
         driver = self._driver = self._driver or self._new_driver()
-        self._take_over()
-        brief = isinstance(driver, CompiledDriver) and stops.steps <= _BRIEF and callback is None
+        if not (compiled := type(driver) is CompiledDriver):
+            self._take_over()
+        brief = compiled and stops.steps <= _BRIEF and callback is None
         silent = progress is False or (brief and not progress)
         shown = _NOTHING if silent else progress_bar(self.session, stops, asked=bool(progress))
         try:

@@ -72,16 +72,17 @@ class CompiledTester:
         self._session, self._dynamics = session, env.dynamics
         self._scores, self._pace = np.zeros(session.task.actions), Pace()
         self._play, self._limit = session.entry(play_steps), int(env.max_steps or NEVER)
+        self._gamma, self._any_state = float(session.agent.gamma), session.task.observations.example
         self._all_chance_seen = type(env) in KNOWN_SETTINGS.values()  # A user's may draw its own.
 
     def evaluate(self, episodes: int, max_steps: int | None, rng: Rng) -> Evaluation:
-        limit = min(max_steps or NEVER, self._limit)
+        limit = min(max_steps, self._limit) if max_steps else self._limit
         max_steps = LONGEST_UNLIMITED if limit == NEVER else limit
-        session, results = self._session, np.zeros((episodes, 4))
-        gamma, learner = float(session.agent.gamma), session.trainee.learner
+        gamma, learner = self._gamma, self._session.trainee.learner
+        results = np.zeros((episodes, 4))
         first_draw = rng.draws() if self._all_chance_seen else -1
         fixed = self._dynamics, max_steps, gamma, learner, self._scores, rng, first_draw, results
-        state, episode = session.task.observations.example, 0
+        state, episode = self._any_state, 0
         while episode < episodes:
             steps, started = max(self._pace.steps, FIRST_SLICE), time.perf_counter()
             state, episode = self._play.call(*fixed, state, episode, steps)

@@ -31,8 +31,8 @@ class Pace:
 
     def adjust(self, steps: int, seconds: float) -> None:
         if steps > 0:
-            fitting = int(steps * _SLICE / max(seconds, 1e-7))
-            self.steps = max(1, min(fitting, 64 * max(steps, self.steps // 64)))
+            fitting = int(steps * _SLICE / (seconds + 1e-7))
+            self.steps = min(fitting, max(64 * steps, self.steps)) or 1
 
 
 class CompiledDriver:
