@@ -117,7 +117,8 @@ class Assessment:
             "cannot see. Add the previous action to the observation.",
             "hidden state": f"Earlier rows tell much about {names} that the observation does not, "
             "as with a delay, a drift, a speed or a load that is not logged. Add the missing "
-            "reading, or earlier rows' values, to the observation.",
+            "reading, or earlier rows' values, to the observation. If the plant was changed, fit "
+            "only the rows since.",
             "integrator": "The logged action follows from earlier rows, as a PI loop's does, and "
             "never varies by chance, so its effect cannot be told from that of a load which is not "
             "logged. Log again with some dither on the action.",

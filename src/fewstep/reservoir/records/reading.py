@@ -10,11 +10,12 @@ import pandas as pd
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import DataError, FewstepError, SettingError
 from fewstep.core.files import PathLike
+from fewstep.reservoir.records.labels import names_an_extreme
 from fewstep.reservoir.records.layouts import find_layout
 from fewstep.reservoir.records.options import Options, check_options, parse_month
 from fewstep.reservoir.records.parameters import refuse_canadian_levels, refuse_other_statistics
 from fewstep.reservoir.records.series import Readings
-from fewstep.reservoir.records.stated_units import names_an_extreme, settle_unit
+from fewstep.reservoir.records.stated_units import settle_unit
 from fewstep.reservoir.records.steps import (
     coarser_part,
     fill_gaps,
