@@ -194,7 +194,7 @@ def test_all_of_a_unit_counts(label, size):
 )
 def test_a_unit_with_a_factor_is_not_the_bare_unit(label):
     frame = pd.DataFrame({label: FLOWS})
-    for unit in (None, "m3/s"):
+    for unit in (None, "m3/s", "cfs"):
         with pytest.raises(SettingError, match="only m3/s is understood"):
             read_inflow(frame, unit)
 

@@ -106,8 +106,9 @@ def _check_agreement(table: Table, where: str, stated: Statement, unit: Unit, st
             "the result."
         )
     gallons = "gal" in unit.amount and "gal" in other.amount
-    is_multiple = alike and (_is_power(unit, other) or gallons)
-    if (stated.beside == "factor" and is_same) or (stated.beside == "before" and not is_multiple):
+    is_multiple = _is_power(unit, other) or gallons
+    fits = {"factor": is_multiple and not is_same, "before": is_multiple and alike}
+    if not fits.get(stated.beside, True):
         raise _unclear(table, stated)
 
 
