@@ -40,11 +40,11 @@ def opposed(row, **settings):
 
 
 MAIN = {
-    "CartPole-v1": Row(gym("CartPole-v1"), 5_000, 475),
-    "Acrobot-v1": Row(gym("Acrobot-v1"), 5_000, -100),
-    "MountainCar-v0": Row(gym("MountainCar-v0"), 10_000, -110),
-    "Pendulum-v1": Row(gym("Pendulum-v1"), 10_000, -200),
-    "InvertedPendulum": Row(gym("fewstep/InvertedPendulum-v0"), 1_500, 950, by_length=True),
+    "CartPole-v1": Row(gym("CartPole-v1"), 1_000, 475),
+    "Acrobot-v1": Row(gym("Acrobot-v1"), 2_000, -100),
+    "MountainCar-v0": Row(gym("MountainCar-v0"), 4_000, -110),
+    "Pendulum-v1": Row(gym("Pendulum-v1"), 600, -200),
+    "InvertedPendulum": Row(gym("fewstep/InvertedPendulum-v0"), 1_000, 950, by_length=True),
     "Taxi-v4": Row(gym("Taxi-v4"), 20_000, 7.5, episodes=1_000),
 }
 DISGUISED = {
