@@ -148,6 +148,15 @@ class TestModel:
         np.testing.assert_allclose(ending, [1, 0, 0, 0, 1], atol=0.02)
         np.testing.assert_allclose(rewards, [-50, 1, 1, 1, -50], atol=1)
 
+    @pytest.mark.parametrize(("pay", "hazard"), [(1.0, 0.1), (-1.0, 0.0)])
+    def test_the_unknown_is_a_risk_only_where_episodes_end_in_failure(self, rng, pay, hazard):
+        def drifting(states, pushes):
+            return states * [1, 1.2], np.full(len(states), pay), states[:, 0] > 0.9
+
+        states = np.array([[0.0, 0.5], [0.0, 1.3]])
+        termination = predict(model_of(drifting, rng), states, np.ones(2, int))[2]
+        np.testing.assert_allclose(termination, [0, hazard], atol=0.01)
+
 
 class TestImprovement:
     @pytest.fixture

@@ -20,7 +20,9 @@ _CENTRES_PER_DIMENSION, _MOTION_CENTRES, _MOTION_OVERLAP = 70, (180, 420), 3.0
 _REWARD_CENTRES, _REWARD_OVERLAP = 128, 2.0
 _PILOT_CENTRES, _PILOT_ROWS = 80, 1500
 _REACH = 1.1  # Imagined states stay within this many times the range of the real ones.
-_CHANCE = 0.9
+# Where episodes end in failure, a state past that reach may be one, for all that the data show.
+_STRAYING_HAZARD, _LIFETIME = 0.1, 100
+_CHANCE = 0.9  # A dimension with more of its variance unexplained is all chance.
 _COMMON = 0.3  # Past this share of the steps, those that terminate are fitted with the rest.
 
 Outcome = tuple[Reals, Reals, Reals]
@@ -46,6 +48,8 @@ class RidgeModel:
         """Whether steps that do not terminate differ in what they pay."""
         self._reward = self._fit_reward(usual) if self.graded else None
         self._termination = self._fit_termination() if data.terminated.any() else None
+        final = data.rewards[data.terminated]
+        self._ends_in_failure = len(final) > 0 and _LIFETIME * self._least > final.max()
         self._masks = self._fit_masks() if data.forbidden.any() else None
 
     def disturbance(self, points: Reals, rng: np.random.Generator) -> Reals:
@@ -70,6 +74,9 @@ class RidgeModel:
                 yield after, rewards, np.zeros(len(after), SINGLE)
             else:
                 chance, surplus = self._termination(after, codes)
+                if self._ends_in_failure:
+                    strayed = np.abs(after).max(axis=1) >= _REACH
+                    chance = np.maximum(chance, SINGLE(_STRAYING_HAZARD) * strayed)
                 yield after, rewards + chance * surplus, chance
 
     def misfit(self) -> tuple[float, float]:
