@@ -1,5 +1,6 @@
 """What the settings of every agent provide."""
 
+from collections.abc import Collection
 from typing import Protocol, Self, runtime_checkable
 
 from fewstep.core.learner import Learner
@@ -37,3 +38,14 @@ class Agent(Protocol):
 
     def build(self, task: Task) -> Learner:
         """The untrained learner for settled settings."""
+
+
+@runtime_checkable
+class Staged(Protocol):
+    """An agent whose learner may give way to one of another kind, as the data come in."""
+
+    def successor(self, task: Task, learner: Learner, t: int) -> Learner:
+        """The learner to go on with once ``learner`` has been serviced, which is usually itself."""
+
+    def build_for(self, task: Task, saved: Collection[str]) -> Learner:
+        """The untrained learner of the kind that saves arrays with these names."""

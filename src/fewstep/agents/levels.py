@@ -21,6 +21,12 @@ def on_levels(learner: Learner, task: Task) -> Learner:
     return _OnLevels(learner, task.admissible, actions.grid) if actions.is_vector else learner
 
 
+def layers_of(learner: Learner) -> list[Learner]:
+    """It and every learner that it wraps, from the outside in."""
+    inner = getattr(learner, "learner", None)
+    return [learner] if inner is None else [learner, *layers_of(inner)]
+
+
 @part(saved_as={"learner": ""})
 class _OnLevels(NamedTuple):
     """The learner is told of the level nearest to the action that was really taken."""

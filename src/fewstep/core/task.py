@@ -47,6 +47,8 @@ class Countable:
     """Observations that are the numbers 0 to ``size - 1``, row by row through ``shape``."""
 
     shape: tuple[int, ...]
+    ordered: bool = False
+    """Whether the space declares numbers, which may be quantities, and not just labels."""
 
     @property
     def size(self) -> int:

@@ -69,21 +69,38 @@ class Counts(NamedTuple):
         kappa = (self.totals[NEW_OUTCOMES] + 0.1) / (self.totals[EXPOSURE] + 1)
         return float(kappa / (self.sums[state, action, TRIES] + kappa))
 
+    def transitions(self) -> Transitions:
+        """Python only: the steps counted, in no order, each with its pair's mean reward."""
+        pairs, edges = self._pairs_and_edges()
+        pairs, successors = (np.repeat(it, edges[:, TIMES]) for it in (pairs, edges[:, SUCCESSOR]))
+        places, actions = np.divmod(pairs, self.heads.shape[1])
+        states, ended = self.known[places], successors == END
+        sums, after = self.sums[states, actions], np.where(ended, states, successors)
+        rewards, cut = sums[:, REWARDS] / sums[:, TRIES], np.zeros_like(ended)
+        return Transitions(
+            1.0 * states[:, None], actions, rewards, 1.0 * after[:, None], ended, cut
+        )
+
     def transition_matrix(self) -> Any:
         """Python only: the chances of moving between the known states, with a row for each pair."""
         from scipy.sparse import csr_array
 
-        known, edges = self.known[: self.states_known()], self.edges
-        pairs, edge = np.zeros(len(edges), np.int64), self.heads[known].ravel()
-        owners, tries = np.arange(len(edge)), self.sums[known, :, TRIES].ravel()
+        known, (pairs, edges) = self.known[: self.states_known()], self._pairs_and_edges()
+        places, tries = np.full(len(self.known) + 1, -1), self.sums[known, :, TRIES].ravel()
+        places[known] = range(len(known))  # The last place is END's.
+        successors, chances = places[edges[:, SUCCESSOR]], edges[:, TIMES] / tries[pairs]
+        kept = successors >= 0
+        return csr_array((chances[kept], (pairs[kept], successors[kept])), (len(tries), len(known)))
+
+    def _pairs_and_edges(self) -> tuple[Ints, Ints]:
+        """The edges in use, after each one's place among the pairs of the known states."""
+        edge = self.heads[self.known[: self.states_known()]].ravel()
+        pairs, owners = np.zeros(len(self.edges), np.int64), np.arange(len(edge))
         while len(edge):
             owners, edge = owners[edge > 0], edge[edge > 0]
-            pairs[edge], edge = owners, edges[edge, NEXT]
-        places = np.full(len(self.known) + 1, -1)  # END is the last.
-        places[known] = range(len(known))
-        kept = np.flatnonzero((edges[:, TIMES] > 0) & (places[edges[:, SUCCESSOR]] >= 0))
-        chances, successors = edges[kept, TIMES] / tries[pairs[kept]], edges[kept, SUCCESSOR]
-        return csr_array((chances, (pairs[kept], places[successors])), (len(tries), len(known)))
+            pairs[edge], edge = owners, self.edges[edge, NEXT]
+        used = slice(1, self.used[EDGES] + 1)
+        return pairs[used], self.edges[used]
 
     def extended(self, steps: Transitions) -> "Counts":
         """Python only: with these steps counted too."""

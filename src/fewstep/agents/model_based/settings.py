@@ -1,10 +1,21 @@
 """The settings of ``auto``."""
 
+from collections.abc import Collection
 from typing import ClassVar, Self
 
+import numpy as np
+
 from fewstep.agents.batch.learner import BatchLearner, batch_learner
-from fewstep.agents.batch.tabular import table_learner, without_learned_opposition
+from fewstep.agents.batch.tabular import TableLearner, table_learner, without_learned_opposition
+from fewstep.agents.levels import layers_of, on_levels
 from fewstep.agents.model_based.dyna import Dyna
+from fewstep.agents.model_based.measurements import (
+    are_measurements,
+    as_points,
+    may_be_measured,
+    on_points,
+    task_of_points,
+)
 from fewstep.core import limits
 from fewstep.core.errors import SettingError
 from fewstep.core.learner import Learner
@@ -15,6 +26,7 @@ from fewstep.opposition import Opposition, as_opposition
 from fewstep.planning.linear_policy import blank_policy
 
 _MOST_PROBES, _MOST_ACTUATORS = 256, 64
+_JUDGED_AT = 200, 500, 1000  # the refits at which a table may give way
 
 
 @settings
@@ -57,10 +69,28 @@ class Auto:
         if isinstance(task.observations, Countable):
             return table_learner(task, self.gamma, self.epsilon)
         if self.networks or not task.action_space.is_cut:
-            return self.build_with_networks(task)
+            return self._with_networks(task)
         return self._linear(task)[1]
 
-    def build_with_networks(self, task: Task) -> Learner:
+    def build_for(self, task: Task, saved: Collection[str]) -> Learner:
+        if not isinstance(task.observations, Countable):
+            return self._with_networks(task) if "contest" in saved else self._linear(task)[1]
+        if "buffer.rows" not in saved:
+            return self.build(task)
+        return on_levels(on_points(self.build_for(task_of_points(task), saved), task), task)
+
+    def successor(self, task: Task, learner: Learner, t: int) -> Learner:
+        """A table gives way if its readings prove to be measurements."""
+        table = layers_of(learner)[-1]
+        if not (isinstance(table, TableLearner) and t in _JUDGED_AT and may_be_measured(task)):
+            return learner
+        steps, points = as_points(table.counts.transitions(), task), task_of_points(task)
+        if not are_measurements(steps) or probe_count(points.action_space) > _MOST_PROBES:
+            return learner
+        linear = self._linear(points)[1].holding(steps, np.random.default_rng(t))
+        return on_levels(on_points(linear.serviced(t), task), task)
+
+    def _with_networks(self, task: Task) -> Learner:
         if self.networks is False:
             raise SettingError("So many continuous actions need networks. Leave networks unset.")
         method, linear = self._linear(task)

@@ -16,7 +16,7 @@ from fewstep.core.actions import Actions
 from fewstep.core.arrays import Action, State
 from fewstep.core.errors import TaskError
 from fewstep.core.task import Continuous, Countable
-from fewstep.training.bridge.spaces import Space, bounds_of, flatten, unflatten
+from fewstep.training.bridge.spaces import Space, bounds_of, flatten, leaves, unflatten
 
 _TABULAR_UP_TO = 1_000_000  # A composite with more combinations is treated as a point instead.
 _WATCHED, _STRAYS = 300, 10  # Of the first observations, this many far out draw a warning.
@@ -39,7 +39,8 @@ class ObservationCodec:
             self.observations, self.encode = Countable(shape or (self._count,)), self._number
         elif whole.all() and np.log(high - low + 1).sum() <= math.log(_TABULAR_UP_TO + 0.5):
             self._digits = [(int(a), int(b - a + 1)) for a, b in zip(low, high, strict=True)]
-            self.observations = Countable(tuple(levels for _, levels in self._digits))
+            ordered = any(isinstance(it, spaces.Box | spaces.MultiDiscrete) for it in leaves(space))
+            self.observations = Countable(tuple(levels for _, levels in self._digits), ordered)
             self.encode = self._combination
         else:
             self._shape = (len(low),)

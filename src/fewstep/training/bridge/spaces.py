@@ -31,13 +31,13 @@ class Bounds(NamedTuple):
 
 def bounds_of(space: Space) -> Bounds:
     """The range of each number in the flat list, and whether it is a whole number."""
-    leaves = list(_leaves(space))
-    size = sum(int(np.prod(leaf.shape or ())) for leaf in leaves)
+    parts = list(leaves(space))
+    size = sum(int(np.prod(leaf.shape or ())) for leaf in parts)
     remedy = "fewstep learns from measurements, not from images."
     limits.refuse_past(limits.OBSERVATION_DIMENSIONS, size, "dimensions in a space", remedy)
     if size == 0:
         raise TaskError(f"The space {space} is empty.")
-    low, high, whole = zip(*map(_leaf_bounds, leaves), strict=True)
+    low, high, whole = zip(*map(_leaf_bounds, parts), strict=True)
     return Bounds(*(np.concatenate([np.ravel(a) for a in part]) for part in (low, high, whole)))
 
 
@@ -83,10 +83,10 @@ def check_action_bounds(space: Space) -> None:
         )
 
 
-def _leaves(space: Space) -> Iterator[Space]:
+def leaves(space: Space) -> Iterator[Space]:
     if isinstance(space, spaces.Tuple | spaces.Dict):
         for inner in space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces:
-            yield from _leaves(inner)
+            yield from leaves(inner)
     elif isinstance(
         space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary | spaces.Box
     ):

@@ -4,7 +4,8 @@ from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
-from fewstep.agents import Agent
+from fewstep.agents.base import Agent, Staged
+from fewstep.agents.levels import layers_of
 from fewstep.core.arrays import Action, Floats, State
 from fewstep.core.buffer import empty_buffer
 from fewstep.core.callback import CallbackError
@@ -40,7 +41,7 @@ class Session:
         if self.opposition is not None:
             self.opposition = self.opposition.settled(self.task, agent.learns_state_values)
         self._entries: list[Entry[..., Any]] = []
-        self._kind: type | None = None
+        self._kinds: list[type] = []
         self.start_afresh(seed, record)
 
     def entry(self, kernel: Kernel[P, R]) -> Entry[P, R]:
@@ -50,8 +51,8 @@ class Session:
 
     def install(self, trainee: Trainee) -> None:
         self.trainee = trainee
-        if type(trainee.learner) is not self._kind:
-            self._kind = type(trainee.learner)
+        if (kinds := [*map(type, layers_of(trainee.learner))]) != self._kinds:
+            self._kinds = kinds
             for entry in self._entries:
                 entry.forget()
 
@@ -130,7 +131,10 @@ class Session:
             for name in ("learner", "opposer", "recorder"):
                 paused: Any = getattr(self.trainee, name)
                 if not paused.ready(self.steps):
-                    self.install(self.trainee._replace(**{name: paused.serviced(self.steps)}))
+                    going = paused.serviced(self.steps)
+                    if name == "learner" and isinstance(self.agent, Staged):
+                        going = self.agent.successor(self.task, going, self.steps)
+                    self.install(self.trainee._replace(**{name: going}))
         except Exception as error:
             self.explain(error)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fewstep.agents import Agent, Auto
+from fewstep.agents.base import Agent, Staged
 from fewstep.agents.names import as_agent
 from fewstep.core.admissible import Ruled
 from fewstep.core.buffer import Buffer
@@ -220,8 +220,8 @@ def _agent(
 def _restore(
     session: Session, header: dict[str, Any], arrays: dict[str, Any], resume: bool
 ) -> None:
-    if "contest" in arrays and isinstance(session.agent, Auto):  # Its networks had started.
-        learner = session.agent.build_with_networks(session.task)
+    if isinstance(session.agent, Staged):
+        learner = session.agent.build_for(session.task, arrays)
         session.install(session.trainee._replace(learner=learner))
     for field, name in _SAVED_PARTS.items():
         setattr(session, field, restored(getattr(session, field), name, arrays))
