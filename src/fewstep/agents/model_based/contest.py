@@ -1,9 +1,11 @@
 """Choosing between the linear policy and the networks', from the data alone.
 
 The ridge model and the ensemble predict steps that neither has seen. Whichever comes closer plays
-both policies from the same starts, under the same disturbances.
+both policies from the same starts, under the same disturbances. Each model flatters the policy that
+was trained in it, so if they predict about equally well, both must agree to a change.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -19,6 +21,7 @@ from fewstep.models.ensemble.dynamics import Ensemble
 from fewstep.models.rollout import returns, rollout
 
 _PARTICLES, _LONGEST = 64, 500
+_NEARLY = 1.3
 _outcome = compiled()(Ensemble.outcome)
 
 Controller = Callable[[Floats], Floats]
@@ -43,6 +46,12 @@ class EnsembleInOwnUnits(NamedTuple):
         return self.origin.decode(successors), rewards.astype(float), termination
 
 
+def most_accurate(models: list[Model], steps: Transitions, rng: np.random.Generator) -> list[Model]:
+    """The model that predicts these steps best, and any that is nearly as good."""
+    errors = np.array([prediction_error(model, steps, rng) for model in models])
+    return list(itertools.compress(models, errors <= _NEARLY * errors.min()))
+
+
 def prediction_error(model: Model, steps: Transitions, rng: np.random.Generator) -> float:
     """The mean error of the motion plus that of the reward, each as a share of its spread."""
     steps = steps.take(np.linspace(0, len(steps.rewards) - 1, _PARTICLES).astype(int))
@@ -59,17 +68,17 @@ def prediction_error(model: Model, steps: Transitions, rng: np.random.Generator)
 
 
 def is_no_worse(
-    challenger: Controller,
-    holder: Controller,
+    new: Controller,
+    old: Controller,
     model: Model,
     starts: Floats,
     steps: int,
     rng: np.random.Generator,
 ) -> bool:
-    """Whether the challenger's return in ``model`` is within a standard error of the holder's."""
+    """Whether the new policy's return in ``model`` is within a standard error of the old one's."""
     states, seed = rng.choice(starts, _PARTICLES), rng.integers(2**32)
-    new, old = (
+    after, before = (
         returns(rollout(model, policy, states, min(steps, _LONGEST), np.random.default_rng(seed)))
-        for policy in (challenger, holder)
+        for policy in (new, old)
     )
-    return bool((new - old).mean() >= -(new - old).std() / _PARTICLES**0.5)
+    return bool((after - before).mean() >= -(after - before).std() / _PARTICLES**0.5)

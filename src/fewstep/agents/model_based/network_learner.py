@@ -18,7 +18,6 @@ from fewstep.core.buffer import IMAGINED, STEP, Buffer
 from fewstep.core.bulk import SINGLE, one_blas_thread
 from fewstep.core.formula import Formula
 from fewstep.core.jit import Uncompiled, kernel, part
-from fewstep.core.model import Model
 from fewstep.core.rng import Rng
 from fewstep.core.task import Transition
 from fewstep.core.trees import leaves, tree_of
@@ -191,8 +190,7 @@ class NetworkLearner(NamedTuple):
         unseen = steps._replace(actions=space.numbers(steps.actions)).take(slice(split, None))
         ridge = InOwnUnits(RidgeModel(seen, ActionFeatures(space), rng))
         ensemble = contest.EnsembleInOwnUnits(before.model(), acting.origin, coding)
-        models: list[Model] = [ridge, ensemble]
-        judge = min(models, key=lambda model: contest.prediction_error(model, unseen, rng))
+        judges = contest.most_accurate([ridge, ensemble], unseen, rng)
 
         def by_networks(states: Floats) -> Floats:
             points = acting.origin.encode(states)
@@ -206,9 +204,12 @@ class NetworkLearner(NamedTuple):
         # Where episodes have only ever terminated, a better policy may make them far longer.
         starts = seen.frame.states(seen.starts)
         length = seen.longest_episode if steps.truncated.any() else t
-        matched = contest.is_no_worse(by_networks, by_linear, judge, starts, length, rng)
+        matched = all(
+            contest.is_no_worse(by_networks, by_linear, judge, starts, length, rng)
+            for judge in judges
+        )
         self.clock[LINEAR_LEADS] = not matched
-        self.clock[LINEAR_RETIRED] = matched and (t >= _SETTLED_FROM or judge is ensemble)
+        self.clock[LINEAR_RETIRED] = matched and (t >= _SETTLED_FROM or ridge not in judges)
         return self._replace(linear=linear)
 
     def check(self) -> None:
