@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fewstep.agents.batch.learner import EXPLORATION_GAMMA, BatchLearner, Policies
+from fewstep.core.arrays import Flags
 from fewstep.core.jit import part
 from fewstep.core.learner import Learner
 from fewstep.features.actions import ActionFeatures
@@ -25,7 +26,7 @@ _TOLERATED_MISFIT = 0.35, 0.02  # of the motion and of the reward
 _RELIABLE_FROM = 1000  # rows; a model of fewer is too poor to choose by, or to stay long in
 
 
-@part(saved_as={"learning": "policies.learning"})
+@part(saved=["networks_tried"], saved_as={"learning": "policies.learning"})
 class Dyna(NamedTuple):
     """Learning from a model's steps as if they were real (Sutton, 1991)."""
 
@@ -34,6 +35,7 @@ class Dyna(NamedTuple):
     lengthens: bool
     may_hand_over: bool
     outgrown: bool  # whether the latest model explained too little
+    networks_tried: Flags
     learning: LinearPolicy  # the policy that goes on improving, even while an older one is better
 
     def refit(
@@ -62,7 +64,11 @@ class Dyna(NamedTuple):
         too_coarse = learner.actions.is_vector and t >= (
             _FAILING_FROM if failing else _CONTINUOUS_FROM
         )
-        if self.may_hand_over and (too_coarse or (self.outgrown and t >= _OUTGROWN_FROM)):
+        if (
+            self.may_hand_over
+            and not self.networks_tried[0]
+            and (too_coarse or (self.outgrown and t >= _OUTGROWN_FROM))
+        ):
             return self.with_networks(learner, alone=False).serviced(t)
         return learner
 
@@ -71,4 +77,5 @@ class Dyna(NamedTuple):
         from fewstep.models.ensemble.settings import Settings
 
         settings = Settings(None if self.lengthens else self.gamma, self.effort)
-        return network_learner(learner, settings, alone=alone)
+        tried = self._replace(networks_tried=np.ones(1, bool))
+        return network_learner(learner._replace(method=tried), settings, alone=alone)

@@ -18,6 +18,7 @@ from fewstep.core.buffer import IMAGINED, STEP, Buffer
 from fewstep.core.bulk import SINGLE, one_blas_thread
 from fewstep.core.formula import Formula
 from fewstep.core.jit import Uncompiled, kernel, part
+from fewstep.core.learner import Learner
 from fewstep.core.rng import Rng
 from fewstep.core.task import Transition
 from fewstep.core.trees import leaves, tree_of
@@ -29,9 +30,12 @@ from fewstep.models.ridge.dynamics import InOwnUnits, RidgeModel
 from fewstep.planning.gradient.policy import Critic, Policy
 from fewstep.planning.linear_policy import LinearPolicy
 
-REFIT_AT, LINEAR_LEADS, LINEAR_RETIRED = range(3)
+REFIT_AT, LINEAR_LEADS, LINEAR_RETIRED, NETWORKS_RETIRED = range(4)
 _CAPACITY = 2**17  # rows, once the linear policy has retired
 _SETTLED_FROM = 1000  # From this step on, the linear policy retires as soon as it is matched.
+_NEEDLESS_FROM = (
+    2500  # and from this one the networks do, if they neither predict nor choose better
+)
 
 
 class Acting(NamedTuple):
@@ -147,13 +151,15 @@ class NetworkLearner(NamedTuple):
     def ready(self, t: int) -> bool:
         return bool(t < self.clock[REFIT_AT] and self.linear.has_room())
 
-    def serviced(self, t: int) -> "NetworkLearner":
+    def serviced(self, t: int) -> Learner:
         rng, retired = self.linear.generator(t), self.clock[LINEAR_RETIRED]
         with one_blas_thread():
             linear = self.linear.thinned_to(_CAPACITY if retired else CAPACITY, rng)
             learner = self._replace(linear=linear)
             if t >= self.clock[REFIT_AT]:
                 learner = learner._refitted(t, rng)
+        if learner.clock[NETWORKS_RETIRED]:
+            return learner.linear.with_room()
         return learner._replace(linear=learner.linear.with_room())
 
     def _refitted(self, t: int, rng: np.random.Generator) -> "NetworkLearner":
@@ -210,6 +216,8 @@ class NetworkLearner(NamedTuple):
         )
         self.clock[LINEAR_LEADS] = not matched
         self.clock[LINEAR_RETIRED] = matched and (t >= _SETTLED_FROM or ridge not in judges)
+        needless = not (matched or space.is_vector) and ridge in judges
+        self.clock[NETWORKS_RETIRED] = needless and t >= _NEEDLESS_FROM
         return self._replace(linear=linear)
 
     def check(self) -> None:
@@ -222,7 +230,7 @@ class NetworkLearner(NamedTuple):
 def network_learner(linear: BatchLearner, settings: Settings, *, alone: bool) -> NetworkLearner:
     """Unless they start ``alone``, the networks are refitted at once and ``linear`` leads."""
     coding = ActionCoding(linear.actions)
-    clock = np.array([next_refit(0) if alone else 0, not alone, alone], np.int64)
+    clock = np.array([next_refit(0) if alone else 0, not alone, alone, False], np.int64)
     return NetworkLearner(linear, Networks(settings, coding), clock, np.zeros(coding.layout.size))
 
 

@@ -102,7 +102,7 @@ class Auto:
         probes = probe_count(actions)
         limits.refuse_past(_MOST_PROBES, probes, "action levels", "Use a Box for a fine scale.")
         lengthens = self.gamma == Auto.gamma if self.lengthen is None else self.lengthen
-        flags = lengthens, self.networks is None, False
+        flags = lengthens, self.networks is None, False, np.zeros(1, bool)
         blank = blank_policy(task.observations.size, probes)
         method = Dyna(float(self.gamma), float(self.effort), *flags, blank)
         spread = ActionFeatures(actions).spread

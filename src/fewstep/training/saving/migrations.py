@@ -52,6 +52,7 @@ def _from_format_1(header: Header, arrays: Arrays) -> None:
         arrays["counts.totals"], arrays["best_value"] = np.split(arrays["counts.totals"], [4])
     if "buffer.rows" in arrays:
         arrays["clock"] = np.delete(arrays["clock"], 2)
+        arrays["networks_tried"] = np.zeros(1, bool)
     for name in ("buffer", "recording"):
         if f"{name}.rows" in arrays:
             _label_rows(name, header, arrays)
