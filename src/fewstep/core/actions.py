@@ -34,6 +34,7 @@ class Actions(NamedTuple):
     @classmethod
     def cut(cls, low: Floats, high: Floats, whole: Flags, fine: bool = False) -> "Actions":
         """Few levels suit a learner that must try each. ``fine`` is for one that interpolates."""
+        limits.refuse_past(limits.ACTION_DIMENSIONS, len(low), "dimensions in an action")
         dimensions, others = int((~whole).sum()), np.prod((high - low + 1)[whole])
         finer = (n for n in (41, 21, 11, 7, 5) if fine and others * n**dimensions <= _FINE_UP_TO)
         each = next(finer, 5 if dimensions <= 2 else 3)

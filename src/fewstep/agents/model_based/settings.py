@@ -25,7 +25,7 @@ from fewstep.features.actions import ActionFeatures, probe_count
 from fewstep.opposition import Opposition, as_opposition
 from fewstep.planning.linear_policy import blank_policy
 
-_MOST_PROBES, _MOST_ACTUATORS = 256, 64
+_MOST_PROBES = 256
 _JUDGED_AT = 200, 500, 1000  # the refits at which a table may give way
 
 
@@ -98,7 +98,6 @@ class Auto:
 
     def _linear(self, task: Task) -> tuple[Dyna, BatchLearner]:
         actions = task.action_space
-        limits.refuse_past(_MOST_ACTUATORS, len(actions.shape), "dimensions in an action")
         probes = probe_count(actions)
         limits.refuse_past(_MOST_PROBES, probes, "action levels", "Use a Box for a fine scale.")
         lengthens = self.gamma == Auto.gamma if self.lengthen is None else self.lengthen
