@@ -76,8 +76,26 @@ HELD_OUT = {
     "Ball and beam": Row(lambda seed: BallAndBeam(), 10_000),
     "Gantry crane": Row(lambda seed: Crane(), 10_000),
 }
+CONTROL = {
+    "InvertedPendulum-v5": Row(gym("InvertedPendulum-v5"), 500, 950, episodes=20),
+    "InvertedDoublePendulum-v5": Row(gym("InvertedDoublePendulum-v5"), 1_000, 9_100, episodes=20),
+    "Reacher-v5": Row(gym("Reacher-v5"), 2_500, -5),
+    "LunarLanderContinuous-v3": Row(gym("LunarLanderContinuous-v3"), 8_000, 200, episodes=30),
+    "LunarLander-v3": Row(gym("LunarLander-v3"), 15_000, 200, episodes=30),
+    "HalfCheetah-v5": Row(gym("HalfCheetah-v5"), 12_500, 4_800, episodes=10),
+    "Hopper-v5": Row(gym("Hopper-v5"), 25_000, 3_000, episodes=10),
+    "Swimmer-v5": Row(gym("Swimmer-v5"), 50_000, 300, episodes=10),
+}
+# No default was tuned on these. Their marks are well beyond what standing still earns.
+UNSEEN = {
+    "Pusher-v5": Row(gym("Pusher-v5"), 10_000, -35, episodes=50),
+    "Walker2d-v5": Row(gym("Walker2d-v5"), 10_000, 1_500, episodes=10),
+    "BipedalWalker-v3": Row(gym("BipedalWalker-v3"), 10_000, 200, episodes=10),
+}
 TABLES = {
     "main": MAIN,
+    "control": CONTROL,
+    "unseen": UNSEEN,
     "disguised": DISGUISED,
     "spaces": SPACES,
     "tabular": TABULAR,

@@ -36,7 +36,7 @@ class EnsembleInOwnUnits(NamedTuple):
     coding: ActionCoding
 
     def disturbance(self, states: Floats, rng: np.random.Generator) -> Any:
-        return self.ensemble.disturbance(states.shape[:1], rng)
+        return self.ensemble.disturbance(states, rng)
 
     def outcome(self, states: Floats, actions: Floats, disturbances: Reals) -> tuple[Any, Any, Any]:
         inputs = self.origin.encode(states), self.coding.encode(actions), disturbances

@@ -11,14 +11,16 @@ from fewstep.models.ensemble.fitting import Fit, fit_model, new_fit
 from fewstep.models.ensemble.potential_fit import PotentialFit, fit_potential
 from fewstep.models.ensemble.samples import ActionLayout, Samples, Scale
 from fewstep.models.ensemble.settings import Settings
-from fewstep.planning.gradient.improvement import ActorCritic, Goal, improve, new_actor_critic
+from fewstep.planning.gradient.actor_critic import ActorCritic, new_actor_critic
+from fewstep.planning.gradient.improvement import improve
 from fewstep.planning.gradient.novelty import Novelty, count_clues
+from fewstep.planning.gradient.objective import Goal
 from fewstep.planning.gradient.policy import Critic, Policy
 from fewstep.planning.gradient.selection import play
 
 _HEAD_START = 100  # The first refit gets the updates of this many more steps.
 _ENOUGH_CLUES = 5
-_ENDINGS_TO_BELIEVE = 25
+_ENDINGS_TO_BELIEVE = 35
 _AVERAGING = 0.3
 _LONGEST_PLAY = 1000
 
@@ -62,9 +64,14 @@ def refit(
     work = settings.work(steps) * new
     first = data.first_rows()
     starts, longest = data.states[first], np.diff(first, append=len(data.states)).max()
-    length = min(longest if data.truncated.any() else _LONGEST_PLAY, _LONGEST_PLAY, 4 * new)
-    reach = data.reach(layout.reals)
-    data = data.rows(~data.runaway_rows())
+    length = min(longest if data.truncated.any() else _LONGEST_PLAY, _LONGEST_PLAY, 8 * new)
+    runaway = data.runaway_rows()
+    # Only where large actions have proved ruinous does the noise shrink with the useful ones.
+    reach = data.reach() if runaway.any() else np.ones(layout.reals, np.float32)
+    data = data.rows(~runaway)
+    if learned and (np.ptp(data.states, axis=0) < learned.average.states.spread).all():
+        # The states now span a small part of what they did, so the networks are far too coarse.
+        learned, work = None, work + settings.work(steps) * _HEAD_START
 
     potential_fit = fit_potential(learned.potential_fit if learned else None, data, new, work, rng)
     model_fit = learned.model_fit if learned else new_fit(data, settings, rng)

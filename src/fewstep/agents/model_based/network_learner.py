@@ -86,7 +86,7 @@ class NetworkLearner(NamedTuple):
     def act(self, state: State, t: int, rng: Rng) -> Action:
         acting, coding = self.networks.acting, self.networks.coding
         generator, reals = np.random.default_rng(rng.below(2**52)), coding.layout.reals
-        self.noise[:] = next_noise(self.noise, generator)
+        self.noise[:] = next_noise(self.noise, coding.layout, generator)
         forbidden = forbidden_in(self.admissible, state)
         policy, point = (acting.behaviour, acting.origin.encode(state)) if acting else (None, state)
         code = explore(policy, coding.layout, point, coding.allowed(forbidden), self.noise)
@@ -231,7 +231,8 @@ def network_learner(linear: BatchLearner, settings: Settings, *, alone: bool) ->
     """Unless they start ``alone``, the networks are refitted at once and ``linear`` leads."""
     coding = ActionCoding(linear.actions)
     clock = np.array([next_refit(0) if alone else 0, not alone, alone, False], np.int64)
-    return NetworkLearner(linear, Networks(settings, coding), clock, np.zeros(coding.layout.size))
+    noise = np.zeros(coding.layout.size + 1)
+    return NetworkLearner(linear, Networks(settings, coding), clock, noise)
 
 
 @kernel

@@ -16,6 +16,19 @@ from fewstep.features.networks import Network, forward
 from fewstep.models.ensemble.potential import Potential
 from fewstep.models.ensemble.samples import Scale
 
+_UNKNOWN_HAZARD = 0.03  # the chance of termination in a step at the edge of what has been seen
+
+
+class Inputs(NamedTuple):
+    reals: Array
+    """Standardised."""
+    one_hots: Array
+
+    def quadratic(self) -> Array:
+        """Features for the reward's regression, since costs are so often squares."""
+        xp = self.reals.__array_namespace__()
+        return xp.concatenate([self.reals, self.reals**2, self.one_hots], axis=-1)
+
 
 class Regression(NamedTuple):
     weights: Array
@@ -27,6 +40,7 @@ class Baseline(NamedTuple):
 
     states: Scale
     actions: Scale
+    """Of their real parts."""
     changes: Scale
     rewards: Scale
     final_rewards: Scale
@@ -35,15 +49,17 @@ class Baseline(NamedTuple):
     termination: Array
     """The share of steps that terminate."""
 
-    def causes(self, states: Array, actions: Array) -> Array:
-        xp = states.__array_namespace__()
-        parts = self.states.standardise(states), self.actions.standardise(actions)
-        return xp.concatenate(parts, axis=-1)
+    def causes(self, states: Array, actions: Array) -> Inputs:
+        return self._inputs(actions, self.states.standardise(states))
 
-    def transition(self, states: Array, actions: Array, successors: Array) -> Array:
-        xp = states.__array_namespace__()
-        parts = self.states.standardise(successors), self.changes.standardise(successors - states)
-        return xp.concatenate([*parts, self.actions.standardise(actions)], axis=-1)
+    def transition(self, states: Array, actions: Array, successors: Array) -> Inputs:
+        changes = self.changes.standardise(successors - states)
+        return self._inputs(actions, self.states.standardise(successors), changes)
+
+    def _inputs(self, actions: Array, *parts: Array) -> Inputs:
+        xp, reals = actions.__array_namespace__(), len(self.actions.centre)
+        standard = self.actions.standardise(actions[..., :reals])
+        return Inputs(xp.concatenate([*parts, standard], axis=-1), actions[..., reals:])
 
 
 class Networks(NamedTuple):
@@ -53,28 +69,33 @@ class Networks(NamedTuple):
     mask: Network | None
     """None unless some action has been forbidden."""
 
-    def change_distribution(self, causes: Array) -> tuple[Array, Array]:
+    def change_distribution(self, causes: Inputs) -> tuple[Array, Array]:
         """The mean and log deviation of the change of state, in standard units."""
-        return _gaussian(forward(self.change, causes))
+        return _gaussian(_predict(self.change, causes))
 
-    def reward_distribution(self, transition: Array) -> tuple[Array, Array]:
+    def reward_distribution(self, transition: Inputs) -> tuple[Array, Array]:
         """The same, for what the regression leaves of the reward."""
-        return _gaussian(forward(self.reward, transition))
+        return _gaussian(_predict(self.reward, transition))
 
-    def ending_distribution(self, transition: Array) -> tuple[Array, Array]:
+    def ending_distribution(self, transition: Inputs) -> tuple[Array, Array]:
         """The logit of termination, and the standard reward if it comes."""
-        outputs = forward(self.ending, transition)
+        outputs = _predict(self.ending, transition)
         return 4 * outputs[..., 0] - 3, outputs[..., 1]
+
+
+def _predict(network: Network, inputs: Inputs) -> Array:
+    """Shared outputs, plus those of each discrete choice.
+
+    Being linear in the one-hots, its slope along them is what another choice would change.
+    """
+    outputs = forward(network, inputs.reals)
+    shared, *by_choice = jnp.split(outputs, 1 + inputs.one_hots.shape[-1], axis=-1)
+    return shared + sum(inputs.one_hots[..., k, None] * own for k, own in enumerate(by_choice))
 
 
 def _gaussian(outputs: Array) -> tuple[Array, Array]:
     means, rest = jnp.split(outputs, 2, axis=-1)
     return means, -2.5 + 3.5 * jnp.tanh(rest / 2 + 0.7)
-
-
-def quadratic(transition: Array) -> Array:
-    """Features for the reward's regression, since costs are so often squares."""
-    return transition.__array_namespace__().concatenate([transition, transition**2], axis=-1)
 
 
 class Ensemble(NamedTuple):
@@ -85,8 +106,8 @@ class Ensemble(NamedTuple):
     def member(self, index: Array) -> "Ensemble":
         return self._replace(networks=jax.tree.map(lambda leaf: leaf[index], self.networks))
 
-    def disturbance(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-        return rng.standard_normal((*shape, len(self.baseline.states.centre)), np.float32)
+    def disturbance(self, states: Array, rng: np.random.Generator) -> Array:
+        return rng.standard_normal(states.shape, np.float32)
 
     def outcome(
         self, states: Array, actions: Array, disturbances: Array
@@ -106,14 +127,17 @@ class Ensemble(NamedTuple):
         baseline = self.baseline
         transition = baseline.transition(states, actions, successors)
         residuals = self.networks.reward_distribution(transition)[0][..., 0]
-        rewards = quadratic(transition) @ baseline.reward.weights
+        rewards = transition.quadratic() @ baseline.reward.weights
         rewards = baseline.rewards.clip(rewards + baseline.reward.residuals.restore(residuals))
         rewards += self.potential(successors) - self.potential(states)
         logits, final = self.networks.ending_distribution(transition)
         final = baseline.final_rewards.clip(baseline.final_rewards.restore(final))
         ending = jnp.where(baseline.termination < 1, jax.nn.sigmoid(logits), 1)
         ending *= baseline.termination > 0
-        return rewards + ending * (final - rewards), ending
+        # Where staying alive pays, the edge of what has been seen is not taken for a safe wall.
+        wary = (baseline.termination > 0) & (baseline.rewards.centre > 0)
+        hazard = _UNKNOWN_HAZARD * wary * baseline.states.reached(successors)
+        return rewards + ending * (final - rewards), ending + hazard * (1 - ending)
 
     def masks(self, states: Array) -> Array:
         if self.networks.mask is None:

@@ -9,6 +9,7 @@ import optax
 
 from fewstep.core.arrays import Array
 from fewstep.features.networks import Network, forward, new_network
+from fewstep.least_squares import cross_validated_ridge
 from fewstep.models.ensemble.compiling import (
     CHUNK,
     Moments,
@@ -17,11 +18,13 @@ from fewstep.models.ensemble.compiling import (
     falling_rates,
     new_moments,
 )
-from fewstep.models.ensemble.dynamics import Baseline, Ensemble, Networks, Regression, quadratic
+from fewstep.models.ensemble.dynamics import Baseline, Ensemble, Networks, Regression
 from fewstep.models.ensemble.potential import Potential
 from fewstep.models.ensemble.samples import Samples, Scale, draw_rows
 from fewstep.models.ensemble.settings import Settings
 
+_RATE, _WEIGHT_DECAY, _SPARSITY = 3e-3, 0.05, 1e-3
+_JITTER = 0.04  # as a share of a reading's usual change
 _HEAD_WIDTH = 48
 _REGRESSION_ROWS = 4096
 _RARE_SHARE = 8  # One row in this many is drawn for ending an episode or for an unusual reward.
@@ -33,12 +36,14 @@ class Fit(NamedTuple):
 
 
 def new_fit(data: Samples, settings: Settings, rng: np.random.Generator) -> Fit:
-    readings, actions = data.states.shape[1], data.actions.shape[1]
+    readings, actions, heads = data.states.shape[1], data.reals, 1 + data.masks.shape[1]
     body, head = [settings.model_width] * settings.model_depth, [_HEAD_WIDTH] * 2
     networks = Networks(
-        change=new_network([readings + actions, *body, 2 * readings], rng, settings.members),
-        reward=new_network([2 * readings + actions, *head, 2], rng, settings.members),
-        ending=new_network([2 * readings + actions, *head, 2], rng, settings.members),
+        change=new_network(
+            [readings + actions, *body, 2 * readings * heads], rng, settings.members
+        ),
+        reward=new_network([2 * readings + actions, *head, 2 * heads], rng, settings.members),
+        ending=new_network([2 * readings + actions, *head, 2 * heads], rng, settings.members),
         mask=None,
     )
     return Fit(networks, new_moments(networks))
@@ -66,16 +71,16 @@ def fit_model(
     weights = (1 / (1 + (len(rare) * rare - 1) / _RARE_SHARE)).astype(np.float32)
     cumulative = rare.cumsum()
     usual_change = np.abs(data.successors - data.states - baseline.changes.centre).mean(axis=0)
-    for rates in falling_rates(settings.model_rate, steps * settings.model_updates):
-        rows = draw_rows(len(rare), shape, settings.recent_share, rng)
+    for rates in falling_rates(_RATE, steps * settings.model_updates):
+        rows = draw_rows(len(rare), shape, rng)
         rows[..., :tail] = cumulative[:-1].searchsorted(rng.random((*shape[:2], tail)))
         batch = data.rows(rows)
         # Taught to undo small errors in its input, the model keeps to states that can occur
         # (Sanchez-Gonzalez et al., 2020). Otherwise a cosine, say, soon parts from its sine.
         jitter = rng.standard_normal(batch.states.shape, np.float32) * usual_change
-        batch = batch._replace(states=batch.states + settings.jitter * jitter)
+        batch = batch._replace(states=batch.states + _JITTER * jitter)
         batches = batch, weights[rows], rates
-        fit = _updates(fit, baseline, batches, settings.model_decay, settings.sparsity)
+        fit = _updates(fit, baseline, batches)
     return fit, Ensemble(baseline, fit.networks, potential)
 
 
@@ -92,7 +97,7 @@ def _fit_baseline(data: Samples, rng: np.random.Generator) -> Baseline:
     unfitted = Regression(np.zeros(0), Scale.of(np.zeros(1)))
     baseline = Baseline(
         states=Scale.of(np.concatenate([data.states, data.successors])),
-        actions=Scale.of(data.actions),
+        actions=Scale.of(data.actions[:, : data.reals]),
         changes=Scale.of(data.successors - data.states, widest=25),
         rewards=Scale.of(data.rewards[going]),
         final_rewards=Scale.of(data.rewards[ended if ended.any() else going]),
@@ -101,21 +106,13 @@ def _fit_baseline(data: Samples, rng: np.random.Generator) -> Baseline:
     )
     paid = data.rows(rng.permutation(np.flatnonzero(going))[:_REGRESSION_ROWS])
     transition = baseline.transition(paid.states, paid.actions, paid.successors)
-    return baseline._replace(reward=_ridge(quadratic(transition), paid.rewards))
+    return baseline._replace(reward=_regression(transition.quadratic(), paid.rewards))
 
 
-def _ridge(inputs: Array, targets: Array) -> Regression:
-    """The ridge is chosen by generalised cross-validation (Golub et al., 1979)."""
-    count, inputs = len(inputs), inputs.astype(float)
-    x, y = inputs - inputs.mean(axis=0), targets - targets.mean(dtype=float)
-    spectrum, axes = np.linalg.eigh(x.T @ x)
-    moments = axes.T @ (x.T @ y)
-    ridges = count * np.logspace(-4, 2, 13)[:, None]
-    gains = 1 / (spectrum + ridges)
-    errors = y @ y - (gains * (2 - gains * spectrum)) @ moments**2
-    # Counting each parameter more than once guards against the criterion's habit of overfitting.
-    freedom = np.maximum(count - 1 - 1.4 * gains @ spectrum, 1e-6)
-    weights = axes @ (gains[(errors / freedom**2).argmin()] * moments)
+def _regression(inputs: Array, targets: Array) -> Regression:
+    centred = inputs - inputs.mean(axis=0), (targets - targets.mean(dtype=float))[:, None]
+    scales = np.full(inputs.shape[1], (10 * len(inputs)) ** -0.5)
+    weights = cross_validated_ridge(*centred, scales)[:, 0]
     return Regression(weights.astype(np.float32), Scale.of(targets - inputs @ weights))
 
 
@@ -124,26 +121,22 @@ def _updates(
     fit: Fit,
     baseline: Baseline,
     batches: tuple[Samples, Array, Array],
-    decay: float,
-    sparsity: float,
 ) -> Fit:
     def update(fit: Fit, batch: tuple[Samples, Array, Array]) -> tuple[Fit, None]:
         data, weights, rate = batch
-        gradient = jax.grad(_loss)(fit.networks, baseline, data, weights, sparsity)
-        return Fit(*descend(fit.networks, gradient, fit.moments, rate, decay)), None
+        gradient = jax.grad(_loss)(fit.networks, baseline, data, weights)
+        return Fit(*descend(fit.networks, gradient, fit.moments, rate, _WEIGHT_DECAY)), None
 
     return jax.lax.scan(update, fit, batches)[0]
 
 
-def _loss(
-    networks: Networks, baseline: Baseline, data: Samples, weights: Array, sparsity: float
-) -> Array:
+def _loss(networks: Networks, baseline: Baseline, data: Samples, weights: Array) -> Array:
     causes = baseline.causes(data.states, data.actions)
     changes = baseline.changes.standardise(data.successors - data.states)
     change = _misfit(changes, *networks.change_distribution(causes))
 
     transition = baseline.transition(data.states, data.actions, data.successors)
-    left = data.rewards - quadratic(transition) @ baseline.reward.weights
+    left = data.rewards - transition.quadratic() @ baseline.reward.weights
     # The rewards of steps that terminate are on another scale, and are fitted apart.
     left = jnp.where(data.terminated, 0, baseline.reward.residuals.standardise(left))
     reward = _misfit(left[..., None], *networks.reward_distribution(transition))
@@ -157,8 +150,10 @@ def _loss(
     if networks.mask is not None:
         logits = forward(networks.mask, baseline.states.standardise(data.successors))
         losses += optax.sigmoid_binary_cross_entropy(logits, 1.0 * data.masks).mean(axis=-1)
-    penalty = _input_norms(networks.reward) + 10 * _input_norms(networks.ending)
-    return (weights * losses).mean() + sparsity * (penalty + 0.1 * _input_norms(networks.change))
+    # A few terminations could be learned by heart from the choices that happened to precede them.
+    by_choice = sum(jnp.abs(part[..., 2:]).sum(axis=(1, 2)).mean() for part in networks.ending[-1])
+    penalty = _input_norms(networks.reward) + 10 * (_input_norms(networks.ending) + by_choice)
+    return (weights * losses).mean() + _SPARSITY * (penalty + 0.1 * _input_norms(networks.change))
 
 
 def _misfit(targets: Array, means: Array, log_deviations: Array) -> Array:

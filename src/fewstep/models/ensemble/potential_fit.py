@@ -8,6 +8,7 @@ import numpy as np
 
 from fewstep.core.arrays import Array
 from fewstep.features.networks import Network, new_network
+from fewstep.least_squares import Ridge
 from fewstep.models.ensemble.compiling import (
     CHUNK,
     Moments,
@@ -21,6 +22,7 @@ from fewstep.models.ensemble.samples import Samples, Scale, draw_rows
 
 _WIDTH, _BATCH, _RATE, _UPDATES = 64, 128, 3e-2, 12
 _GAIN = 3.0  # A potential is much larger than its changes.
+_TRIAL_ROWS = 2000  # After these, it gets fewer updates unless it shows promise.
 _MEMORY = 0.7
 # It is taken up when it leaves under the first share of the error, and dropped over the second.
 _ADOPT, _DROP = 0.45, 0.7
@@ -55,20 +57,20 @@ def fit_potential(
     if not unseen.any():
         return fit
     data = data.rows(~data.terminated)
-    terms = np.column_stack([np.ones(len(unseen), np.float32), data.actions, data.actions**2])
+    terms = data.action_terms()
 
     rewards = data.rewards - data.rewards.mean()
-    targets = np.column_stack(
-        [rewards + fit.potential.shaping(data.states, data.successors, 1), rewards]
-    )
-    left = targets - terms @ np.linalg.lstsq(terms, targets)[0]
-    errors = _MEMORY * fit.errors + np.abs(left[unseen]).mean(axis=0)
+    shaped = rewards + fit.potential.shaping(data.states, data.successors, 1)
+    targets, recent = np.column_stack([shaped, rewards])[unseen], terms[unseen].astype(float)
+    left = targets - recent @ Ridge(recent, 1e-9).fit(targets)
+    errors = _MEMORY * fit.errors + np.abs(left).mean(axis=0)
 
     unit = np.abs(rewards).mean()
     potential = _in_units(fit.potential, states, _GAIN * unit)
     parameters, moments = (potential.network, fit.costs), fit.moments
-    for rates in falling_rates(_RATE, work * _UPDATES):
-        rows = draw_rows(len(rewards), (CHUNK, _BATCH), 0.25, rng)
+    promising = len(rewards) < _TRIAL_ROWS or errors[0] < _DROP * errors[1]
+    for rates in falling_rates(_RATE, work * _UPDATES * (1 if promising else 0.25)):
+        rows = draw_rows(len(rewards), (CHUNK, _BATCH), rng)
         batches = data.states[rows], data.successors[rows], terms[rows], rewards[rows] / (unit or 1)
         parameters, moments = _updates(parameters, moments, states, batches, rates)
     (network, costs), moments = jax.device_get((parameters, moments))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fewstep.core.arrays import Array
 
-_RECENT = 1000
+_RECENT, _RECENT_SHARE = 1000, 0.25
 _LEAST_REACH = 0.002
 _RUNAWAY = 4.0
 _SLACK = 1.5
@@ -44,6 +44,14 @@ class Samples(NamedTuple):
     masks: Array
     """Which entries of the one-hots each successor allowed."""
 
+    @property
+    def reals(self) -> int:
+        return int(self.actions.shape[-1] - self.masks.shape[-1])
+
+    def action_terms(self) -> Array:
+        """A constant, the actions and their squares, in which most costs of acting are linear."""
+        return np.column_stack([np.ones_like(self.rewards), self.actions, self.actions**2])
+
     def rows(self, index: Array) -> "Samples":
         return Samples(*(column[index] for column in self))
 
@@ -51,9 +59,9 @@ class Samples(NamedTuple):
         """The rows at which episodes began."""
         return np.flatnonzero(np.append(True, self.first[1:]))
 
-    def reach(self, reals: int) -> Array:
+    def reach(self) -> Array:
         """The share of each real action's range, about its middle, that was lately used."""
-        latest = self.actions[-min(_RECENT, len(self.actions) // 4 + 1) :, :reals]
+        latest = self.actions[-min(_RECENT, len(self.actions) // 4 + 1) :, : self.reals]
         return (
             (3 * np.quantile(np.abs(latest), 0.7, axis=0)).clip(_LEAST_REACH, 1).astype(np.float32)
         )
@@ -72,11 +80,9 @@ class Samples(NamedTuple):
         )
 
 
-def draw_rows(
-    count: int, shape: tuple[int, ...], recent_share: float, rng: np.random.Generator
-) -> NDArray[np.int64]:
+def draw_rows(count: int, shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.int64]:
     """Row numbers below ``count``, of which a share are among the latest."""
-    reach = np.where(rng.random(shape) < recent_share, min(_RECENT, count // 4 + 1), count)
+    reach = np.where(rng.random(shape) < _RECENT_SHARE, min(_RECENT, count // 4 + 1), count)
     return np.asarray(count - 1 - (rng.random(shape) * reach).astype(np.int64))
 
 
@@ -106,6 +112,10 @@ class Scale(NamedTuple):
 
     def restore(self, standard: Array) -> Array:
         return self.centre + self.spread * standard
+
+    def reached(self, values: Array) -> Array:
+        """Whether each row is at a bound in some column."""
+        return (((values <= self.low) | (values >= self.high)) & (self.spread > 0)).any(axis=-1)
 
     def clip(self, values: Array) -> Array:
         return values.clip(self.low, self.high)

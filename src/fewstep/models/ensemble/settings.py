@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 _FULL_WORK_UNTIL = 12_500
+_FIRST_HORIZON, _HORIZON_DOUBLING = 100, 15_000  # in steps
 
 
 @dataclass(frozen=True)
@@ -18,34 +19,25 @@ class Settings:
     model_depth: int = 3
     model_batch: int = 64
     model_updates: float = 2.5
-    model_rate: float = 3e-3
-    model_decay: float = 0.05
-    jitter: float = 0.04
-    sparsity: float = 1e-3
-    recent_share: float = 0.25
+    """For each real step."""
 
     actor_width: int = 64
     critic_width: int = 128
-    particles: int = 64
-    rollout: int = 8
-    policy_updates: float = 2.0
-    actor_rate: float = 1e-3
-    critic_rate: float = 1.5e-3
-    trace_decay: float = 0.95
-    gradient_limit: float = 3.0
-    continuing: float = 0.5
-    """The share of particles that go on from where the last rollout left them."""
+    particles: int = 32
+    rollout: int = 16
+    policy_updates: float = 1.8
+    """For each real step."""
+    caution: float = 1.0
+    """Multiplies the disturbances under which the actor learns."""
     entropy: float = -0.5
     """The entropy to hold for each real action, in nats. A uniform one has 0.69."""
     choice_entropy: float = 0.4
     """The entropy to hold for each discrete action, as a share of the greatest possible."""
-    noise: float = 1.0
-    first_horizon: float = 60.0
-    horizon_doubling: float = 10_000
 
     least_squares_critic: bool = False
+    """Whether the critic's last layer is also solved for, after every few updates."""
     opposite_noise: bool = False
-    opposite_actions: bool = False
+    """Whether particles start in pairs, with opposite disturbances and opposite action noise."""
 
     def work(self, steps: int) -> float:
         """Multiplies the updates for each new step, since later steps change less."""
@@ -55,7 +47,7 @@ class Settings:
         """Look further ahead as the model gets better (Jiang et al., 2015), up to 1,000 steps."""
         if self.gamma is not None:
             return min(self.gamma, 1 - 1e-3)
-        return 1 - max(0.5 ** (steps / self.horizon_doubling) / self.first_horizon, 1e-3)
+        return 1 - max(0.5 ** (steps / _HORIZON_DOUBLING) / _FIRST_HORIZON, 1e-3)
 
 
 def next_refit(steps: int) -> int:

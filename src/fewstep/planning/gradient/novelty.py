@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Array
+from fewstep.least_squares import Ridge
 from fewstep.models.ensemble.samples import Samples, Scale
 
 _CELLS, _SAMPLE = 64, 2048
@@ -42,11 +43,10 @@ class Novelty(NamedTuple):
 
 def count_clues(data: Samples) -> int:
     """The steps that terminated, or whose reward is not just a function of the action."""
-    inputs = np.column_stack([np.ones(len(data.actions)), data.actions, data.actions**2])
-    rewards = data.rewards.astype(float)
+    inputs, rewards = data.action_terms().astype(float), data.rewards.astype(float)
     ordinary = np.ones(len(rewards), bool)
     for _ in range(3):
-        weights = np.linalg.lstsq(inputs[ordinary], rewards[ordinary])[0]
+        weights = Ridge(inputs[ordinary], 1e-9).fit(rewards[ordinary])
         errors = np.abs(rewards - inputs @ weights)
         ordinary = errors <= np.quantile(errors, 0.8)
     rounding = 1e-4 * Scale.of(rewards).spread + 1e-6 * np.abs(rewards).max()

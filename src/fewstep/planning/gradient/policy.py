@@ -13,6 +13,9 @@ from fewstep.models.ensemble.samples import ActionLayout, Scale
 
 _FORBIDDEN = -1e4
 _SHARPNESS = 3.0
+# Choices are drawn more greedily than the softmax says. Otherwise it learns to mix them like a
+# throttle, and its greedy choice alone is of no use.
+_CHOICE_NOISE = 0.5
 _LEAST_LOG_DEVIATION, _LOG_DEVIATION_RANGE = -9.0, 9.5
 
 
@@ -26,7 +29,7 @@ class Distribution(NamedTuple):
         """The action that this standard noise picks. With none, it is the greedy action."""
         xp = self.means.__array_namespace__()
         parts = [xp.tanh(self.means + xp.exp(self.log_deviations) * normal)]
-        scores = self.logits + gumbel
+        scores = self.logits + _CHOICE_NOISE * gumbel
         for part, count in zip(layout.one_hots, layout.choices, strict=True):
             chosen = scores[..., part].argmax(axis=-1)[..., None] == xp.arange(count)
             parts.append(chosen.astype(scores.dtype))

@@ -30,7 +30,7 @@ def play(
     states = np.stack([rng.choice(starts, shape)] * len(policies))
     alive, returns = np.ones(states.shape[:-1], np.float32), np.zeros(states.shape[:-1])
     for done in range(0, steps, CHUNK):
-        disturbances = model.disturbance((CHUNK, *shape), rng)
+        disturbances = model.disturbance(np.empty((CHUNK, *states.shape[1:])), rng)
         (states, alive), rewards = _advance(model, stacked, states, alive, disturbances, layout)
         returns += np.asarray(rewards)[:, : steps - done].sum(axis=1, dtype=float)
         if np.asarray(alive).mean() < _OVER:
@@ -53,10 +53,9 @@ def _advance(
             actions = policy.distribution(layout, states, model.masks(states)).action(layout)
             successors, rewards, endings = model.outcome(states, actions, disturbance)
             # Where no real step has been, the model's promises are not believed.
-            known = model.baseline.states
-            strayed = ((successors <= known.low) | (successors >= known.high)) & (known.spread > 0)
+            strayed = model.baseline.states.reached(successors)
             usual = model.baseline.rewards.centre - model.potential.shaping(states, successors, 1)
-            rewards = jnp.where(strayed.any(axis=-1), jnp.minimum(rewards, usual), rewards)
+            rewards = jnp.where(strayed, jnp.minimum(rewards, usual), rewards)
             return (successors, alive * (1 - endings)), alive * rewards
 
         return jax.lax.scan(step, (states, alive), disturbances)
