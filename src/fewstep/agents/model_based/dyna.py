@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _CANDIDATES, _ROUNDS = 2, 5  # the new policies to choose from, and the rounds between them
 _EXPLORATION_ROUNDS = 3
 _FAILING_FROM, _OUTGROWN_FROM, _CONTINUOUS_FROM = 200, 500, 1000  # when networks may start
+_FEW = 6  # readings
 _TOLERATED_MISFIT = 0.35, 0.02  # of the motion and of the reward
 _RELIABLE_FROM = 1000  # rows; a model of fewer is too poor to choose by, or to stay long in
 
@@ -59,8 +60,12 @@ class Dyna(NamedTuple):
 
     def successor(self, learner: BatchLearner, t: int) -> Learner:
         """Networks start where levels are too coarse for an action, or the model for the data."""
+        steps = learner.buffer.filled()[0]
+        if self.may_hand_over and learner.actions.is_vector and steps.states.shape[1] > _FEW:
+            # Ridge regression has no chance here, and its exploring would spend the first steps.
+            return self.with_networks(learner, alone=True).serviced(t)
         # Where failures end episodes, only a precise policy lasts long enough to learn more.
-        failing = learner.buffer.filled()[0].terminated.any()
+        failing = steps.terminated.any()
         too_coarse = learner.actions.is_vector and t >= (
             _FAILING_FROM if failing else _CONTINUOUS_FROM
         )

@@ -86,7 +86,10 @@ def refit(
         learner = improve(learner, hopeful, data, layout, work, goal, settings, rng)
         return cast(ActorCritic, jax.device_get(learner))
 
-    discount = settings.discount(steps)
+    bold = bool(baseline.survival_pays() and not baseline.survival_is_all())
+    discount = settings.discount(steps, bold=bold)
+    if settings.gamma is None and data.truncated.any():
+        discount = min(discount, 1 - 1 / int(longest))
     # In episodes of fixed length, the potential counts only once, at the end.
     patience = discount if data.terminated.any() else max(discount, 1 - 1 / int(longest))
     learner = improved(learned.actor_critic if learned else None, Goal(discount, patience, reach))

@@ -16,6 +16,7 @@ from fewstep.features.networks import Network, forward
 from fewstep.models.ensemble.potential import Potential
 from fewstep.models.ensemble.samples import Scale
 
+_FLAT = 0.1
 _UNKNOWN_HAZARD = 0.03  # the chance of termination in a step at the edge of what has been seen
 
 
@@ -48,6 +49,13 @@ class Baseline(NamedTuple):
     reward: Regression
     termination: Array
     """The share of steps that terminate."""
+
+    def survival_pays(self) -> Array:
+        return (self.termination > 0) & (self.rewards.centre > 0)
+
+    def survival_is_all(self) -> Array:
+        """Whether it also hardly matters what else is done."""
+        return self.survival_pays() & (self.rewards.spread < _FLAT * self.rewards.centre)
 
     def causes(self, states: Array, actions: Array) -> Inputs:
         return self._inputs(actions, self.states.standardise(states))
@@ -134,9 +142,8 @@ class Ensemble(NamedTuple):
         final = baseline.final_rewards.clip(baseline.final_rewards.restore(final))
         ending = jnp.where(baseline.termination < 1, jax.nn.sigmoid(logits), 1)
         ending *= baseline.termination > 0
-        # Where staying alive pays, the edge of what has been seen is not taken for a safe wall.
-        wary = (baseline.termination > 0) & (baseline.rewards.centre > 0)
-        hazard = _UNKNOWN_HAZARD * wary * baseline.states.reached(successors)
+        # With no reward to hold it, a state may drift to the edge, which is no safe wall.
+        hazard = _UNKNOWN_HAZARD * baseline.survival_is_all() * baseline.states.reached(successors)
         return rewards + ending * (final - rewards), ending + hazard * (1 - ending)
 
     def masks(self, states: Array) -> Array:

@@ -64,7 +64,7 @@ def fit_model(
         fit = Fit(networks, new_moments(networks))
     progress = potential(data.successors) - potential(data.states)
     data = data._replace(rewards=data.rewards - progress * ~data.terminated)
-    baseline = _fit_baseline(data, rng)
+    baseline = fit_baseline(data, rng)
     shape, rare = (CHUNK, settings.members, settings.model_batch), _rarity(data, baseline)
     tail = settings.model_batch // _RARE_SHARE
     # Weights undo the bias of drawing rare rows more often.
@@ -91,7 +91,7 @@ def _rarity(data: Samples, baseline: Baseline) -> Array:
     return rarity / rarity.sum()
 
 
-def _fit_baseline(data: Samples, rng: np.random.Generator) -> Baseline:
+def fit_baseline(data: Samples, rng: np.random.Generator) -> Baseline:
     ended = data.terminated
     going = ~ended if not ended.all() else ended
     unfitted = Regression(np.zeros(0), Scale.of(np.zeros(1)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 _FULL_WORK_UNTIL = 12_500
 _FIRST_HORIZON, _HORIZON_DOUBLING = 100, 15_000  # in steps
+_BOLDNESS, _BOLD_STEPS = 0.6, 8000
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,15 @@ class Settings:
         """Multiplies the updates for each new step, since later steps change less."""
         return self.effort * min(math.sqrt(_FULL_WORK_UNTIL / max(steps, 1)), 1)
 
-    def discount(self, steps: int) -> float:
-        """Look further ahead as the model gets better (Jiang et al., 2015), up to 1,000 steps."""
+    def discount(self, steps: int, *, bold: bool = False) -> float:
+        """Look further ahead as the model gets better (Jiang et al., 2015), up to 1,000 steps.
+
+        A ``bold`` learner looks less far at first, so that it does not settle for standing still.
+        """
         if self.gamma is not None:
             return min(self.gamma, 1 - 1e-3)
-        return 1 - max(0.5 ** (steps / _HORIZON_DOUBLING) / _FIRST_HORIZON, 1e-3)
+        shortening = 1 - bold * _BOLDNESS * math.exp(-steps / _BOLD_STEPS)
+        return 1 - max(0.5 ** (steps / _HORIZON_DOUBLING) / (shortening * _FIRST_HORIZON), 1e-3)
 
 
 def next_refit(steps: int) -> int:

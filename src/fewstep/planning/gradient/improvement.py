@@ -4,6 +4,7 @@ Each update rolls some particles out in one member of the ensemble. The actor cl
 with its entropy held at a target (Haarnoja et al., 2018), and the critic is fitted to them.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -61,6 +62,11 @@ def improve(
     reals = (settings.entropy + np.log(goal.reach)).sum()
     choices = settings.choice_entropy * np.log(layout.choices).sum()
     entropies, solved = np.array([reals, choices], np.float32), settings.least_squares_critic
+    if model.baseline.survival_pays():
+        # Near a fall, long rollouts give wild gradients, and they teach the actor to stand still.
+        settings = replace(
+            settings, rollout=settings.rollout // 2, particles=2 * settings.particles
+        )
     nowhere = np.zeros((settings.particles, data.states.shape[1]), np.float32)
     particles = _Particles(nowhere, alive=nowhere[:, 0])
     for rates in falling_rates(1.0, steps * settings.policy_updates):

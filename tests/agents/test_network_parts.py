@@ -1,0 +1,77 @@
+"""The mathematics of ``auto``'s networks, in pieces that compile quickly or not at all."""
+
+import numpy as np
+import pytest
+
+from fewstep.agents.model_based.exploration import explore, next_noise
+from fewstep.features.networks import forward
+from fewstep.models.ensemble.compiling import on_one_core
+from fewstep.models.ensemble.fitting import fit_baseline
+from fewstep.models.ensemble.potential_fit import fit_potential
+from fewstep.models.ensemble.samples import ActionLayout, Samples
+from fewstep.models.ensemble.settings import Settings
+from fewstep.planning.gradient.actor_critic import new_actor_critic
+from fewstep.planning.gradient.novelty import count_clues
+from fewstep.planning.gradient.objective import lambda_returns
+
+pytestmark = pytest.mark.xdist_group("networks")
+
+
+def samples(reward, count=600):
+    rng = np.random.default_rng(0)
+    states, actions = rng.uniform(-1, 1, (2, count, 2)).astype(np.float32)
+    successors, never = states + actions / 10, np.zeros(count, bool)
+    rewards = reward(states, actions, successors).astype(np.float32)
+    return Samples(states, actions, rewards, successors, *[never] * 3, np.ones((count, 0), bool))
+
+
+def distance(states):
+    return np.linalg.norm(states, axis=1)
+
+
+def test_a_lambda_return_is_the_weighted_mean_of_the_n_step_returns():
+    rewards, going, values = np.random.default_rng(0).random((3, 5))
+    kept = np.cumprod(going)
+    n_step = np.cumsum(np.append(1, kept[:-1]) * rewards) + kept * values
+    weights = np.append(0.3 * 0.7 ** np.arange(4), 0.7**4)
+    with on_one_core():
+        assert lambda_returns(rewards, going, values, 0.7)[0] == pytest.approx(weights @ n_step)
+
+
+@pytest.mark.parametrize("progress", [True, False])
+def test_a_potential_is_found_where_progress_is_paid_and_only_there(progress):
+    data = samples(lambda s, a, after: progress * distance(s) - distance(after) - a[:, 0] ** 2 / 9)
+    fit, rng = None, np.random.default_rng(0)
+    with on_one_core():
+        for rows in range(60, 601, 60):
+            fit = fit_potential(fit, data.rows(slice(rows)), 60, 20, rng)
+    truth = progress * (distance(data.states).mean() - distance(data.states))
+    assert fit.trusted()(data.states) == pytest.approx(truth, abs=0.1)
+
+
+def test_new_units_leave_the_critics_values_as_they_were():
+    rng, data = np.random.default_rng(0), samples(lambda s, a, after: 1000 + s[:, 0])
+    old = new_actor_critic(fit_baseline(data, rng), ActionLayout(2), Settings(), rng)
+    new = old._replace(return_moments=np.float32([3, 13])).rescaled(old.units.discount, 0)
+    before, after = (
+        own.units.shift + own.units.scale * forward(own.critic, data.states, normalised=True)
+        for own in (old, new)
+    )
+    assert new.units.scale == pytest.approx(2 * old.units.scale)
+    assert after == pytest.approx(before, abs=0.05)
+
+
+def test_a_cost_of_acting_is_no_clue_but_a_bonus_is():
+    data = samples(lambda s, a, after: 5 - a[:, 1] ** 2)
+    assert count_clues(data) == 0
+    data.rewards[[7, 300]] += 1
+    assert count_clues(data) == 2
+
+
+def test_a_held_choice_stands_still_and_obeys_the_mask():
+    layout, rng, mask = ActionLayout(1, (3,)), np.random.default_rng(0), np.array([1, 0, 1], bool)
+    noise, choices = np.append(rng.standard_normal(4), 20), set()
+    for _ in range(19):
+        noise = next_noise(noise, layout, rng)
+        choices.add(explore(None, layout, None, mask, noise)[1:].argmax())
+    assert choices in ({0}, {2})
