@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fewstep.agents.batch.learner import EXPLORATION_GAMMA, BatchLearner, Policies
+from fewstep.agents.batch.schedule import next_refit
 from fewstep.core.arrays import Flags
 from fewstep.core.jit import part
 from fewstep.core.learner import Learner
@@ -60,20 +61,16 @@ class Dyna(NamedTuple):
 
     def successor(self, learner: BatchLearner, t: int) -> Learner:
         """Networks start where levels are too coarse for an action, or the model for the data."""
-        steps = learner.buffer.filled()[0]
-        if self.may_hand_over and learner.actions.is_vector and steps.states.shape[1] > _FEW:
+        if not self.may_hand_over or self.networks_tried[0]:
+            return learner
+        steps, continuous = learner.buffer.filled()[0], learner.actions.is_vector
+        nothing_to_lose = len(steps.rewards) <= t <= next_refit(0)
+        if continuous and steps.states.shape[1] > _FEW and nothing_to_lose:
             # Ridge regression has no chance here, and its exploring would spend the first steps.
             return self.with_networks(learner, alone=True).serviced(t)
         # Where failures end episodes, only a precise policy lasts long enough to learn more.
-        failing = steps.terminated.any()
-        too_coarse = learner.actions.is_vector and t >= (
-            _FAILING_FROM if failing else _CONTINUOUS_FROM
-        )
-        if (
-            self.may_hand_over
-            and not self.networks_tried[0]
-            and (too_coarse or (self.outgrown and t >= _OUTGROWN_FROM))
-        ):
+        start = _FAILING_FROM if steps.terminated.any() else _CONTINUOUS_FROM
+        if (continuous and t >= start) or (self.outgrown and t >= _OUTGROWN_FROM):
             return self.with_networks(learner, alone=False).serviced(t)
         return learner
 

@@ -86,8 +86,7 @@ def refit(
         learner = improve(learner, hopeful, data, layout, work, goal, settings, rng)
         return cast(ActorCritic, jax.device_get(learner))
 
-    bold = bool(baseline.survival_pays() and not baseline.survival_is_all())
-    discount = settings.discount(steps, bold=bold)
+    discount = settings.discount(steps, bold=baseline.tempts_to_stand_still())
     if settings.gamma is None and data.truncated.any():
         discount = min(discount, 1 - 1 / int(longest))
     # In episodes of fixed length, the potential counts only once, at the end.

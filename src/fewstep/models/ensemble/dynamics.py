@@ -57,6 +57,10 @@ class Baseline(NamedTuple):
         """Whether it also hardly matters what else is done."""
         return self.survival_pays() & (self.rewards.spread < _FLAT * self.rewards.centre)
 
+    def tempts_to_stand_still(self) -> bool:
+        """Whether staying alive pays, although other things pay too."""
+        return bool(self.survival_pays() and not self.survival_is_all())
+
     def causes(self, states: Array, actions: Array) -> Inputs:
         return self._inputs(actions, self.states.standardise(states))
 

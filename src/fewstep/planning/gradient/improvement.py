@@ -62,7 +62,7 @@ def improve(
     reals = (settings.entropy + np.log(goal.reach)).sum()
     choices = settings.choice_entropy * np.log(layout.choices).sum()
     entropies, solved = np.array([reals, choices], np.float32), settings.least_squares_critic
-    if model.baseline.survival_pays():
+    if model.baseline.tempts_to_stand_still():
         # Near a fall, long rollouts give wild gradients, and they teach the actor to stand still.
         settings = replace(
             settings, rollout=settings.rollout // 2, particles=2 * settings.particles
