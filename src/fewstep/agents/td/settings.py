@@ -8,7 +8,7 @@ import numpy as np
 from fewstep.agents.levels import on_levels
 from fewstep.agents.td.exploration import EpsilonGreedy, Softmax
 from fewstep.agents.td.learner import TDLearner
-from fewstep.agents.td.targets import Greedy, OnPolicy
+from fewstep.agents.td.targets import Greedy, OnPolicy, Target
 from fewstep.agents.td.updates import SemiGradient, Shifted, Update
 from fewstep.core import limits
 from fewstep.core.learner import Learner
@@ -65,6 +65,12 @@ class TDControl:
         features = choose_features(self.features, task.observations, dense=False)
         return dataclasses.replace(self, features=features)
 
+    def build_target(self) -> Target:
+        return Greedy() if self.target == "greedy" else OnPolicy()
+
+    def build_update(self) -> Update:
+        return SemiGradient(rate("alpha", self.alpha))
+
     def build(self, task: Task) -> Learner:
         features = choose_features(self.features, task.observations, dense=False)
         encoder = features.build(task.observations)
@@ -73,8 +79,7 @@ class TDControl:
         dense = encoder.active == encoder.size
         kind = self.trace or ("accumulating" if dense else "replacing")
 
-        weights = np.zeros(size)
-        update: Update = SemiGradient(rate("alpha", self.alpha))
+        weights, update = np.zeros(size), self.build_update()
         if self.initial and isinstance(features, OneHot | Tiles):
             weights[:] = self.initial / encoder.active
         elif self.initial and isinstance(features, Fourier | RadialBasis):
@@ -84,7 +89,7 @@ class TDControl:
         learner = TDLearner(
             encoder,
             task.admissible,
-            Greedy() if self.target == "greedy" else OnPolicy(),
+            self.build_target(),
             self.exploration.build(task.actions),
             NoTrace() if self.lam is None else trace_for(kind, size, dense=False),
             update,
