@@ -155,6 +155,12 @@ class TestContinuous:
             assert Tank.action_space.contains(run.step(np.ravel(applied) / 200, 0, applied=applied))
         assert run.log["action_0"].tolist() == [36, 0.125, 110]
 
+    def test_the_log_holds_each_action_in_the_precision_that_it_was_sent_in(self, name):
+        valve = gymnasium.spaces.Box(-0.3, 2.9, dtype=np.float32)
+        run = fs.online(Tank.observation_space, valve, name, record=True)
+        sent = [run.start([0.0]), *(run.step([0.0], 0.0) for _ in range(20))]
+        assert run.log["action_0"].tolist() == np.ravel(sent[:-1]).tolist()
+
 
 def test_going_on_is_exact_across_an_evaluation_and_a_save(name, tmp_path):
     pieces = fs.train(small_grid(), name, steps=137, seed=1)
