@@ -47,6 +47,11 @@ def test_a_run_answers_as_it_did_and_trains_on(path, interpreted, tmp_path):
     assert run.steps + 45 == run.train(45).steps
 
 
+def test_a_run_from_before_the_networks_goes_on_without_them():
+    runs = [fs.load(path) for path in HERE.glob("version-1/*.fewstep")]
+    assert {run.agent.networks for run in runs if run.agent.name == "auto"} == {False}
+
+
 @pytest.mark.parametrize("path", RULES, ids=named)
 def test_a_release_rule_answers_as_it_did(path):
     assert advice(OperatingRule.load(path)) == as_saved(path)

@@ -33,6 +33,7 @@ _MIXERS = {
     "box-table": (spaces.Discrete(9), _PUMP),
     "mixed-auto": (_LEVEL, spaces.Dict({"valve": spaces.Discrete(2), "pump": _PUMP})),
     "masked-auto": (_LEVEL, spaces.Discrete(3)),
+    "measurements": (spaces.Box(-1000, 1000, (1,), np.int64), spaces.Discrete(3)),
     "log-continuous": (_LEVEL, _PUMP),
     "log-table": (spaces.Discrete(9), spaces.Discrete(3)),
 }
@@ -60,7 +61,13 @@ class Mixer(gymnasium.Env):
         return self.reading(), -(self.level**2), False, self.time == 20, self.info
 
     def reading(self):
+        if is_gauge(self.observation_space):
+            return np.array([round(1000 * self.level)])
         return np.array([self.level]) if self.observation_space.shape else round(4 + 4 * self.level)
+
+
+def is_gauge(space):
+    return isinstance(space, spaces.Box) and space.dtype == np.int64
 
 
 def numbers(action):
@@ -70,7 +77,8 @@ def numbers(action):
 
 def answers(run):
     space = run.session.observations.space
-    states = range(9) if space.shape == () else [[x] * space.shape[0] for x in (-0.1, 0.05)]
+    readings = (-100, 50) if is_gauge(space) else (-0.1, 0.05)
+    states = range(9) if space.shape == () else [[x] * space.shape[0] for x in readings]
     chosen = [number for state in states for number in numbers(run.policy(state))]
     return [run.steps, len(run.episodes), *chosen, *map(run.value, states)]
 
@@ -95,7 +103,8 @@ def trained(name):
     if name.startswith("log"):
         explorer = fs.agent("q-learning", epsilon=1.0)
         return fs.fit(fs.train(env, explorer, steps=300, record=True).log, agent)
-    return fs.train(env, fs.agent(agent, **settings), steps=60, record=recorded)
+    steps = 210 if name == "measurements" else 60  # A table gives way at step 200.
+    return fs.train(env, fs.agent(agent, **settings), steps=steps, record=recorded)
 
 
 def cases():
@@ -112,6 +121,7 @@ def cases():
         "unbounded": ("CartPole-v1", "sarsa", {"features": Fourier(1), "opposition": "random"}),
         "fitted": (grid, "q-lambda", {"opposition": "type-2", "values": "approximator"}),
         "box-auto": ("Pendulum-v1", "auto", {}),
+        "networks": ("Pendulum-v1", "auto", {"networks": True}),
         "box-lspi": ("Pendulum-v1", "lspi", {}),
         "box-sarsa": ("Pendulum-v1", "sarsa-lambda", {"features": Fourier(1)}),
         "box-actor-critic": ("Pendulum-v1", "ac-rlstd", {"features": few}),

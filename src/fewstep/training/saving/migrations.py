@@ -44,6 +44,8 @@ def _from_format_1(header: Header, arrays: Arrays) -> None:
         for pattern, replacement in _RENAMED.items():
             renamed = re.sub(pattern, replacement, renamed)
         arrays[renamed] = arrays.pop(name)
+    if header["agent"].get("kind") == "Auto":
+        header["agent"]["fields"]["networks"] = False  # It goes on as the agent that it was.
     if "action_values" in arrays:
         arrays["pending_values"] = arrays.pop("values")
         arrays["initial_value"] = np.zeros(1)  # It was put into the weights.
