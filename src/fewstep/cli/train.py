@@ -157,10 +157,10 @@ def _summary(run: "Run", env: str, seconds: float) -> dict[str, Any]:
 def _print_summary(run: "Run", result: dict[str, Any], score: object) -> None:
     loop = "in the compiled loop" if result["loop"] == "compiled" else "through Gymnasium"
     early = "" if run.stopped_by in ("steps", "episodes") else f", stopped by {run.stopped_by}"
+    episodes = f"{result['episodes']:,} episode{'s' * (result['episodes'] != 1)}"
     rows = {
         "Trained": f"{result['agent']} on {result['env']}, {loop}, seed {run.seed}",
-        "Took": f"{run.steps:,} steps, {result['episodes']:,} episodes, "
-        f"{result['seconds']:.1f} s{early}",
+        "Took": f"{run.steps:,} steps, {episodes}, {result['seconds']:.1f} s{early}",
         "While exploring": _learning_curve(run),
         "Greedy policy": score,
         "Saved": result.get("saved"),

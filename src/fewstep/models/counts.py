@@ -77,9 +77,8 @@ class Counts(NamedTuple):
         states, ended = self.known[places], successors == END
         sums, after = self.sums[states, actions], np.where(ended, states, successors)
         rewards, cut = sums[:, REWARDS] / sums[:, TRIES], np.zeros_like(ended)
-        return Transitions(
-            1.0 * states[:, None], actions, rewards, 1.0 * after[:, None], ended, cut
-        )
+        before, after = states[:, None].astype(float), after[:, None].astype(float)
+        return Transitions(before, actions, rewards, after, ended, cut)
 
     def transition_matrix(self) -> Any:
         """Python only: the chances of moving between the known states, with a row for each pair."""
