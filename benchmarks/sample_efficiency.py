@@ -50,7 +50,7 @@ def mark_for(row, seed):
     if row.mark is not None:
         return row.mark
     env = row.make(seed)
-    control = getattr(env, "reference", None) or fs.solve(env, gamma=0.99).policy.item
+    control = getattr(env, "reference", None) or fs.solve(env, gamma=0.99, steps=np.inf).policy.item
     reference = score(row, lambda observation, mask: control(observation), seed)
     return reference - 0.1 * abs(reference)
 
