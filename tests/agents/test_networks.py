@@ -111,3 +111,12 @@ def test_a_code_holds_the_continuous_dimensions_and_then_the_others():
     assert coding.encode(np.array([[2.0, 6, -5]])).tolist() == [[0.5, -1, 0, 1, 0]]
     assert coding.action(25, np.array([0.5, -1])) == (2, 6, -5)
     assert coding.allowed(np.arange(75) < 49).tolist() == [False, True, True]
+
+
+def test_a_sharp_reward_over_few_readings_and_discrete_actions_stays_with_the_ridge_model():
+    run = fs.online(spaces.Box(0, 1, (2,), np.float64), spaces.Discrete(2))
+    first, *points = np.random.default_rng(0).random((501, 2))
+    run.start(first)
+    for before, point in zip([first, *points], points, strict=False):
+        run.step(point, float(np.sin(40 * before[0]) > 0))
+    assert run.session.trainee.learner.method.outgrown

@@ -64,8 +64,10 @@ class Dyna(NamedTuple):
         if not self.may_hand_over or self.networks_tried[0]:
             return learner
         steps, continuous = learner.buffer.filled()[0], learner.actions.is_vector
-        nothing_to_lose = len(steps.rewards) <= t <= next_refit(0)
-        if continuous and steps.states.shape[1] > _FEW and nothing_to_lose:
+        wide = steps.states.shape[1] > _FEW
+        if not (continuous or wide):  # Bumps cover few readings, and every action is tried.
+            return learner
+        if continuous and wide and len(steps.rewards) <= t <= next_refit(0):
             # Ridge regression has no chance here, and its exploring would spend the first steps.
             return self.with_networks(learner, alone=True).serviced(t)
         # Where failures end episodes, only a precise policy lasts long enough to learn more.
