@@ -113,8 +113,9 @@ def test_a_code_holds_the_continuous_dimensions_and_then_the_others():
     assert coding.allowed(np.arange(75) < 49).tolist() == [False, True, True]
 
 
-def test_a_sharp_reward_over_few_readings_and_discrete_actions_stays_with_the_ridge_model():
-    run = fs.online(spaces.Box(0, 1, (2,), np.float64), spaces.Discrete(2))
+@pytest.mark.parametrize("actions", [spaces.Discrete(2), spaces.Box(-1, 1)], ids=str)
+def test_a_sharp_reward_over_few_readings_stays_with_the_ridge_model(actions):
+    run = fs.online(spaces.Box(0, 1, (2,), np.float64), actions)
     first, *points = np.random.default_rng(0).random((501, 2))
     run.start(first)
     for before, point in zip([first, *points], points, strict=False):

@@ -65,7 +65,10 @@ class Dyna(NamedTuple):
             return learner
         steps, continuous = learner.buffer.filled()[0], learner.actions.is_vector
         wide = steps.states.shape[1] > _FEW
-        if not (continuous or wide):  # Bumps cover few readings, and every action is tried.
+        # Over few readings, bumps follow a sharp reward better than networks, which take it for
+        # noise. Where episodes have one step, the sharpness lies in the action instead.
+        sharp = self.outgrown and not steps.terminated.all()
+        if not wide and (sharp or not continuous):
             return learner
         if continuous and wide and len(steps.rewards) <= t <= next_refit(0):
             # Ridge regression has no chance here, and its exploring would spend the first steps.

@@ -33,8 +33,8 @@ _JUDGED_AT = 200, 500, 1000  # the refits at which a table may give way
 class Auto:
     """The default agent: learn a model, and improve the policy in it.
 
-    It begins with ridge regression. Neural ``networks`` take over where actions are continuous or
-    that model explains too little; ``False`` forbids them, and ``True`` uses them from the start.
+    It begins with ridge regression. Neural ``networks`` take over for most continuous actions and
+    hard tasks; ``False`` forbids them, and ``True`` uses them from the start.
     They ``lengthen`` their horizon as the steps go by, which by default they do unless ``gamma``
     has been changed. ``effort`` multiplies the work at each refit. ``epsilon`` is the chance of a
     random action while a linear policy acts. With discrete observations it solves the MDP that its
