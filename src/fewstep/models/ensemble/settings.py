@@ -28,8 +28,6 @@ class Settings:
     rollout: int = 16
     policy_updates: float = 1.8
     """For each real step."""
-    caution: float = 1.0
-    """Multiplies the disturbances under which the actor learns."""
     entropy: float = -0.5
     """The entropy to hold for each real action, in nats. A uniform one has 0.69."""
     choice_entropy: float = 0.4

@@ -89,7 +89,6 @@ def _draw(
     rows = draw_rows(len(data.states), (CHUNK, particles), rng)
     restarts = rng.random(rows.shape, np.float32)
     disturbances = model.disturbance(np.empty((*shape, data.states.shape[1])), rng)
-    disturbances *= settings.caution
     normal = rng.standard_normal((*shape, layout.reals), np.float32)
     uniform = rng.uniform(1e-6, 1 - 1e-6, (*shape, sum(layout.choices))).astype(np.float32)
     if settings.opposite_noise:
