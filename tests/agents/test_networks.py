@@ -8,6 +8,7 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
+from export.compiled import CompiledPolicy, numbers
 from gymnasium import spaces
 from toys import same_run
 
@@ -94,6 +95,14 @@ def test_acting_and_exporting_need_no_jax_and_agree(run, tmp_path):
         ours, theirs = run.policy(SHIFT + SCALE * point), policy(SHIFT + SCALE * point)
         assert theirs["gear"] == ours["gear"]
         assert theirs["dial"] == pytest.approx(ours["dial"], abs=1e-9)
+
+
+def test_c_gives_the_networks_actions(run, tmp_path):
+    policy = CompiledPolicy(run, tmp_path)
+    assert policy.self_test() == 0
+    for point in SHIFT + SCALE * np.random.default_rng(1).uniform(-2, 2, (30, 2)):
+        ours = numbers(Dial.action_space, run.policy(point))
+        assert policy.act(point)[1] == pytest.approx(ours, abs=1e-9)
 
 
 def test_they_can_be_forbidden_unless_there_are_too_many_actuators():

@@ -1,4 +1,4 @@
-"""An exported policy is the run's own, and needs only NumPy."""
+"""An exported policy is the run's own, and needs only NumPy or a C compiler."""
 
 import pickle
 import runpy
@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
+from export.compiled import CompiledPolicy, numbers
 from gymnasium import spaces
 
 import fewstep as fs
@@ -93,6 +94,53 @@ def test_every_agent_and_space_agrees_without_fewstep(tmp_path):
     assert sum(len(set(map(repr, own[:25]))) > 1 for own in expected) > 0.7 * len(cases)
 
 
+def in_c_and_python():
+    features = fs.features.Tiles(), fs.features.Fourier(), fs.features.RadialBasis(centres=3)
+    own_grid = fs.features.RadialBasis(centres=[[-1, 0, 2], [0, 1, 2]])
+    yield from ((fs.agent("sarsa", features=it), SPACES[2]) for it in features)
+    yield from ((fs.agent("ac-td", features=it), SPACES[1]) for it in (own_grid, features[1]))
+    yield from (("sarsa", SPACES[at]) for at in (0, 3, 4, 6))
+    yield from (("auto", SPACES[5]), ("lspi", SPACES[1]))
+
+
+@pytest.mark.parametrize(("agent", "pair"), list(in_c_and_python()))
+def test_c_gives_the_runs_actions(agent, pair, tmp_path):
+    (seen, done), rng = pair, np.random.default_rng(0)
+    run = fs.train(Puzzle(seen, done), agent, steps=70 if agent in AGENTS[:2] else 30)
+    policy = CompiledPolicy(run, tmp_path)
+    assert policy.self_test() == 0
+    answers = set()
+    for turn in range(60):
+        observation, mask = seen.sample(), None
+        if turn % 2 and isinstance(done, spaces.Discrete):
+            mask = rng.permutation([1, 1, 0])
+        status, action = policy.act(numbers(seen, observation), mask)
+        assert status >= 0
+        assert action == pytest.approx(numbers(done, run.policy(observation, mask)), rel=1e-6)
+        answers.add(tuple(action))
+    assert len(answers) > 1
+
+
+def test_c_refuses_bad_input_and_its_test_vectors_catch_a_wrong_number(tmp_path):
+    run = fs.train("Taxi-v4", "q-learning", steps=300)
+    policy = CompiledPolicy(run, tmp_path)
+    assert all(policy.act([state]) == (0, [run.policy(state)]) for state in range(500))
+    assert [policy.act([it])[0] for it in (-1, 500, 0.5, np.nan, np.inf)] == [-1] * 5
+    assert policy.act([3], np.zeros(6))[0] == -2
+
+    program, source = tmp_path / "check", policy.source
+    command = ["cc", "-std=c99", "-DPOLICY_MAIN", source, "-o", program]
+    for text, status in (
+        (source.read_text(), 0),
+        (source.read_text().replace("0.0, 1.0,", "1.0, 0.0,"), 1),
+    ):
+        source.write_text(text)
+        subprocess.run(command, check=True)
+        assert subprocess.run(program, capture_output=True).returncode == status
+    with pytest.raises(fs.DataError, match="left alone"):
+        run.export(source)
+
+
 @pytest.mark.parametrize("env", ["Taxi-v4", "fewstep/Reservoir-v0"])
 def test_masks_seen_in_training_are_kept(env, tmp_path):
     run = fs.train(env, "q-learning", steps=300)
@@ -102,7 +150,7 @@ def test_masks_seen_in_training_are_kept(env, tmp_path):
 
 
 def test_column_names_stay_text_and_can_be_used(tmp_path):
-    names = ['=a"""\'\\z', "b'); raise SystemExit #{code}é"]
+    names = ['=a"""\'\\z', "b'); raise SystemExit #{code}é */ #error ??/ %s {{x}}\\"]
     log = pd.DataFrame(
         np.random.default_rng(0).integers(2, size=(60, 3)), columns=[*names, "action"]
     )
@@ -110,6 +158,7 @@ def test_column_names_stay_text_and_can_be_used(tmp_path):
     module = exported(run, tmp_path)
     assert module["ABOUT"]["observation_columns"] == names
     assert [module["policy"]({names[1]: 0, names[0]: bit}) for bit in (0, 1)] == [0, 1]
+    assert CompiledPolicy(run, tmp_path, "2 */ odd.c", "policy_2_odd").names(2) == names
 
 
 @pytest.mark.parametrize("observation", [[0.0], [np.nan, 0], "no", None])

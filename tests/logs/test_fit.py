@@ -155,3 +155,20 @@ def test_readings_by_name_may_come_in_any_order(tmp_path):
     assert run.policy({"lamp": 1, "door": 0, "note": "spare"}) == 0
     with pytest.raises(fs.TaskError, match=r"lacks \['door'\]"):
         run.policy({"lamp": 1})
+
+
+@pytest.mark.parametrize("tried", [1, 2])
+def test_an_environment_gets_actions_in_its_own_precision(tried, interpreted):
+    class Strict(gymnasium.Env):
+        observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (1,), np.float64)
+        action_space = gymnasium.spaces.Box(-2, 2, (1,), np.float32)
+
+        def reset(self, *, seed=None, options=None):
+            return np.zeros(1), {}
+
+        def step(self, action):
+            assert self.action_space.contains(action)
+            return np.zeros(1), 1.0, True, False, {}
+
+    log = pd.DataFrame({"x": np.linspace(0, 1, 20), "action": np.linspace(-tried, tried, 20)})
+    assert fs.fit(log.assign(reward=0)).evaluate(1, env=Strict()).mean == 1

@@ -11,6 +11,7 @@ from fewstep.core.arrays import Floats
 from fewstep.core.buffer import Buffer
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
+from fewstep.core.history import Controller
 from fewstep.core.interrupts import Terminated, signals_raised
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import seeded
@@ -138,6 +139,13 @@ class Run:
     def policy(self, observation: Any, mask: Any = None) -> Any:
         """The greedy action. Without a ``mask``, it respects the masks seen in training."""
         return self._policy.action(observation, mask)
+
+    def controller(self) -> Controller:
+        """The greedy policy as a function to call at each step, which keeps any history it uses."""
+        origin = self.session.origin
+        if origin is None:
+            return Controller(self._policy.action, None)
+        return Controller(self._policy.action, origin.history, origin.observation)
 
     def value(self, observation: Any, mask: Any = None) -> float:
         """The estimated discounted return from ``observation``."""
@@ -271,7 +279,7 @@ class Run:
             save_run(path, self.session, self.world, self.seed)
 
     def export(self, path: PathLike, *, wrapped: bool = False) -> None:
-        """Write the policy as one ``.py`` module that needs only NumPy.
+        """Write the policy as one file: a ``.py`` module that needs only NumPy, or C99 as ``.c``.
 
         It holds no wrappers. ``wrapped`` says that you will apply them yourself, as trained.
         """

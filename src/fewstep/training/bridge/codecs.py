@@ -30,6 +30,8 @@ class ObservationCodec:
         self.space, self.bounds = space, bounds_of(space)
         self.names: list[str] = []
         """A log's columns, by which the readings may then be given in any order."""
+        self.hint = ""
+        """What to tell whoever gives an observation that does not fit."""
         low, high, whole = self.bounds
         self.encode: Callable[[Any], State]
         self.observations: Countable | Continuous
@@ -102,7 +104,9 @@ class ObservationCodec:
         return [observation[name] for name in self.names]
 
     def _misfit(self, observation: Any, hint: str = "") -> TaskError:
-        return TaskError(f"The observation {observation!r} is not in {self.space}.{hint}")
+        return TaskError(
+            f"The observation {observation!r} is not in {self.space}.{hint}{self.hint}"
+        )
 
 
 class BoundsWatch:

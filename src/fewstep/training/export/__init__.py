@@ -1,1 +1,1 @@
-"""Writing a policy as one Python module that needs only NumPy."""
+"""Writing a policy as one file that works without fewstep: Python with NumPy, or C99."""

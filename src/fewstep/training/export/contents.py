@@ -7,6 +7,7 @@ import numpy as np
 from fewstep.core.admissible import Ruled
 from fewstep.core.formula import Formula, formula_of
 from fewstep.core.task import Countable
+from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.spaces import describe
 from fewstep.training.evaluation.policy import action_ranks
 from fewstep.training.loop.session import Session
@@ -35,9 +36,23 @@ def contents_of(session: Session) -> tuple[dict[str, Any], Formula]:
             (arrays["origin"] + arrays["unit"] * end).tolist() for end in ends
         ]
     if session.origin is not None:
-        description["observation_columns"] = session.origin.observation
-        description["action_columns"] = session.origin.action
+        description |= _from_the_log(session.origin, description)
     return description, {"forbidden": session.masks.remembered} | arrays
+
+
+def _from_the_log(origin: Origin, description: dict[str, Any]) -> dict[str, Any]:
+    about: dict[str, Any] = {
+        "observation_columns": origin.observation,
+        "action_columns": origin.action,
+        "limits": origin.limits,
+    }
+    if origin.history is not None:  # Whoever calls the controller gives only the readings.
+        about["history"] = origin.history._asdict()
+        about["observation_space"] = describe(origin.readings)
+        about["seen_range"] = [
+            ends[: len(origin.observation)] for ends in description["seen_range"]
+        ]
+    return about
 
 
 def _table(session: Session) -> Formula:

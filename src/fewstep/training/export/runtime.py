@@ -3,25 +3,41 @@
 import base64
 import functools
 import io
-import json
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from fewstep.core.history import Controller, History
 from fewstep.training.bridge.mask_forms import allowed_by
 
 
 class Policy:
     """The greedy action of a trained run."""
 
-    def __init__(self, description: str, packed: str) -> None:
-        self.about = json.loads(description)
-        with np.load(io.BytesIO(base64.b64decode(packed)), allow_pickle=False) as arrays:
-            self.arrays = dict(arrays)
+    def __init__(self, about: dict[str, Any], arrays: dict[str, Any]) -> None:
+        self.about, self.arrays = about, arrays
+        self.history = History(**about["history"]) if "history" in about else None
 
     def __call__(self, observation: Any, mask: Any = None) -> Any:
-        state = self.state(observation)
+        if self.history is not None:
+            raise ValueError("This policy remembers earlier steps, so use controller().")
+        try:
+            state = self.state(self.numbers(observation))
+        except (TypeError, ValueError, LookupError) as error:
+            raise ValueError(f"The observation {observation!r} does not fit: {error}.") from None
+        return self.action(state, mask)
+
+    def controller(self) -> Controller:
+        """A function to call at each step. It keeps any history that the policy uses."""
+        policy = self if self.history is None else self.action
+        return Controller(policy, self.history, self.about.get("observation_columns"))
+
+    def action(self, state: Any, mask: Any) -> Any:
+        return unflatten(self.about["action_space"], iter(self.choose(state, mask)))
+
+    def choose(self, state: Any, mask: Any) -> Any:
+        """The action as a flat array."""
         allowed = np.flatnonzero(~self.forbidden(state, mask))
         if len(allowed) == 0:
             raise ValueError("The action mask allows no action.")
@@ -34,22 +50,19 @@ class Policy:
             low, high = np.array(self.about["action_bounds"])[:, smooth]
             half, means = (high - low) / 2, self.network(state)[: smooth.sum()]
             numbers[smooth] = np.clip(low + half + half * np.tanh(means), low, high)
-        return unflatten(self.about["action_space"], iter(numbers))
+        return numbers
 
-    def state(self, observation: Any) -> Any:
+    def state(self, numbers: Any) -> Any:
         """The row of the table for a discrete observation, and otherwise its numbers."""
-        try:
-            point = np.array(self.numbers(observation), float)
-            if not np.isfinite(point).all():
-                raise ValueError("it is not finite")
-            if self.about["features"] != "table":
-                return point
-            digits, counts = point - self.arrays["first"], self.arrays["counts"]
-            if ((digits < 0) | (digits >= counts) | (digits % 1 != 0)).any():
-                raise ValueError("it is not one of the known states")
-            return np.ravel_multi_index(tuple(digits.astype(int)), tuple(counts))
-        except (TypeError, ValueError, LookupError) as error:
-            raise ValueError(f"The observation {observation!r} does not fit: {error}.") from None
+        point = np.array(numbers, float)
+        if not np.isfinite(point).all():
+            raise ValueError("it is not finite")
+        if self.about["features"] != "table":
+            return point
+        digits, counts = point - self.arrays["first"], self.arrays["counts"]
+        if ((digits < 0) | (digits >= counts) | (digits % 1 != 0)).any():
+            raise ValueError("it is not one of the known states")
+        return np.ravel_multi_index(tuple(digits.astype(int)), tuple(counts))
 
     def numbers(self, observation: Any) -> list[Any]:
         """A policy that was fitted to a log also takes its readings by name."""
@@ -120,6 +133,11 @@ class Policy:
         offset, stretched = point - arrays["mean"], (point - arrays["low"]) * arrays["stretch"]
         squashed = 0.5 + 0.5 * offset / np.sqrt(offset**2 + 9 * arrays["variance"] + 1e-300)
         return np.clip(np.where(arrays["stretch"] > 0, stretched, squashed), 0.0, 1.0)
+
+
+def unpacked(text: str) -> dict[str, Any]:
+    with np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False) as arrays:
+        return dict(arrays)
 
 
 def weigh(features: Any, weights: Any) -> Any:

@@ -1,11 +1,7 @@
-"""Putting a policy's code and numbers into one file."""
+"""Checking that a policy can be exported, and writing its file."""
 
-import base64
 import hashlib
-import inspect
-import io
 import json
-import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,44 +12,26 @@ from fewstep.core.errors import SettingError
 from fewstep.core.files import FileKind, PathLike, as_path, starts_with, write_text
 from fewstep.core.formula import USER_CODE
 from fewstep.core.task import Continuous
-from fewstep.training.bridge import mask_forms
 from fewstep.training.bridge.preprocessing import Stage
 from fewstep.training.export import runtime
+from fewstep.training.export.c_source import c_source
 from fewstep.training.export.contents import contents_of
+from fewstep.training.export.python_source import ENDING, python_source
 from fewstep.training.loop.session import Session
 
-_MARK, _VERSION = "# Exported by fewstep, format ", 1
+_COMMENTS = {".py": "#", ".c": "//"}
+_MARK, _VERSION = " Exported by fewstep, format ", 1
 _SIGNED = ", checksum "
-_PROBES, _WIDTH = 8, 96
-_MODULE = '''\
-"""A trained policy that needs only NumPy. Call policy(observation, mask=None).
-
-ABOUT describes the observations that it takes and the actions that it returns.
-"""
-{code}
-
-_DESCRIPTION = (
-{description}
-)
-_ARRAYS = (
-{packed}
-)
-_POLICY = Policy(_DESCRIPTION, _ARRAYS)
-ABOUT = _POLICY.about
-
-
-def policy(observation: Any, mask: Any = None) -> Any:
-    """The greedy action. Without a mask, it respects the masks seen in training."""
-    return _POLICY(observation, mask)
-'''
+_PROBES = 8
 
 
 def export_policy(
     session: Session, stages: Mapping[str, Stage], path: PathLike, wrapped: bool
 ) -> None:
-    if as_path(path).suffix != ".py":
+    file = as_path(path)
+    if file.suffix not in _COMMENTS:
         raise SettingError(
-            f"A policy is exported as a Python module, so {path} must be a .py file."
+            f"A policy is exported as Python or as C, so {path} must be a .py file or a .c file."
         )
     session.check_sound()
     stages = {name: stage for name, stage in stages.items() if stage.shapes_the_policy}
@@ -64,24 +42,19 @@ def export_policy(
         name: {place: json.loads(text) for place, text in stage.statistics.items()}
         for name, stage in stages.items()
     }
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
-    description, packed = json.dumps(about), base64.b64encode(buffer.getvalue()).decode()
-    _verify(runtime.Policy(description, packed), session)
-    sources = (inspect.getsource(module).partition("\n")[2] for module in (runtime, mask_forms))
-    code = re.sub(r"(?m)^from fewstep.*\n", "", "\n".join(sources))
-    literals = {"description": _literal(description), "packed": _literal(packed)}
-    body = _MODULE.format(code=code, **literals)
-    kind = FileKind("an export as fewstep wrote it", _is_unedited)
-    write_text(path, f"{_MARK}{_VERSION}{_SIGNED}{_checksum(body)}\n{body}", kind)
+    policy = runtime.Policy(about, {name: np.asarray(it) for name, it in arrays.items()})
+    _verify(policy, session)
+    body = c_source(policy, file.stem) if file.suffix == ".c" else python_source(about, arrays)
+    first = f"{_COMMENTS[file.suffix]}{_MARK}{_VERSION}{_SIGNED}{_checksum(body)}"
+    write_text(path, f"{first}\n{body}", FileKind("an export as fewstep wrote it", _is_unedited))
 
 
 def _is_unedited(path: Path) -> bool:
-    if not starts_with(path, _MARK.encode()):
+    if not any(starts_with(path, f"{comment}{_MARK}".encode()) for comment in _COMMENTS.values()):
         return False
     first, _, body = path.read_text(encoding="utf-8").partition("\n")
     if _SIGNED not in first:  # Release 0.1.0 wrote none, so only additions at the end show.
-        return body.endswith(_MODULE.rpartition("}")[2])
+        return body.endswith(ENDING)
     return first.endswith(_checksum(body))
 
 
@@ -95,7 +68,7 @@ def _check_wrappers(stages: Mapping[str, Stage]) -> None:
             f"This policy acts through {' and '.join(learned)}, whose statistics changed in "
             "training. An export holds no wrappers, so it would act wrongly on raw readings. "
             "Train without (agents scale their readings themselves), or export with wrapped=True "
-            '(--wrapped) and apply the statistics in ABOUT["wrappers"] yourself.'
+            '(--wrapped) and apply the statistics in a .py export\'s ABOUT["wrappers"] yourself.'
         )
     if stages:
         warnings.warn(
@@ -103,11 +76,6 @@ def _check_wrappers(stages: Mapping[str, Stage]) -> None:
             "hold. Treat its observations and actions in the same way.",
             stacklevel=4,
         )
-
-
-def _literal(text: str) -> str:
-    """``text`` as lines of string literals, which nothing in it can break out of."""
-    return "\n".join(f"    {text[at : at + _WIDTH]!a}" for at in range(0, len(text), _WIDTH))
 
 
 def _verify(exported: runtime.Policy, session: Session) -> None:

@@ -109,6 +109,8 @@ class Session:
 
     def begin_with(self, origin: Origin) -> None:
         self.origin, self.observations.names = origin, list(origin.observation)
+        if origin.history is not None:
+            self.observations.hint = " This policy remembers earlier steps: use run.controller()."
 
     def keep_record(self) -> None:
         """Record from here on. This changes the trainee's type, so it must precede any step."""

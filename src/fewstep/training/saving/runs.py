@@ -95,7 +95,7 @@ def save_run(path: PathLike, session: Session, world: World, seed: int) -> None:
         "ruled": isinstance(session.masks.admissible, Ruled),
         "masked": session.masks.in_use,
         "recording": isinstance(session.trainee.recorder, Buffer),
-        "origin": session.origin and dataclasses.asdict(session.origin),
+        "origin": session.origin and session.origin.to_data(),
         "state": as_point(session.state),
         "action": int(session.action) if compiled else NO_ACTION,
     }
@@ -141,7 +141,7 @@ def _rebuild(
 ) -> Saved:
     spaces = Spaces(*(from_described(header[key]) for key in ("observation_space", "action_space")))
     world, missing = (world, None) if world else _saved_world(header, arrays, spaces)
-    origin = Origin(**header["origin"]) if header.get("origin") else None
+    origin = Origin.from_data(header["origin"]) if header.get("origin") else None
     stages = {name: Stage(**stage) for name, stage in header.get("wrappers", {}).items()}
     world.admit(spaces, origin, stages)
     if world.saved_recipe and world.saved_recipe.id in ENVIRONMENTS and not missing:

@@ -1,0 +1,85 @@
+"""What a controller remembers of earlier steps. Exports hold this code, so it is NumPy only."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class History(NamedTuple):
+    """A memory m beside the readings y and the action u. After each step, every entry becomes
+
+        m[i] + rates[i] * ([y, u, m][sources[i]] - m[i]).
+
+    With a rate of 1 that is its source one step earlier, and with less it is a fading average.
+    An entry's source comes before it. The methods take one step's vectors, or rows of them.
+    """
+
+    sources: list[int]
+    rates: list[float]
+    resting: list[list[float]]
+    """For each dimension of the action, the weights of [1, y] that give its usual value."""
+
+    @property
+    def readings(self) -> int:
+        return len(self.resting[0]) - 1
+
+    def roots(self) -> list[int]:
+        """The place in [y, u] of the signal that each entry remembers."""
+        roots = list(range(signals := self.readings + len(self.resting)))
+        for source in self.sources:
+            roots.append(roots[source])
+        return roots[signals:]
+
+    def first(self, readings: Any, action: Any = None) -> Any:
+        """The memory if these readings and this action, or the usual one, had always held."""
+        if action is None:
+            weights = np.array(self.resting)
+            action = weights[:, 0] + readings @ weights[:, 1:].T
+        return np.concatenate([readings, action], axis=-1)[..., self.roots()]
+
+    def after(self, memory: Any, readings: Any, action: Any) -> Any:
+        news = np.concatenate([readings, action, memory], axis=-1)[..., self.sources] - memory
+        return memory + np.array(self.rates) * news
+
+
+class Controller:
+    """A policy and its history. Call it once a step, and reset it after any break."""
+
+    def __init__(
+        self,
+        policy: Callable[[Any, Any], Any],
+        history: History | None,
+        names: list[str] | None = None,
+    ) -> None:
+        self._policy, self._history, self._names = policy, history, names
+        self.reset()
+
+    def reset(self) -> None:
+        self._last: tuple[Any, Any, Any] | None = None
+
+    def __call__(self, observation: Any, mask: Any = None, *, applied: Any = None) -> Any:
+        """The action. If the plant got another one at the step before, say what was ``applied``."""
+        if (history := self._history) is None:
+            return self._policy(observation, mask)
+        if self._names and hasattr(observation, "keys"):
+            if missing := [name for name in self._names if name not in observation]:
+                raise ValueError(f"The observation lacks {missing}.")
+            observation = [observation[name] for name in self._names]
+        readings = _finite(observation, history.readings, "observation")
+        applied = None if applied is None else _finite(applied, len(history.resting), "action")
+        if self._last is None:
+            memory = history.first(readings, applied)
+        else:
+            memory, earlier, chosen = self._last
+            memory = history.after(memory, earlier, chosen if applied is None else applied)
+        action = self._policy(np.concatenate([readings, memory]), mask)
+        self._last = memory, readings, np.array(action, float).ravel()
+        return action
+
+
+def _finite(value: Any, count: int, what: str) -> Any:
+    numbers = np.array(value, float).ravel()
+    if len(numbers) != count or not np.isfinite(numbers).all():
+        raise ValueError(f"The {what} {value!r} does not fit: it needs {count} finite numbers.")
+    return numbers
