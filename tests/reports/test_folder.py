@@ -50,7 +50,7 @@ def test_a_failure_at_any_point_changes_nothing(tmp_path, monkeypatch, fault, ow
         try:
             write(tmp_path, NEW)
             break
-        except (DataError, KeyboardInterrupt):
+        except DataError, KeyboardInterrupt:
             assert held(tmp_path) == OLD
             assert [path.name for path in tmp_path.glob(".*")] == [MANIFEST]
     assert point > len(NEW)

@@ -62,10 +62,10 @@ class _OnLevels(NamedTuple):
     def ready(self, t: int) -> bool:
         return self.learner.ready(t)
 
-    def serviced(self, t: int) -> "_OnLevels":
+    def serviced(self, t: int) -> _OnLevels:
         return self._replace(learner=cast(Learner, cast(Serviceable, self.learner).serviced(t)))
 
-    def fitted_to(self, steps: Transitions, rng: np.random.Generator) -> "_OnLevels":
+    def fitted_to(self, steps: Transitions, rng: np.random.Generator) -> _OnLevels:
         levelled = steps._replace(actions=self.levels.place(steps.actions.T).astype(np.int64))
         return self._replace(learner=cast(OfflineLearner, self.learner).fitted_to(levelled, rng))
 

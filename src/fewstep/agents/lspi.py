@@ -103,7 +103,7 @@ class PolicyIteration(NamedTuple):
 
     def refit(
         self, data: Dataset, actions: ActionFeatures, policies: Policies, rng: np.random.Generator
-    ) -> tuple["PolicyIteration", Policies]:
+    ) -> tuple[PolicyIteration, Policies]:
         """Python only. Exploration solves the same problem, paid for seldom-visited states."""
         levels, taken = math.prod(actions.space.shape), actions.space.nearest(data.actions)
         count = max(1, min(_MOST_CENTRES, _WEIGHTS // levels, len(data) // (4 * levels)))

@@ -1,16 +1,16 @@
 """``fewstep compare``"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import fewstep as fs
 from fewstep.cli.output import JsonFlag, print_json
 from fewstep.cli.studies import Imports, Scheduler, Workers, print_table, running_study
-
-if TYPE_CHECKING:
-    from fewstep.experiments.results import Results
+lazy from fewstep.experiments.displays import score_table
+lazy from fewstep.experiments.results import Results
+lazy from fewstep.reports.page import number
 
 _MOST_ENVIRONMENTS = 20
 
@@ -60,9 +60,7 @@ def compare(
     )
 
 
-def _print_results(results: "Results") -> None:
-    from fewstep.experiments.displays import score_table
-    from fewstep.reports.page import number
+def _print_results(results: Results) -> None:
 
     gaps = results.differences()
     for label, group in [*results.groups.items()][:_MOST_ENVIRONMENTS]:

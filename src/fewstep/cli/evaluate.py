@@ -1,7 +1,7 @@
 """``fewstep evaluate``"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -9,9 +9,8 @@ import fewstep as fs
 from fewstep.cli.options import importable
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.core.interrupts import signals_raised
-
-if TYPE_CHECKING:
-    from fewstep.training.evaluation.scoring import Evaluation
+lazy from fewstep.training.evaluation.scoring import Evaluation
+lazy from fewstep.training.progress import compiling_announced
 
 
 def evaluate(
@@ -25,7 +24,6 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a saved run's greedy policy on fresh episodes."""
-    from fewstep.training.progress import compiling_announced
 
     with signals_raised(), fs.load(file) as run, compiling_announced():
         score = run.evaluate(episodes, seed=seed, max_steps=max_steps, env=env)
@@ -35,7 +33,7 @@ def evaluate(
         print_rows({"Run": f"{run.agent.name} after {run.steps:,} steps", "Greedy policy": score})
 
 
-def score_of(score: "Evaluation") -> dict[str, Any]:
+def score_of(score: Evaluation) -> dict[str, Any]:
     return {
         "episodes": len(score.returns),
         "mean_return": score.mean,

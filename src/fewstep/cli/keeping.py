@@ -4,12 +4,11 @@ import itertools
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from fewstep.core.errors import DataError
-
-if TYPE_CHECKING:
-    from fewstep.training.run import Run
+lazy from fewstep.logs.writing import write_log
+lazy from fewstep.training.run import Run
 
 
 class Kept(NamedTuple):
@@ -18,7 +17,7 @@ class Kept(NamedTuple):
     errors: list[Exception]
 
 
-def keep(run: "Run", out: Path | None, log: Path | None, start: Path) -> Kept:
+def keep(run: Run, out: Path | None, log: Path | None, start: Path) -> Kept:
     """Write both files. Trouble with one, such as a diverged learner, does not cost the other.
 
     The paths count from the folder ``start``, which the environment may have left.
@@ -39,8 +38,6 @@ def keep(run: "Run", out: Path | None, log: Path | None, start: Path) -> Kept:
     if out is not None:
         write("saved", out, run.save)
     if log is not None:
-        from fewstep.logs.writing import write_log
-
         write("log", log, lambda path: write_log(run.log, path))
     return kept
 

@@ -5,11 +5,11 @@ import inspect
 import fewstep as fs
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.core.registry import ENVIRONMENTS
+lazy from fewstep.agents.names import AGENTS, setting_names
 
 
 def list_choices(as_json: JsonFlag = False) -> None:
     """List the agents with their settings, and the compiled environments."""
-    from fewstep.agents.names import AGENTS, setting_names
 
     environments = {
         env_id: str(inspect.getdoc(getattr(fs.envs, kind))).splitlines()[0].replace("``", "")

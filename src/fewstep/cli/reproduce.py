@@ -7,6 +7,7 @@ import typer
 
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.cli.studies import Scheduler, Workers, running_study
+lazy from fewstep.experiments.reproductions import reproducing
 
 
 def reproduce(
@@ -20,11 +21,10 @@ def reproduce(
     as_json: JsonFlag = False,
 ) -> None:
     """Run a paper's experiments, and give each of its claims a verdict."""
-    from fewstep.experiments.reproductions.reproducing import reproduce
 
     folder = out or Path(f"{paper}-results")
     with running_study(folder):
-        claims = reproduce(
+        claims = reproducing.reproduce(
             paper, out=folder, seeds=seeds, workers=workers, scheduler=scheduler, progress=True
         ).claims
     report = folder / "report.html"

@@ -110,7 +110,7 @@ def study(
         _show(results, report)
 
 
-def _show(results: "Results", report: Path) -> None:
+def _show(results: Results, report: Path) -> None:
     from fewstep.reports.page import number
     from fewstep.reservoir.report.tables import headline
 

@@ -5,15 +5,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import pandas as pd
 
 from fewstep.cli.options import look_here_for_modules
 from fewstep.core.errors import SettingError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Workers = Annotated[int | None, typer.Option(help="Runs at a time. By default, one a core.")]
 Scheduler = Annotated[
@@ -42,11 +40,11 @@ def running_study(out: Path | None, imports: list[str] | None = None) -> Iterato
         sys.exit(_INTERRUPTED)
 
 
-def print_table(table: "pd.DataFrame", indent: int = 2) -> None:
+def print_table(table: pd.DataFrame, indent: int = 2) -> None:
     rows = [list(table.columns), *table.head(_MOST_ROWS).astype(str).to_numpy().tolist()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print(" " * indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+        print(" " * indent + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 def _import(name: str) -> None:

@@ -4,9 +4,10 @@ import sys
 import time
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+lazy import numpy as np
 
 import fewstep as fs
 from fewstep.cli.evaluate import score_of
@@ -22,9 +23,10 @@ from fewstep.cli.options import (
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.core.files import as_path, check_writable
 from fewstep.core.interrupts import interrupts_deferred, signals_raised
-
-if TYPE_CHECKING:
-    from fewstep.training.run import Run
+lazy from fewstep.logs.writing import check_replaceable
+lazy from fewstep.tables.text import read_text
+lazy from fewstep.training.run import Run
+lazy from fewstep.training.saving.archive import RUN_FILE
 
 _INTERRUPTED, _TEST_EPISODES = 130, 100
 _UNSCORED = "not scored, since that takes more steps of your environment; see --test-episodes"
@@ -62,13 +64,10 @@ def train(
     as_json: JsonFlag = False,
 ) -> None:
     """Train an agent, and on a simulator score its greedy policy on fresh episodes."""
-    from fewstep.tables.text import read_text
 
     out, log = (path and as_path(path) for path in (out, log))
     start, resumed = Path.cwd(), as_path(env).resolve() if resume else None
     if out is not None:
-        from fewstep.training.saving.archive import RUN_FILE
-
         check_writable(out, RUN_FILE)
     if out and log and out.resolve() == log.resolve():
         raise fs.SettingError("--out and --log need different files.")
@@ -124,8 +123,7 @@ def train(
             _end_with(failure)
 
 
-def _start_recording(run: "Run", log: Path) -> None:
-    from fewstep.logs.writing import check_replaceable
+def _start_recording(run: Run, log: Path) -> None:
 
     run.session.keep_record()
     check_replaceable(log, run.log)
@@ -139,7 +137,7 @@ def _end_with(failure: BaseException) -> NoReturn:
     raise failure
 
 
-def _summary(run: "Run", env: str, seconds: float) -> dict[str, Any]:
+def _summary(run: Run, env: str, seconds: float) -> dict[str, Any]:
     recent = run.session.episodes(last=20)[:, 0]
     return {
         "env": env,
@@ -154,7 +152,7 @@ def _summary(run: "Run", env: str, seconds: float) -> dict[str, Any]:
     }
 
 
-def _print_summary(run: "Run", result: dict[str, Any], score: object) -> None:
+def _print_summary(run: Run, result: dict[str, Any], score: object) -> None:
     loop = "in the compiled loop" if result["loop"] == "compiled" else "through Gymnasium"
     early = "" if run.stopped_by in ("steps", "episodes") else f", stopped by {run.stopped_by}"
     episodes = f"{result['episodes']:,} episode{'s' * (result['episodes'] != 1)}"
@@ -169,9 +167,8 @@ def _print_summary(run: "Run", result: dict[str, Any], score: object) -> None:
     print_rows({label: text for label, text in rows.items() if text})
 
 
-def _learning_curve(run: "Run") -> str:
+def _learning_curve(run: Run) -> str:
     """The mean return in each fifth of the episodes."""
-    import numpy as np
 
     returns = run.session.episodes()[:, 0]
     means = ", ".join(f"{part.mean():,.4g}" for part in np.array_split(returns, 5) if len(part))

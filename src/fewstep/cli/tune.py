@@ -16,6 +16,9 @@ from fewstep.cli.options import (
 )
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.cli.studies import Imports, Scheduler, Workers, running_study
+lazy from fewstep.experiments.cells import spell_all
+lazy from fewstep.experiments.displays import with_interval
+lazy from fewstep.experiments.protocol import MEASURES
 
 _ADVICE = {
     "better": "The tuned settings are better than the default.",
@@ -54,9 +57,6 @@ def tune(
     as_json: JsonFlag = False,
 ) -> None:
     """Search an agent's settings, then test the winner against the default on fresh seeds."""
-    from fewstep.experiments.cells import spell_all
-    from fewstep.experiments.displays import with_interval
-    from fewstep.experiments.protocol import MEASURES
 
     with running_study(out, imports):
         tuning = fs.tune(

@@ -32,7 +32,7 @@ class Actions(NamedTuple):
     shape: tuple[int, ...]
 
     @classmethod
-    def cut(cls, low: Floats, high: Floats, whole: Flags, fine: bool = False) -> "Actions":
+    def cut(cls, low: Floats, high: Floats, whole: Flags, fine: bool = False) -> Actions:
         """Few levels suit a learner that must try each. ``fine`` is for one that interpolates."""
         limits.refuse_past(limits.ACTION_DIMENSIONS, len(low), "dimensions in an action")
         dimensions, others = int((~whole).sum()), np.prod((high - low + 1)[whole])
@@ -63,7 +63,7 @@ class Actions(NamedTuple):
         return [np.linspace(*line) for line in zip(self.low, self.high, self.shape, strict=True)]
 
     @property
-    def grid(self) -> "Grid":
+    def grid(self) -> Grid:
         points = np.stack(np.meshgrid(*self.lines, indexing="ij"), -1).reshape(-1, len(self.shape))
         return Grid((0.0,) * len(self.shape), points, self.shape)
 

@@ -1,25 +1,25 @@
 """Names for the array and observation types used throughout."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewstep.core.errors import DataError
 
-Floats: TypeAlias = NDArray[np.float64]
-Reals: TypeAlias = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Reals = NDArray[Any]
 """Floats of either width."""
-Ints: TypeAlias = NDArray[np.int64]
-Places: TypeAlias = NDArray[np.uint32]
+type Ints = NDArray[np.int64]
+type Places = NDArray[np.uint32]
 """Indices. Unsigned, so that compiled code skips the test for a negative one."""
-Flags: TypeAlias = NDArray[np.bool_]
+type Flags = NDArray[np.bool_]
 
-Array: TypeAlias = Any
+type Array = Any
 """NumPy's or JAX's, for code that runs on both."""
-State: TypeAlias = Any
+type State = Any
 """An observation in compiled code: an ``int`` if it is discrete, or else a tuple of floats."""
-Action: TypeAlias = Any
+type Action = Any
 """An action in compiled code: an ``int`` index, or a tuple of floats if any part is continuous."""
 
 

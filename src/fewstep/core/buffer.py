@@ -56,7 +56,7 @@ class Buffer(NamedTuple):
 
     # The rest is for Python only.
 
-    def serviced(self, t: int) -> "Buffer":
+    def serviced(self, t: int) -> Buffer:
         limits.refuse_past(limits.RECORDED_NUMBERS, self.rows.size, "numbers in a recording")
         return self.keeping(slice(None), room=max(len(self.rows), 1024))
 
@@ -65,7 +65,7 @@ class Buffer(NamedTuple):
         used = slice(self.size())
         return transitions_of(self.rows[used], self.action), self.labels[used], self.forbidden[used]
 
-    def keeping(self, chosen: Reals | slice, room: int = 0) -> "Buffer":
+    def keeping(self, chosen: Reals | slice, room: int = 0) -> Buffer:
         """The ``chosen`` rows, and ``room`` for more."""
         arrays: tuple[Reals, ...] = self.rows, self.labels, self.forbidden
         kept = [array[: self.size()][chosen] for array in arrays]
@@ -73,7 +73,7 @@ class Buffer(NamedTuple):
         cursor = np.array([*self.cursor[:_USED], len(kept[0])])
         return Buffer(self.action, rows, labels, forbidden, cursor)
 
-    def extended(self, steps: Transitions) -> "Buffer":
+    def extended(self, steps: Transitions) -> Buffer:
         """With real ``steps`` added. They are consecutive, apart from where an episode ends."""
         starts = np.append(True, (steps.terminated | steps.truncated)[:-1])
         new, longer = slice(self.size(), None), self.keeping(slice(None), room=len(starts))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+lazy from threadpoolctl import ThreadpoolController
 
 from fewstep.core.arrays import Reals
 
@@ -35,7 +36,6 @@ class _Threads:
 
 @functools.cache
 def _pools() -> Any:
-    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import coo_array
 
 from fewstep.core.settings import KNOWN_SETTINGS, call_with, fields_of, is_settings, one_of
 
@@ -81,8 +82,6 @@ def from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
             given = {name: from_data(item, arrays) for name, item in fields.items()}
             return KNOWN_SETTINGS[kind](**given)
         case {"sparse": pieces}:
-            from scipy.sparse import coo_array
-
             values, rows, columns, shape = from_data(pieces, arrays)
             return coo_array((values, (rows, columns)), shape=shape)
         case {"array": name}:

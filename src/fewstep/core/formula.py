@@ -1,10 +1,10 @@
 """How a part says what it computes, so that a policy can be exported without it."""
 
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from fewstep.core.errors import SettingError
 
-Formula: TypeAlias = dict[str, Any]
+type Formula = dict[str, Any]
 """The name of a feature map under ``features``, and the arrays that the exported code reads."""
 
 USER_CODE = (

@@ -1,18 +1,15 @@
 """Linear interpolation on rectangular grids, as weights on the surrounding nodes."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.sparse import csr_array
 
 from fewstep.core.arrays import Floats
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
-
-def interpolation(grids: Sequence[Floats], points: Sequence[ArrayLike]) -> "csr_array":
+def interpolation(grids: Sequence[Floats], points: Sequence[ArrayLike]) -> csr_array:
     """Return the matrix that takes values on the grids' nodes, in C order, to values at points.
 
     ``points`` holds one array of coordinates per grid. Past its ends a grid's values stay level.
@@ -21,7 +18,6 @@ def interpolation(grids: Sequence[Floats], points: Sequence[ArrayLike]) -> "csr_
     array([[0.75, 0.25, 0.  ],
            [0.  , 0.  , 1.  ]])
     """
-    from scipy.sparse import csr_array
 
     coordinates = [np.ravel(axis) for axis in np.broadcast_arrays(*points)]
     count, size = len(coordinates[0]), 1

@@ -88,7 +88,7 @@ def interruptible() -> Iterator[None]:
     lost: list[BaseException] = []
     retry = threading.Timer(_RETRY_SECONDS, _thread.interrupt_main)
 
-    def keep(dropped: "sys.UnraisableHookArgs") -> None:
+    def keep(dropped: sys.UnraisableHookArgs) -> None:
         if dropped.exc_value is None or isinstance(dropped.exc_value, Exception):
             usual(dropped)
             return

@@ -49,7 +49,7 @@ class Transitions(NamedTuple):
     terminated: Flags
     truncated: Flags
 
-    def take(self, chosen: Reals | slice) -> "Transitions":
+    def take(self, chosen: Reals | slice) -> Transitions:
         return Transitions._make(column[chosen] for column in self)
 
     def rows(self) -> Floats:

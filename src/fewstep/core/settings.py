@@ -6,18 +6,16 @@ import inspect
 import math
 import numbers
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 from fewstep.core.errors import SettingError
-
-T = TypeVar("T")
 
 KNOWN_SETTINGS: dict[str, type] = {}
 """The only classes that a saved run may name."""
 
 
 @dataclass_transform(frozen_default=True)
-def settings(cls: type[T]) -> type[T]:
+def settings[T](cls: type[T]) -> type[T]:
     """Make ``cls`` a frozen dataclass that a saved run can hold."""
     if cls.__module__.partition(".")[0] == "fewstep":
         KNOWN_SETTINGS[cls.__name__] = cls
@@ -77,7 +75,7 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
     raise SettingError(f"Unknown {name} {value!r}.{hint} The choices are: {', '.join(choices)}.")
 
 
-def call_with(make: Callable[..., T], owner: str, given: Mapping[str, Any]) -> T:
+def call_with[T](make: Callable[..., T], owner: str, given: Mapping[str, Any]) -> T:
     """``make(**given)``, with a clear error for a setting that ``make`` does not take."""
     accepted = inspect.signature(make).parameters
     for key in given:

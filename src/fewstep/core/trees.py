@@ -29,6 +29,8 @@ def tree_of(kind: Any, name: str, arrays: Mapping[str, Reals]) -> Any:
     def holds(path: str) -> bool:
         return path in arrays or any(key.startswith(f"{path}.") for key in arrays)
 
+    if isinstance(kind, typing.TypeAliasType):
+        kind = kind.__value__
     if isinstance(kind, types.UnionType):
         return tree_of(kind.__args__[0], name, arrays) if holds(name) else None
     if typing.get_origin(kind) is tuple:

@@ -86,7 +86,7 @@ class _ILSTD(NamedTuple):
     def ready(self) -> bool:
         return self.a.has_room(self.columns_per_step, self.longest_trace[0])
 
-    def serviced(self, t: int) -> "_ILSTD":
+    def serviced(self, t: int) -> _ILSTD:
         return self._replace(a=self.a.grown(self.columns_per_step, int(self.longest_trace[0])))
 
     def check(self) -> None:

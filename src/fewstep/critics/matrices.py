@@ -120,7 +120,7 @@ class _SparseColumns(NamedTuple):
     def has_room(self, columns: int, entries: int) -> bool:
         return bool(self.pool[0] + self.reserve(columns, entries) <= len(self.rows))
 
-    def grown(self, columns: int, entries: int) -> "_SparseColumns":
+    def grown(self, columns: int, entries: int) -> _SparseColumns:
         needed = int(self.room.sum() + self.reserve(columns, entries))
         limits.refuse_past(limits.TABLE_ENTRIES, needed, "non-zeros in iLSTD's matrix")
         larger = _sparse_columns(len(self.first), 2 * needed + 4 * len(self.first))

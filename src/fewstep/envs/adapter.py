@@ -14,7 +14,7 @@ from fewstep.core.task import Dynamics
 from fewstep.envs.base import Environment
 
 
-def make(kind: str, render_mode: None = None, **settings: Any) -> "Adapter":
+def make(kind: str, render_mode: None = None, **settings: Any) -> Adapter:
     """The entry point of every id under ``fewstep/``."""
     environment: Environment = call_with(KNOWN_SETTINGS[kind], kind, settings)
     return Adapter(environment)

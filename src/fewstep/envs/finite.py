@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy import sparse
 
 from fewstep.core import limits
 from fewstep.core.arrays import Floats
@@ -59,7 +60,6 @@ class Finite(Tabular):
 
     @cached_property
     def _arrays(self) -> tuple[Any, Floats]:
-        from scipy import sparse
 
         rewards = np.array(self.rewards, float, order="C")
         if rewards.ndim < 2 or rewards.shape[2:] not in ((), rewards.shape[:1]) or not rewards.size:

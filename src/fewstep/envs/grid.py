@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csgraph, csr_array
 
 from fewstep.core import limits
 from fewstep.core.arrays import Flags, Floats, Places
@@ -17,6 +18,7 @@ from fewstep.core.settings import fraction, number, settings, whole
 from fewstep.core.task import Structure
 from fewstep.envs.grid_map import CLIFF, GOAL, OPEN, START, WALL, parse_map
 from fewstep.envs.tables import Tables, Tabular
+lazy from fewstep.tables.text import read_text
 
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """Up, right, down and left, as changes of row and column."""
@@ -49,7 +51,6 @@ class Grid(Tabular):
 
     @classmethod
     def from_file(cls, path: PathLike, **settings: Any) -> Self:
-        from fewstep.tables.text import read_text
 
         return cls(map=read_text(path), **settings)
 
@@ -85,7 +86,7 @@ class Grid(Tabular):
         return self.cells.size
 
     @cached_property
-    def dynamics(self) -> "_Grid":
+    def dynamics(self) -> _Grid:
         cells = self.cells.ravel()
         start = int(np.flatnonzero(cells == START)[0])
         successor = np.stack([self._landing(move) for move in MOVES], axis=1)
@@ -132,7 +133,6 @@ class Grid(Tabular):
 
 
 def _check_reachable(successor: Places, ends: Flags, start: int) -> None:
-    from scipy.sparse import csgraph, csr_array
 
     first = np.arange(0, successor.size + 1, 4)
     moves = csr_array((np.ones(successor.size), successor.ravel(), first), (len(successor),) * 2)

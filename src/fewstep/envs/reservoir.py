@@ -54,7 +54,7 @@ class Reservoir(Tabular):
         return Structure(peers=self.shape[1])
 
     @cached_property
-    def dynamics(self) -> "_Reservoir":
+    def dynamics(self) -> _Reservoir:
         one_of("admissible", self.admissible, ("optimistic", "pessimistic"))
         outcomes = self.states * self.actions * 2 * self.actions
         limits.refuse_past(limits.TABLE_ENTRIES, outcomes, "outcomes of a state and a release")

@@ -34,7 +34,7 @@ class Tables:
     start: Floats
     forbidden: Flags | None = None
 
-    def checked(self) -> "Tables":
+    def checked(self) -> Tables:
         """These tables, if they describe an MDP."""
         pairs = self.states * self.actions
         if not (np.isfinite(self.reward).all() and (self.probability >= 0).all()):

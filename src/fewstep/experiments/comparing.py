@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
@@ -14,9 +14,7 @@ from fewstep.experiments.runner import runner_for
 from fewstep.experiments.scores import ranked, scored
 from fewstep.experiments.store import close_study
 from fewstep.experiments.study import Study
-
-if TYPE_CHECKING:
-    from fewstep.experiments.output import Comparison
+lazy from fewstep.experiments.output import Comparison
 
 
 def compare(
@@ -30,7 +28,7 @@ def compare(
     fresh: bool = False,
     progress: bool = False,
     **settings: Any,
-) -> "Comparison":
+) -> Comparison:
     """Run every agent on every environment from every seed.
 
     ``study`` is a TOML file or a mapping with the same keys, which may also be given, or changed,
@@ -58,13 +56,11 @@ def compare(
 
 def run_study(
     study: Study, choices: Sequence[Sequence[Cell]], folder: Path | None, **options: Any
-) -> "Comparison":
+) -> Comparison:
     """Tune where a cell has several candidates, then run every cell. ``folder`` keeps the runs."""
     cells, runs = [*itertools.chain(*choices)], len(choices) * len(study.seeds)
     with runner_for(cells, runs, folder, **options) as runner:
-        # Its libraries load while the workers' processes are starting.
-        from fewstep.experiments.output import Comparison
-
+        finish = Comparison  # Its libraries load now, while the workers' processes are starting.
         tried = [cell for cells in choices if len(cells) > 1 for cell in cells]
         candidates = []
         if tried:
@@ -75,4 +71,4 @@ def run_study(
             for cells in choices
         ]
         scores = scored(chosen, runner.records(chosen, study.seeds, "Running"))
-    return Comparison(study, scores, candidates, runner.tally.computed, runner.tally.reused)
+    return finish(study, scores, candidates, runner.tally.computed, runner.tally.reused)

@@ -172,7 +172,7 @@ def _become_worker(lifeline: Any) -> None:
     def die_with_parent() -> None:
         try:
             lifeline.recv_bytes()  # Nothing is ever sent: this ends when the parent does.
-        except (EOFError, OSError):
+        except EOFError, OSError:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

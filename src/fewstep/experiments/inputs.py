@@ -20,7 +20,7 @@ Inputs = frozenset[tuple[str, str]]
 
 _READS = {"open", "os.listdir", "os.scandir", "sqlite3.connect"}
 _LEAVES = ("socket.", "subprocess.", "os.system", "os.posix_spawn", "os.fork", "_thread.start")
-_WATCH: ContextVar["Watch | None"] = ContextVar("watch", default=None)
+_WATCH: ContextVar[Watch | None] = ContextVar("watch", default=None)
 
 
 class Watch:
@@ -90,7 +90,7 @@ def state_of(name: str) -> str:
         if not stat.S_ISREG(status.st_mode):
             return "device"
         return _content(name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return "missing"
 
 

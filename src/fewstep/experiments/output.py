@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.figure import Figure
 
 from fewstep.core.descriptions import strict_json
 from fewstep.core.files import PathLike
@@ -11,9 +12,8 @@ from fewstep.experiments.layout import KIND, TABLES
 from fewstep.experiments.results import Results
 from fewstep.reports.folder import write_folder
 from fewstep.tables.writing import csv_text
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from fewstep.experiments.gallery import gallery
+lazy from fewstep.experiments.report import report_files
 
 _FORMAT = 1
 
@@ -21,9 +21,8 @@ _FORMAT = 1
 class Comparison(Results):
     """Results that can be drawn and saved. Matplotlib is loaded only when they are drawn."""
 
-    def figures(self) -> dict[str, "Figure"]:
+    def figures(self) -> dict[str, Figure]:
         """The report's figures, by file name."""
-        from fewstep.experiments.gallery import gallery
 
         return {plate.name: plate.figure for plates in gallery(self).values() for plate in plates}
 
@@ -32,8 +31,6 @@ class Comparison(Results):
         write_results(self, folder, self._report() if report else ())
 
     def _report(self) -> Iterator[tuple[str, str | bytes]]:
-        from fewstep.experiments.gallery import gallery
-        from fewstep.experiments.report import report_files
 
         return report_files(self, gallery(self))
 

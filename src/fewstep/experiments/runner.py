@@ -111,7 +111,7 @@ class Runner:
         if self._show is not None:
             self._show(tally.stage, tally.computed / max(tally.planned, 1), str(tally))
 
-    def _carry_out(self, queue: "_Queue") -> Iterator[tuple[Batch, list[Record]]]:
+    def _carry_out(self, queue: _Queue) -> Iterator[tuple[Batch, list[Record]]]:
         running: dict[Future[list[Record]], Batch] = {}
         while queue or running:
             capacity = self._engine.capacity()

@@ -28,7 +28,7 @@ class ActionFeatures:
         self.levels = np.unravel_index(np.arange(math.prod(shape)), shape)
         """For each dimension, its own level in each level of the whole."""
         self._smooth = ~actions.whole & (np.array(shape) > 1)
-        self.probes, self.curves = zip(*map(_probed, shape, self._smooth), strict=True)
+        self.probes, self.curves = zip(*map(_probed, shape, self._smooth, strict=True), strict=True)
         """For each dimension, the levels probed and the matrix from those to every level."""
         self._level_codes = np.ascontiguousarray(self.codes(actions.grid.points).T)
 

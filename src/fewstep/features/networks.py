@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ class Layer(NamedTuple):
     bias: Array
 
 
-Network: TypeAlias = tuple[Layer, ...]
+type Network = tuple[Layer, ...]
 
 
 def new_network(

@@ -58,7 +58,7 @@ class OfflineMethod(Protocol):
     def model(self, split: Split, spare: Split) -> Model:
         """A model of ``split``, which may turn to ``spare`` for what that lacks."""
 
-    def behaviour(self, log: Log, steps: Transitions, whole: Split) -> "Behaviour":
+    def behaviour(self, log: Log, steps: Transitions, whole: Split) -> Behaviour:
         """What made the log, whose every entry is in ``steps``."""
 
     def adopt(self, candidate: Candidate, split: Split) -> None:

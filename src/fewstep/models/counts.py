@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from fewstep.core.arrays import Flags, Floats, Ints, check_saved
 from fewstep.core.jit import kernel, part
@@ -82,7 +83,6 @@ class Counts(NamedTuple):
 
     def transition_matrix(self) -> Any:
         """Python only: the chances of moving between the known states, with a row for each pair."""
-        from scipy.sparse import csr_array
 
         known, (pairs, edges) = self.known[: self.states_known()], self._pairs_and_edges()
         places, tries = np.full(len(self.known) + 1, -1), self.sums[known, :, TRIES].ravel()
@@ -101,13 +101,13 @@ class Counts(NamedTuple):
         used = slice(1, self.used[EDGES] + 1)
         return pairs[used], self.edges[used]
 
-    def extended(self, steps: Transitions) -> "Counts":
+    def extended(self, steps: Transitions) -> Counts:
         """Python only: with these steps counted too."""
         counts = self.with_room(len(steps.rewards))
         _count_rows(counts, steps.rows())
         return counts._replace(edges=counts.edges[: counts.used[EDGES] + 1].copy())
 
-    def with_room(self, room: int) -> "Counts":
+    def with_room(self, room: int) -> Counts:
         """Python only."""
         if self.room() >= room:
             return self

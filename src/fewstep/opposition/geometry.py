@@ -43,7 +43,7 @@ def opposite_levels(task: Task) -> Ints:
     return np.array(task.structure.opposite_actions or range(task.actions - 1, -1, -1), np.int64)
 
 
-def _box(space: Continuous) -> "_Box":
+def _box(space: Continuous) -> _Box:
     bounded = space.bounded & ~space.free
     low, high = np.where(bounded, space.low, 0.0), np.where(bounded, space.high, 0.0)
     return _Box(1, low, high, bounded, space.free)

@@ -15,6 +15,7 @@ from fewstep.core.task import Countable, Task, Transition, rounded
 from fewstep.models.online import imagined
 from fewstep.models.symmetry import Mirror
 from fewstep.opposition.schemes import Opposer
+lazy from fewstep.models.symmetry_check import check_symmetry
 
 _FIRST_CHECK, _WINDOW = 64, 2**14
 
@@ -56,8 +57,7 @@ class _Mirroring(NamedTuple):
     def ready(self, t: int) -> bool:
         return bool(self.progress[0] < self.progress[1])
 
-    def serviced(self, t: int) -> "_Mirroring":
-        from fewstep.models.symmetry_check import check_symmetry
+    def serviced(self, t: int) -> _Mirroring:
 
         kept = int(self.progress[0])
         real, images = (transitions_of(rows[:kept], 0) for rows in (self.real, self.images))

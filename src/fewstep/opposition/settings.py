@@ -59,7 +59,7 @@ class Opposition:
     def _mirrors(self) -> bool:
         return self.outcomes == "symmetry" or isinstance(self.outcomes, Symmetry)
 
-    def settled(self, task: Task, learns_state_values: bool) -> "Opposition":
+    def settled(self, task: Task, learns_state_values: bool) -> Opposition:
         """These settings with the source of outcomes filled in."""
         declared = task.structure
         if self.outcomes is not None:

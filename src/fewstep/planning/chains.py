@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array, diags_array
 
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.planning.graphs import by_state, can_reach, closed_classes
@@ -18,7 +19,7 @@ class Process(NamedTuple):
     ends: Flags
 
     @classmethod
-    def under(cls, chances: Floats, problem: Problem) -> "Process":
+    def under(cls, chances: Floats, problem: Problem) -> Process:
         mix, mdp = by_state(chances), problem.mdp
         return cls(mix @ mdp.matrix, mix @ mdp.reward, mix @ problem.ends > 0)
 
@@ -69,7 +70,6 @@ class Process(NamedTuple):
 
     def _gains_within(self, label: Ints) -> Floats:
         """Solve h + g = r + P h in each closed class. One state's h is 0, and g takes its place."""
-        from scipy.sparse import csr_array, diags_array
 
         gain, closed = np.zeros(len(label)), label >= 0
         if closed.any():

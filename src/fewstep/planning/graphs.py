@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.csgraph import connected_components, dijkstra
 
 from fewstep.core.arrays import Flags, Floats, Ints
 
 
 def steps_to(moves: Any, targets: Flags) -> Floats:
     """For each state the fewest ``moves`` (a sparse matrix) to a target, or infinity."""
-    from scipy.sparse.csgraph import dijkstra
 
     if not targets.any():
         return np.full(len(targets), np.inf)
@@ -23,7 +24,6 @@ def can_reach(moves: Any, targets: Flags) -> Flags:
 
 def closed_classes(moves: Any, ends: Flags) -> Ints:
     """A number for each set of states that a chain stays in for ever, and -1 for other states."""
-    from scipy.sparse.csgraph import connected_components
 
     count, label = connected_components(moves, connection="strong")
     origin, destination = moves.nonzero()
@@ -35,7 +35,6 @@ def closed_classes(moves: Any, ends: Flags) -> Ints:
 
 def by_state(weights: Any) -> Any:
     """The sparse matrix that sums each state's pairs with these ``weights[state, action]``."""
-    from scipy.sparse import csr_array
 
     states, actions = weights.shape
     pairs = np.flatnonzero(weights).astype(np.int32)

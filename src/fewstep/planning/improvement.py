@@ -79,7 +79,8 @@ class Improvement:
             self._evaluate(steps, features, ridge)
             self._actor *= _RETAINED
             self._actor += self._objective.step * ridge.fit(self._advantages(steps[_FITTED]))
-        weights = np.column_stack([self._critic.astype(float) * self._unit, self._actor])
+        weights = np.column_stack([self._critic, self._actor]).astype(float)
+        weights[:, 0] *= self._unit
         weights[0, 0] += self._offset
         return linear_policy(self._features.basis, weights, self._relevance)
 

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import eye_array
+lazy from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import ConvergenceError
@@ -34,7 +36,6 @@ def chain_values(chain: MDP, gamma: float, guess: Floats | None = None) -> Float
 
 def _refine(chain: MDP, gamma: float, values: Floats) -> bool:
     """Correct ``values`` by BiCGSTAB on Gauss-Seidel sweeps, and say if they are now exact."""
-    from scipy.sparse.linalg import LinearOperator, bicgstab
 
     def backed_up(x: Floats, reward: Floats) -> Floats:
         result = np.empty(len(x))
@@ -67,8 +68,6 @@ def _refine(chain: MDP, gamma: float, values: Floats) -> bool:
 
 
 def _factor_and_solve(chain: MDP, gamma: float) -> Floats:
-    from scipy.sparse import eye_array
-    from scipy.sparse.linalg import splu
 
     system = (eye_array(chain.states) - gamma * chain.matrix).tocsc()
     try:

@@ -5,15 +5,13 @@ Q(s, a) = r + gamma * sum P(s') V(s'). Where an episode may end, P sums to less 
 one action is a *chain*: what is left of an MDP once a policy has been fixed.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from fewstep.core.arrays import Flags, Floats, Places
 from fewstep.core.jit import Fixed, kernel, part, prefetch
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 ONE_ACTION = Fixed(1)
 _CACHED_STATES, _AHEAD = 200_000, 96
@@ -48,9 +46,8 @@ class MDP(NamedTuple):
         return self.reward.reshape(-1, self.actions) > -np.inf
 
     @property
-    def matrix(self) -> "csr_array[np.float64, tuple[int, int]]":
+    def matrix(self) -> csr_array[np.float64, tuple[int, int]]:
         """P for SciPy, in arrays of its own, since SciPy may sort them."""
-        from scipy.sparse import csr_array
 
         used = slice(self.first[-1])
         arrays = self.probability[used], self.successor[used].view("i4"), self.first.view("i4")

@@ -44,7 +44,7 @@ def chances_of(policy: Any, mdp: MDP, steps: int | None = None) -> Chances:
     choices = _ask_everywhere(policy, admissible) if callable(policy) else policy
     try:
         table = np.asarray(choices, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         table = np.empty(0)  # It is then refused like any other misshapen table.
     if table.shape != shape and table.shape in ((steps, *shape), (steps, mdp.states)):
         return ByStep(table, admissible)

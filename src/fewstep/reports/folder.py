@@ -15,6 +15,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
+lazy import fcntl
 
 from fewstep.core.errors import DataError
 from fewstep.core.files import FileKind, PathLike, as_path, check_writable, new_file, write_errors
@@ -151,7 +152,6 @@ def _locked(folder: Path) -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    import fcntl
 
     handle = os.open(folder, os.O_RDONLY)
     try:

@@ -13,7 +13,7 @@ _MEDIANS = np.array([62, 74, 96, 128, 142, 88, 38, 22, 18, 22, 33, 48])
 _SPREADS = np.array([0.6, 0.6, 0.5, 0.4, 0.45, 0.55, 0.45, 0.35, 0.3, 0.4, 0.55, 0.65])
 
 
-def synthetic_record(years: int = 90, seed: int = 0) -> "pd.Series[float]":
+def synthetic_record(years: int = 90, seed: int = 0) -> pd.Series[float]:
     """Return monthly inflows in Mm3, from 1936, of a snow-fed river that does not exist."""
     rng = np.random.default_rng(seed)
     # Weather fades in a few months, and the ground's wetness in a few years.

@@ -72,7 +72,7 @@ class OperatingRule:
     rate: str | None = None
     """The unit of the study's record, if that was a rate such as cfs."""
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """Return one row for each month, storage, latest inflow and recent mean inflow."""
         import pandas as pd
 

@@ -19,7 +19,7 @@ FEBRUARY, LEAP_FEBRUARY = 1, SEASONS
 SEASON_OF_PERIOD = np.array([*range(SEASONS), FEBRUARY])
 
 
-def periods_of(dates: "pd.PeriodIndex") -> Ints:
+def periods_of(dates: pd.PeriodIndex) -> Ints:
     """Return each month's place in the tables by period."""
     leap = dates.days_in_month == DAYS[LEAP_FEBRUARY]
     return np.where(leap, LEAP_FEBRUARY, dates.month - 1).astype(np.int64)

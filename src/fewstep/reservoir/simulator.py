@@ -26,7 +26,7 @@ class Curves(NamedTuple):
     releases: Floats
 
     @classmethod
-    def flat(cls, releases: Floats) -> "Curves":
+    def flat(cls, releases: Floats) -> Curves:
         return cls(np.zeros((1, 1)), releases[:, None])
 
 

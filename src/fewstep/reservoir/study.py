@@ -32,7 +32,7 @@ class Study(StudySettings):
         except SettingError as error:
             raise SettingError(f"In {path}: {error}") from None
 
-    def run(self) -> "Results":
+    def run(self) -> Results:
         """Fit every rule on the training years, and gather the evidence from the held-out ones."""
         from fewstep.reservoir.procedure import run_study
         from fewstep.reservoir.results import Results

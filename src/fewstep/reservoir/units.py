@@ -124,7 +124,7 @@ class Unit:
         return "cfs" if name == "ft3/s" else name
 
     @property
-    def total(self) -> "Unit":
+    def total(self) -> Unit:
         """The unit in which to give a month's amount: taf for cfs, Mm3 for m3/s, ML for ML/day."""
         if self.per == "s" and self.dimension == "volume":
             return parse_unit("taf" if self.amount.endswith("ft3") else "Mm3")

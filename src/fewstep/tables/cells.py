@@ -1,7 +1,7 @@
 """What kind of thing a cell holds, judged for a whole column at once."""
 
 import re
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from fewstep.core.arrays import Flags, Ints
 from fewstep.core.errors import LimitError
 from fewstep.core.limits import ROWS
 
-Cells: TypeAlias = Any  # A pyarrow array, which has no type annotations.
+type Cells = Any  # A pyarrow array, which has no type annotations.
 
 MAX_COLUMNS = 10_000
 MAX_CELLS = 200_000_000

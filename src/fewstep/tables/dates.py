@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import date
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from fewstep.tables.cells import DATE, MISSING, NUMBER, Cells, matches, sample
 from fewstep.tables.months import month_numbers
 from fewstep.tables.table import Table
 
-Days: TypeAlias = NDArray[np.datetime64]
+type Days = NDArray[np.datetime64]
 
 ORDERS = {"ymd": "year, month, day", "dmy": "day, month, year", "mdy": "month, day, year"}
 _PAST_HOUR = (

@@ -6,6 +6,8 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+lazy from babel import Locale
+
 from fewstep.tables.table import fold
 
 _LANGUAGES = (
@@ -19,7 +21,6 @@ _ROMAN = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xi
 @cache
 def _beginnings(language: str) -> dict[str, set[int]]:
     """Return the months that each beginning of a name can stand for."""
-    from babel import Locale
 
     names = dict(_ALSO.get(language, {}))
     for context in ("format", "stand-alone"):

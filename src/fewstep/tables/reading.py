@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import pandas as pd
 import pyarrow as pa
+lazy from pyarrow.parquet import ParquetFile
 
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
@@ -71,7 +72,6 @@ def _from_workbook(
 
 
 def _from_parquet(content: bytes, source: str) -> Table:
-    from pyarrow.parquet import ParquetFile
 
     try:
         file = ParquetFile(pa.BufferReader(content))

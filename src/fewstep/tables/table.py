@@ -36,7 +36,7 @@ class Table:
     """How many cells each row has past the header's last, up to the row's last number."""
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, source: str = "The table") -> "Table":
+    def from_frame(cls, frame: pd.DataFrame, source: str = "The table") -> Table:
         """Take a DataFrame's columns, and its index too unless that only counts the rows."""
         check_size(source, *frame.shape)
         if not len(frame):
@@ -57,10 +57,10 @@ class Table:
         """Return a column's cells as text."""
         return as_text(self.columns[column])
 
-    def with_column(self, column: int, cells: Cells) -> "Table":
+    def with_column(self, column: int, cells: Cells) -> Table:
         return replace(self, columns=[*self.columns[:column], cells, *self.columns[column + 1 :]])
 
-    def rows(self, keep: Flags) -> "Table":
+    def rows(self, keep: Flags) -> Table:
         """Return the table with only some of its rows."""
         kept = np.flatnonzero(keep)
         is_run = len(kept) and kept[-1] - kept[0] < len(kept)  # A slice copies nothing.
@@ -145,7 +145,7 @@ class Table:
             )
 
 
-def _from_series(series: "pd.Series[Any]") -> Cells:
+def _from_series(series: pd.Series[Any]) -> Cells:
     if series.dtype == object:
         series = series.infer_objects()
     if getattr(getattr(series.dtype, "pyarrow_dtype", series.dtype), "tz", None):

@@ -1,5 +1,7 @@
 """Turning a user's file into bytes or text."""
 
+lazy from charset_normalizer import from_bytes
+
 from fewstep.core.errors import DataError, LimitError
 from fewstep.core.files import PathLike, as_path
 
@@ -27,7 +29,6 @@ def read_bytes(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> bytes:
 
 def decode(content: bytes, name: str) -> str:
     """Return UTF-8, UTF-16 or Windows-1252 as text, with every line ending in a newline."""
-    from charset_normalizer import from_bytes
 
     # A table holds too few words to judge by, so none is sampled: the first valid encoding wins.
     text = str(

@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress, TextColumn
+
 from fewstep.core.interrupts import on_main_thread
 from fewstep.core.jit import on_compile
 from fewstep.training.loop.drivers import NEVER
@@ -41,8 +44,6 @@ def progress_shown(log_every: float, log_after: float = 0.0) -> Iterator[Show]:
         with compiling_announced():
             yield log
         return
-    from rich.console import Console
-    from rich.progress import Progress, TextColumn
 
     columns = *Progress.get_default_columns(), TextColumn("{task.fields[note]}")
     console, above_bar = (

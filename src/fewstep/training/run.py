@@ -69,7 +69,7 @@ class Run:
         self._saved: Saved | None = None
 
     @classmethod
-    def from_saved(cls, saved: "Saved") -> Self:
+    def from_saved(cls, saved: Saved) -> Self:
         run = cls.__new__(cls)
         run.seed, run.world = saved.seed, saved.world
         run._adopt(saved.session)
@@ -115,7 +115,7 @@ class Run:
         return self.session.steps
 
     @property
-    def episodes(self) -> "pd.DataFrame":
+    def episodes(self) -> pd.DataFrame:
         """Each finished episode's return and length, whether it terminated, and steps so far."""
         import pandas as pd
 
@@ -124,7 +124,7 @@ class Run:
         return table.rename_axis("episode")
 
     @property
-    def log(self) -> "pd.DataFrame":
+    def log(self) -> pd.DataFrame:
         """Each step taken with ``record=True``, as a row that :func:`fit` can read."""
         from fewstep.training.loop.logbook import log_of
 
@@ -156,7 +156,7 @@ class Run:
         steps: int | None = None,
         episodes: int | None = None,
         *,
-        callback: Callable[["Run"], object] | None = None,
+        callback: Callable[[Run], object] | None = None,
         every: int | None = None,
         tolerance: float | None = None,
         window: int = 1_000,
@@ -258,7 +258,7 @@ class Run:
         self,
         dimensions: Sequence[int] | None = None,
         ranges: Sequence[Sequence[float]] | None = None,
-    ) -> "Figure":
+    ) -> Figure:
         """The learning curve, and the value and the greedy action over the states.
 
         The maps span two ``dimensions`` of the observation, the first two by default, each over
@@ -287,7 +287,7 @@ class Run:
 
         export_policy(self.session, self.world.preprocessing.stages(), path, wrapped)
 
-    def _call_back(self, callback: Callable[["Run"], object]) -> object:
+    def _call_back(self, callback: Callable[[Run], object]) -> object:
         answer = callback(self)
         self._take_over()
         return answer

@@ -61,7 +61,7 @@ class Gibbs:
         number("bound", 1.0 if self.bound is None else self.bound, above=0)
         number("damping", self.damping, above=0)
 
-    def settled(self, size: int, task: Task) -> "Gibbs":
+    def settled(self, size: int, task: Task) -> Gibbs:
         few = size * task.actions <= _NATURAL_UP_TO
         gradient = self.gradient or ("natural" if few else "plain")
         beta, bound = _DEFAULTS[gradient]
@@ -92,7 +92,7 @@ class FixedPolicy:
 
     normalised = False
 
-    def settled(self, size: int, task: Task) -> "FixedPolicy":
+    def settled(self, size: int, task: Task) -> FixedPolicy:
         return self
 
     def build(self, size: int, task: Task) -> Actor:

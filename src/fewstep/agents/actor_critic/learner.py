@@ -135,7 +135,7 @@ class ActorCriticLearner(NamedTuple):
     def ready(self, t: int) -> bool:
         return self.critic.ready()
 
-    def serviced(self, t: int) -> "ActorCriticLearner":
+    def serviced(self, t: int) -> ActorCriticLearner:
         return self._replace(critic=cast(Estimator, cast(Serviceable, self.critic).serviced(t)))
 
     def parameters(self) -> tuple[Floats, ...]:

@@ -45,7 +45,7 @@ class Method(Protocol):
     ) -> tuple[Self, Policies]:
         """Python only: itself and the policies, after learning from ``data``."""
 
-    def successor(self, learner: "BatchLearner", t: int) -> Learner:
+    def successor(self, learner: BatchLearner, t: int) -> Learner:
         """Python only: the learner that is to go on after a refit, which may be the same."""
 
 
@@ -158,25 +158,25 @@ class BatchLearner(NamedTuple):
     def is_due(self, t: int) -> bool:
         return bool(t >= self.clock[REFIT_AT])
 
-    def thinned_to(self, capacity: int, rng: np.random.Generator) -> "BatchLearner":
+    def thinned_to(self, capacity: int, rng: np.random.Generator) -> BatchLearner:
         if self.buffer.size() <= capacity:
             return self
         return self._replace(buffer=thinned(tamed(self.buffer), capacity, rng))
 
-    def with_room(self) -> "BatchLearner":
+    def with_room(self) -> BatchLearner:
         if self.has_room():
             return self
         room = self.admissible.actions + 4 + min(max(self.buffer.size(), 256), CAPACITY // 2)
         return self._replace(buffer=self.buffer.keeping(slice(None), room))
 
-    def holding(self, steps: Transitions, rng: np.random.Generator) -> "BatchLearner":
+    def holding(self, steps: Transitions, rng: np.random.Generator) -> BatchLearner:
         buffer = self.buffer.keeping(slice(0))
         for first in range(0, len(steps.rewards), CAPACITY):
             buffer = buffer.extended(steps.take(slice(first, first + CAPACITY)))
             buffer = thinned(buffer, CAPACITY, rng)
         return self._replace(buffer=buffer)
 
-    def fitted_to(self, steps: Transitions, rng: np.random.Generator) -> "BatchLearner":
+    def fitted_to(self, steps: Transitions, rng: np.random.Generator) -> BatchLearner:
         learner = self.holding(steps, rng)
         for _ in range(_OFFLINE_REFITS):
             learner = learner.refitted(0, rng)
@@ -186,7 +186,7 @@ class BatchLearner(NamedTuple):
     def preferences(self) -> tuple[Basis, Floats]:
         return self.policies.best.basis, self.policies.best.weights[:, 1:] @ self.spread
 
-    def following(self, basis: Basis, preferences: Floats, values: Floats) -> "BatchLearner":
+    def following(self, basis: Basis, preferences: Floats, values: Floats) -> BatchLearner:
         if self.scores_are_values:  # The best score must then be about the state's value.
             unit = (np.abs(values).max() or 1.0) / (np.abs(preferences).max() or 1.0)
             preferences = values[:, None] + 1e-5 * unit * preferences
@@ -194,7 +194,7 @@ class BatchLearner(NamedTuple):
         policy = linear_policy(basis, weights, self.policies.best.relevance)
         return self._replace(policies=self.policies._replace(best=policy, behaviour=policy))
 
-    def refitted(self, t: int, rng: np.random.Generator) -> "BatchLearner":
+    def refitted(self, t: int, rng: np.random.Generator) -> BatchLearner:
         """Learn from everything in the buffer, and plan the steps until the next refit."""
         data, period = Dataset(tamed(self.buffer), rng), next_refit(t) - t
         # Until some step has paid or ended differently from the rest, there is nothing to exploit.

@@ -16,9 +16,10 @@ A few states are backed up after each step, and both sets are solved exactly at 
 
 import dataclasses
 import math
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import diags_array, vstack
 
 from fewstep.agents.base import Agent
 from fewstep.agents.batch.schedule import next_refit
@@ -48,8 +49,6 @@ from fewstep.models.counts import (
 from fewstep.opposition import as_opposition
 from fewstep.planning.mdp import mdp_of
 from fewstep.planning.optimum import optimal_values
-
-A = TypeVar("A", bound=Agent)
 
 CURSOR, SOLVE_AT = range(2)
 _SWEPT = 48  # states backed up after each real step
@@ -175,13 +174,13 @@ class TableLearner(NamedTuple):
     def parameters(self) -> tuple[Floats, ...]:
         return (self.values[:, 0],)
 
-    def serviced(self, t: int) -> "TableLearner":
+    def serviced(self, t: int) -> TableLearner:
         if t >= self.clock[SOLVE_AT]:
             self.solve()
             self.clock[SOLVE_AT] = next_refit(t)
         return self._replace(counts=self.counts.with_room(self.most_told()))
 
-    def fitted_to(self, steps: Transitions, rng: np.random.Generator) -> "TableLearner":
+    def fitted_to(self, steps: Transitions, rng: np.random.Generator) -> TableLearner:
         counts, rewards = empty_counts(*self.counts.heads.shape).extended(steps), steps.rewards
         # An untried action is valued at the lowest reward for ever. It must not tie with others.
         counts.totals[LEAST] -= 1e-6 * (np.abs(rewards).max() or 1)
@@ -192,7 +191,6 @@ class TableLearner(NamedTuple):
 
     def solve(self) -> None:
         """Python only. In the MDP for Q⁺, each pair has a twin whose outcome may be new."""
-        from scipy.sparse import diags_array, vstack
 
         known, actions = self.counts.known[: self.counts.states_known()], len(self.scores)
         moves, gamma = self.counts.transition_matrix(), min(self.gamma, _LARGEST_GAMMA)
@@ -241,7 +239,7 @@ def table_learner(task: Task, gamma: float, epsilon: float) -> Learner:
     return on_levels(learner, task)
 
 
-def without_learned_opposition(agent: A, task: Task) -> A:
+def without_learned_opposition[A: Agent](agent: A, task: Task) -> A:
     """An agent that plans in a learned model already backs up every pair there.
 
     Steps drawn from another model of the same data would be counted as fresh evidence.

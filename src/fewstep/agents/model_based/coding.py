@@ -17,7 +17,7 @@ class Origin(NamedTuple):
     unit: Floats
 
     @classmethod
-    def of(cls, states: Floats) -> "Origin":
+    def of(cls, states: Floats) -> Origin:
         centre = np.median(states, axis=0)
         unit = np.quantile(np.abs(states - centre), 0.9, axis=0)
         return cls(centre, np.where(unit > 0, unit, 1.0))

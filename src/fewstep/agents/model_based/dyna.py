@@ -42,7 +42,7 @@ class Dyna(NamedTuple):
 
     def refit(
         self, data: Dataset, actions: ActionFeatures, policies: Policies, rng: np.random.Generator
-    ) -> tuple["Dyna", Policies]:
+    ) -> tuple[Dyna, Policies]:
         """Python only."""
         model = RidgeModel(data, actions, rng)
         rounds = math.ceil(self.effort * _ROUNDS * min(1, 0.2 + len(data) / _RELIABLE_FROM))
@@ -79,7 +79,7 @@ class Dyna(NamedTuple):
             return self.with_networks(learner, alone=False).serviced(t)
         return learner
 
-    def with_networks(self, learner: BatchLearner, *, alone: bool) -> "NetworkLearner":
+    def with_networks(self, learner: BatchLearner, *, alone: bool) -> NetworkLearner:
         from fewstep.agents.model_based.network_learner import network_learner
         from fewstep.models.ensemble.settings import Settings
 

@@ -114,7 +114,7 @@ class _OnPoints(NamedTuple):
     def ready(self, t: int) -> bool:
         return self.learner.ready(t)
 
-    def serviced(self, t: int) -> "_OnPoints":
+    def serviced(self, t: int) -> _OnPoints:
         return self._replace(learner=cast(Learner, cast(Serviceable, self.learner).serviced(t)))
 
     def parameters(self) -> tuple[Floats, ...]:

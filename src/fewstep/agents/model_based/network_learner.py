@@ -162,7 +162,7 @@ class NetworkLearner(NamedTuple):
             return learner.linear.with_room()
         return learner._replace(linear=learner.linear.with_room())
 
-    def _refitted(self, t: int, rng: np.random.Generator) -> "NetworkLearner":
+    def _refitted(self, t: int, rng: np.random.Generator) -> NetworkLearner:
         from fewstep.models.ensemble.compiling import on_one_core
 
         with on_one_core():
@@ -184,7 +184,7 @@ class NetworkLearner(NamedTuple):
 
     def _contested(
         self, acting: Acting, before: Any, buffer: Buffer, t: int, rng: np.random.Generator
-    ) -> "NetworkLearner":
+    ) -> NetworkLearner:
         """Refit the linear policy too, and see which leads. ``before`` is the previous refit."""
         from fewstep.agents.model_based import contest
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from types import FunctionType
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -21,9 +21,6 @@ from fewstep.core.interrupts import interruptible
 from fewstep.core.jit.cache import KernelCache
 from fewstep.core.jit.parts import Fixed, Uncompiled, is_ours, safety_options
 from fewstep.core.jit.pipelines import KERNEL, KERNEL_OF_SEPARATE_ARRAYS
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _INTERPRETED = ContextVar("interpreted", default=bool(numba.config.DISABLE_JIT))
 _COMPILING = threading.Lock()
@@ -44,7 +41,7 @@ def is_interpreted() -> bool:
     return _INTERPRETED.get()
 
 
-class Kernel(Generic[P, R]):
+class Kernel[**P, R]:
     """A function compiled once for each composition of parts that it is called with."""
 
     def __init__(
@@ -108,7 +105,7 @@ kernel = Kernel
 _ALIVE: list[Any] = []  # An entry point's machine code belongs to its dispatcher.
 
 
-class Entry(Generic[P, R]):
+class Entry[**P, R]:
     """A kernel's bare entry point, as ``call``. Its first arguments fix the types of all others.
 
     Machine code belongs to its process, so a copy or a pickle looks the entry point up again.
@@ -135,7 +132,7 @@ class Entry(Generic[P, R]):
         return Entry, (self._kernel,)
 
 
-def hot_kernel(function: Callable[P, R]) -> Kernel[P, R]:
+def hot_kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel that may keep its arrays in registers, which needs no two of them to overlap.
 
     That is checked once for each composition, so its parts must always be built the same way.
@@ -143,7 +140,7 @@ def hot_kernel(function: Callable[P, R]) -> Kernel[P, R]:
     return Kernel(function, hot=True)
 
 
-def brief_kernel(function: Callable[P, R]) -> Kernel[P, R]:
+def brief_kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel so quick that handing the GIL to another thread would cost more than it does."""
     return Kernel(function, release_gil=False)
 

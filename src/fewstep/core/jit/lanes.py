@@ -5,15 +5,13 @@ LLVM vectorises a long loop well, but among nested loops of small sizes it picks
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, type_callable
 
 from fewstep.core.jit.parts import jitable
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _FAST = ("reassoc", "contract", "nsz")
 
@@ -64,7 +62,9 @@ def _add(context: Any, builder: Any, call: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-def _with_lanes(lower_short: Any, result: Any, vector_at: int) -> Callable[[F], F]:
+def _with_lanes[F: Callable[..., Any]](
+    lower_short: Any, result: Any, vector_at: int
+) -> Callable[[F], F]:
     """Like ``jitable``, but a dense part of a fixed size takes ``lower_short`` instead."""
 
     def decorate(function: F) -> F:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, overload
 
 import numba
 from numba.core import types
@@ -10,9 +10,6 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import models, register_model, typeof_impl
 
 from fewstep.core.jit.pipelines import INLINED, KERNEL
-
-F = TypeVar("F", bound=Callable[..., Any])
-P = TypeVar("P", bound=type)
 
 
 class Storage(NamedTuple):
@@ -36,9 +33,9 @@ def safety_options(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 @overload
-def jitable(function: F, /) -> F: ...
+def jitable[F: Callable[..., Any]](function: F, /) -> F: ...
 @overload
-def jitable(*, reorder: bool) -> Callable[[F], F]: ...
+def jitable[F: Callable[..., Any]](*, reorder: bool) -> Callable[[F], F]: ...
 def jitable(function: Any = None, /, *, reorder: bool = False) -> Any:
     """Let compiled code call ``function``.
 
@@ -61,9 +58,9 @@ def jitable(function: Any = None, /, *, reorder: bool = False) -> Any:
 
 
 @overload
-def part(cls: P, /) -> P: ...
+def part[P: type](cls: P, /) -> P: ...
 @overload
-def part(
+def part[P: type](
     *, saved: Sequence[str] = (), saved_as: Mapping[str, str] = {}, grows: Sequence[str] = ()
 ) -> Callable[[P], P]: ...
 def part(cls: Any = None, /, **storage: Any) -> Any:

@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -12,9 +12,6 @@ import optax
 from platformdirs import user_cache_dir
 
 from fewstep.core.arrays import Array
-
-F = TypeVar("F", bound=Callable[..., Any])
-Tree = TypeVar("Tree")
 
 CHUNK = 25
 """Updates in each compiled call. Their batches are drawn beforehand, so no shape ever changes."""
@@ -46,7 +43,7 @@ def _processor() -> Any:
             del os.environ["PJRT_NPROC"]
 
 
-def compiled(*static: str) -> Callable[[F], F]:
+def compiled[F: Callable[..., Any]](*static: str) -> Callable[[F], F]:
     def jitted(function: F) -> F:
         return cast(F, jax.jit(function, static_argnames=static, compiler_options=_OPTIONS))
 
@@ -66,7 +63,7 @@ def new_moments(parameters: Any) -> Moments:
     return Moments(np.zeros((), np.int32), zeros, zeros)
 
 
-def descend(
+def descend[Tree](
     parameters: Tree, gradient: Tree, moments: Moments, rate: Array, decay: Array
 ) -> tuple[Tree, Moments]:
     """One step of AdamW (Loshchilov and Hutter, 2019)."""

@@ -115,7 +115,7 @@ class Ensemble(NamedTuple):
     networks: Networks
     potential: Potential
 
-    def member(self, index: Array) -> "Ensemble":
+    def member(self, index: Array) -> Ensemble:
         return self._replace(networks=jax.tree.map(lambda leaf: leaf[index], self.networks))
 
     def disturbance(self, states: Array, rng: np.random.Generator) -> Array:

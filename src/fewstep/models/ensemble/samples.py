@@ -52,7 +52,7 @@ class Samples(NamedTuple):
         """A constant, the actions and their squares, in which most costs of acting are linear."""
         return np.column_stack([np.ones_like(self.rewards), self.actions, self.actions**2])
 
-    def rows(self, index: Array) -> "Samples":
+    def rows(self, index: Array) -> Samples:
         return Samples(*(column[index] for column in self))
 
     def first_rows(self) -> NDArray[np.intp]:

@@ -40,7 +40,7 @@ class ActorCritic(NamedTuple):
     """Running means of the returns and of their squares, in the critic's units."""
     units: Units
 
-    def rescaled(self, discount: float, termination: Array) -> "ActorCritic":
+    def rescaled(self, discount: float, termination: Array) -> ActorCritic:
         """The same values, in units that suit the latest returns and the new discount."""
         old, (mean, square) = self.units, self.return_moments
         spread = np.sqrt(np.clip(square - mean**2, 0.25, 16))

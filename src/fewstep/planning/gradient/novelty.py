@@ -19,7 +19,7 @@ class Novelty(NamedTuple):
     sharpness: Array
 
     @classmethod
-    def of(cls, standard_states: Array, rng: np.random.Generator) -> "Novelty":
+    def of(cls, standard_states: Array, rng: np.random.Generator) -> Novelty:
         points = rng.permutation(standard_states)[:_SAMPLE]
         # Each centre is the point farthest from the earlier ones (Gonzalez, 1985).
         centres, gaps = [], np.full(len(points), np.inf)

@@ -72,7 +72,7 @@ def stress_tests(
         demand = training.simulator.works.demand[series.period[first:]]
         for method, rule in rules.items():
             run = training.operate(rule, series, first, initial)
-            row = {"scenario": scenario, "method": method}
+            row: dict[str, object] = {"scenario": scenario, "method": method}
             row |= {f"{it}_per_year": SEASONS * run[it].mean() for it in ("penalty", "energy_gwh")}
             rows.append(row | supply_indices(run["deficit"], demand))
     return pd.DataFrame(rows)

@@ -74,7 +74,7 @@ class Case:
     def verdict(self) -> Verdict:
         recommended, reason = self._recommend()
         outcomes = self.comparisons()["outcome"]
-        findings = tuple(map(self._finding, outcomes.index, outcomes))
+        findings = tuple(map(self._finding, outcomes.index, outcomes, strict=True))
         cautions = (*self._thin_evidence(), *self._drawbacks(recommended))
         return Verdict(recommended, reason, findings, cautions)
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -40,14 +40,14 @@ from fewstep.tables.table import Table, fold
 MAX_RECORD_BYTES = 200_000_000
 _ONLY_STORAGE = r"(?!.*(flow|change|delta|evap|release|loss)).*\b(storage|contents)\b.*"
 
-Source: TypeAlias = "PathLike | pd.Series[Any] | pd.DataFrame | Table"
+type Source = PathLike | pd.Series[Any] | pd.DataFrame | Table
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
     """One value per month, without a break, and what a reader of the results should know."""
 
-    volumes: "pd.Series[float]"
+    volumes: pd.Series[float]
     unit: str
     notes: tuple[str, ...] = ()
     column: str = ""

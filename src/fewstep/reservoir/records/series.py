@@ -114,7 +114,7 @@ class Readings:
         elif differing.any():
             if rule is None:
                 clash = rows[keys == moments[differing][0]]
-                is_rare = 2 * differing.sum() < self.wanted(dates).sum() + 2
+                is_rare = bool(2 * differing.sum() < self.wanted(dates).sum() + 2)
                 raise DataError(
                     f"{self.dated.table.source} has different values for the same date, for "
                     f"{spans(dates[differing])}. {self._way_out(clash.tolist(), is_rare)}"

@@ -156,7 +156,7 @@ def _run_of(results: Findings, method: str) -> pd.DataFrame:
     return results.trajectories[results.trajectories["method"] == method]
 
 
-def _years(dates: "pd.Series[Any]") -> Any:
+def _years(dates: pd.Series[Any]) -> Any:
     return (dates.dt.year + (dates.dt.month - 1) / SEASONS).to_numpy()
 
 

@@ -54,7 +54,7 @@ class Training:
         recent, latest = (np.array(axis) for axis in zip(*axes, strict=True))
         return recent[:, recent.shape[1] // 2], latest[:, latest.shape[1] // 2]
 
-    def solve(self, learner: Replay) -> "Tabulated":
+    def solve(self, learner: Replay) -> Tabulated:
         problem = self.simulator.problem(self.months, self.inflow_known)
         return Tabulated(learner.fit(problem, self.months.inflow, self.first_month))
 

@@ -75,7 +75,7 @@ class RecordedYears(Environment):
         )
 
     @cached_property
-    def dynamics(self) -> "_Dynamics":
+    def dynamics(self) -> _Dynamics:
         months, groups = self.training.months, self.groups(self._recorded)
         steps = np.argsort(groups[:-1], kind="stable")
         ends = np.searchsorted(groups[steps], np.arange(SEASONS * CLASSES + 1))

@@ -51,7 +51,7 @@ def digest(value: Any) -> str:
     """Equal for equal data, in any process. Code counts by its name, and a handle by its type."""
     try:
         return hashlib.sha256(ascii(_as_data(value)).encode()).hexdigest()[:16]
-    except (RecursionError, ValueError):  # It refers to itself, or is too long a number to spell.
+    except RecursionError, ValueError:  # It refers to itself, or is too long a number to spell.
         return type(value).__name__
 
 

@@ -7,7 +7,7 @@ rebuilt from its constructor's arguments, which undoes every later edit.
 import copy
 import inspect
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium
 
@@ -15,14 +15,12 @@ from fewstep.core.errors import TaskError
 from fewstep.training.bridge.attributes import digest, settings_of
 from fewstep.training.bridge.sources import Env
 
-T = TypeVar("T")
-
 
 class CopyError(TaskError):
     """An environment cannot be copied faithfully."""
 
 
-def faithful_copy(env: T) -> T:
+def faithful_copy[T](env: T) -> T:
     try:
         return copy.deepcopy(_Packed(env))  # type: ignore[return-value]
     except Exception as error:
@@ -58,7 +56,7 @@ class _Packed:
         return _unpack, (self._env, [(part, *_carried(part, parts)) for part in rebuilt])
 
 
-def _unpack(env: T, rebuilt: list[tuple[Env, dict[str, Any], dict[str, str]]]) -> T:
+def _unpack[T](env: T, rebuilt: list[tuple[Env, dict[str, Any], dict[str, str]]]) -> T:
     for part, attributes, left_behind in rebuilt:
         for name, expected in left_behind.items():
             if digest(vars(part).get(name)) != expected:

@@ -32,8 +32,8 @@ class Origin:
         return vars(self) | {"history": self.history and self.history._asdict()}
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Origin":
-        history = data.get("history") and History(**data["history"])
+    def from_data(cls, data: dict[str, Any]) -> Origin:
+        history: Any = data.get("history") and History(**data["history"])
         return cls(**data | {"history": history})
 
 

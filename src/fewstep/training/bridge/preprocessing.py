@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium
 from gymnasium import wrappers
+lazy from gymnasium.utils.env_checker import data_equivalence
 
 from fewstep.core.errors import TaskError
 from fewstep.envs.making import layers
@@ -152,7 +153,6 @@ def _matched(stages: Mapping[str, Stage], env: AnyEnv) -> dict[str, Any]:
 
 
 def _watch(wrapper: Wrapper, alters: list[str], stack: ExitStack) -> None:
-    from gymnasium.utils.env_checker import data_equivalence
 
     inner_step, outer_step = wrapper.env.step, wrapper.step
     passed: list[Any] = []

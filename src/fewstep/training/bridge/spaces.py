@@ -70,7 +70,7 @@ def _ordered(space: Space, like: Space) -> Space:
         case spaces.Dict() as own, spaces.Dict() as other if set(own) == set(other):
             return spaces.Dict([(key, _ordered(own[key], other[key])) for key in other])
         case spaces.Tuple() as parts, spaces.Tuple() as others if len(parts) == len(others):
-            return spaces.Tuple(map(_ordered, parts.spaces, others.spaces))
+            return spaces.Tuple(map(_ordered, parts.spaces, others.spaces, strict=True))
     return space
 
 

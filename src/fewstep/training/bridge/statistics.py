@@ -25,7 +25,7 @@ def numbers_in(holder: Any, seen: tuple[Any, ...] = ()) -> Iterator[tuple[str, s
             continue
         try:
             yield name, json.dumps(_plain(value))
-        except (TypeError, RecursionError):
+        except TypeError, RecursionError:
             if not any(value is outer for outer in seen):
                 inner = numbers_in(value, (*seen, holder))
                 yield from ((f"{name}.{path}", text) for path, text in inner)

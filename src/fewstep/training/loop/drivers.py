@@ -91,7 +91,7 @@ class GymnasiumDriver:
             try:
                 observation, reward, terminated, truncated, info = result
                 mask, disturbance = info.get("action_mask"), info.get("disturbance")
-            except (TypeError, ValueError, AttributeError):
+            except TypeError, ValueError, AttributeError:
                 raise old_interface("step") from None
             if own_mask is not None and terminated is not True:
                 mask = mask_in(info, own_mask)

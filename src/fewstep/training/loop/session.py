@@ -1,6 +1,6 @@
 """Everything about a run that changes as it trains."""
 
-from typing import Any, NoReturn, ParamSpec, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -27,9 +27,6 @@ from fewstep.training.loop.trainee import (
     new_tally,
 )
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 WORLD_STREAM, AGENT_STREAM, EVALUATION_STREAM = range(3)
 
 
@@ -44,7 +41,7 @@ class Session:
         self._kinds: list[type] = []
         self.start_afresh(seed, record)
 
-    def entry(self, kernel: Kernel[P, R]) -> Entry[P, R]:
+    def entry[**P, R](self, kernel: Kernel[P, R]) -> Entry[P, R]:
         """A way into a kernel that takes the learner, which stays valid if that is replaced."""
         self._entries.append(entry := Entry(kernel))
         return entry

@@ -54,7 +54,7 @@ class Stepper:
         try:
             if not (type(reward) is float and terminated is truncated is False):
                 reward, terminated, truncated = float(reward), bool(terminated), bool(truncated)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise TaskError(
                 f"A step needs one number as its reward and two flags, not {reward!r}, "
                 f"{terminated!r} and {truncated!r}."

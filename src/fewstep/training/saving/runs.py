@@ -122,7 +122,7 @@ def load_run(
         raise SettingError(
             f"{path} uses your own {error}, which a file cannot hold. Use fs.load(path, agent=...)."
         ) from None
-    except (_MismatchError, LimitError, TaskError):
+    except _MismatchError, LimitError, TaskError:
         raise
     except (FewstepError, *_DAMAGE) as error:
         cause = "does not go with what was given" if env or agent else "is damaged"

@@ -7,15 +7,13 @@ method that vets them.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewstep.core.errors import DataError
 from fewstep.core.jit import PARTS, Uncompiled
-
-T = TypeVar("T")
 
 
 def arrays_of(node: Any, name: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
@@ -27,7 +25,7 @@ def arrays_of(node: Any, name: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
         yield from arrays_of(getattr(node, field), inner)
 
 
-def restored(node: T, name: str, saved: Mapping[str, NDArray[Any]]) -> T:
+def restored[T](node: T, name: str, saved: Mapping[str, NDArray[Any]]) -> T:
     """``node`` with the saved arrays in it. Those that cannot grow are filled in place."""
     if isinstance(node, Uncompiled):
         node.restore(name, saved)
