@@ -83,9 +83,17 @@ def test_a_real_value_that_looks_like_a_code_can_be_kept(loop):
 def test_a_historians_status_is_a_blank(loop, status, column, tmp_path):
     loop[column] = loop[column].mask(loop.index == 200, status)
     loop.to_csv(tmp_path / "log.csv", index=False)
-    with pytest.raises(fs.DataError, match=r"line 202.*--skip-blanks"):
-        read(tmp_path / "log.csv")
-    assert len(read(tmp_path / "log.csv", skip_blanks=True)) == 399
+    log = read(tmp_path / "log.csv")
+    assert len(log) == 399
+    assert "line 202" in log.notes[0]
+
+
+@pytest.mark.parametrize("words", ["Over Range", "see logbook"])
+def test_other_words_are_skipped_only_on_request(loop, words):
+    loop["level"] = loop.level.mask(loop.index == 200, words)
+    with pytest.raises(fs.DataError, match=r"row 201.*--skip-blanks"):
+        read(loop)
+    assert len(read(loop, skip_blanks=True)) == 399
 
 
 def test_a_status_is_no_named_action(loop):

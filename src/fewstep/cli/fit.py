@@ -37,6 +37,7 @@ def fit(
     action: Annotated[list[str] | None, _columns("What the policy sets.")] = None,
     reward: Annotated[str | None, _column("What to maximise.")] = None,
     cost: Annotated[str | None, _column("Or what to minimise.")] = None,
+    where: Annotated[str | None, typer.Option(help="Use only the rows that meet this.")] = None,
     next_observation: Annotated[list[str] | None, _columns("If not on the next row.")] = None,
     terminated: Annotated[str | None, _column("True where nothing more can be earned.")] = None,
     truncated: Annotated[str | None, _column("True where an episode was only cut off.")] = None,

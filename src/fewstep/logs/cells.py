@@ -21,14 +21,15 @@ _WITH_UNIT = re.compile(r"[-+]?[\d.,]+\s*([^\d\s.,:/eE+-][^.,]*)")
 _TRUTH = "(?i)true|false|yes|no"
 _DAY, _MOST_NAMES = 86_400, 32
 _HUGE = 1e35  # The learner's single precision holds little more.
-# A historian writes a status, such as "Bad Input", where it has no value. Among numbers any words
-# are one. Among the names of actions, only these are.
+# A historian writes a status, such as "Bad Input", where it has no value. Other words among numbers
+# may be one too. "Over Range" is not skipped unasked, since that would hide the worst moments.
 _WORDS = r"(\[-?\d+\] ?)?[^\d\[(]*\pL\pL.*"
 _STATUS = (
-    r"(?i)(bad|comm|calc|i/o|intf|scan|no|not|pt|over|under|out of) ?"
-    r"(input|quality|data|value|fail(ed|ure)?|time ?out|shut|off|sample|result|connect(ed)?"
-    r"|created|range|serv(ice)?)|bad|error|invalid|configure|time ?out"
+    r"(?i)(\[-?\d+\] ?)?((bad|comm|calc|i/o|intf|scan|no|not|no good|pt|arc|out of)[ _]?"
+    r"(input|quality|data.*|value|fail(ed|ure)?|time ?out|shut|off(-line)?|sample|result"
+    r"|connect(ed)?|created|serv(ice)?)|bad|error|invalid|configure|time ?out)"
 )
+_OUT_OF_RANGE = r"(?i)(over|under|out of) ?range"
 
 
 def is_text(cells: Cells) -> bool:
@@ -68,18 +69,21 @@ def named_choices(table: Table, column: int) -> tuple[Floats, str]:
 
 def numbers(
     table: Table, columns: list[int], decimal: str | None, *, words: bool, skip: bool
-) -> tuple[Floats, list[str]]:
-    """The columns side by side, and their names. A cell such as ``[0.1, 2]`` gives several.
+) -> tuple[Floats, list[str], Flags]:
+    """The columns side by side, their names, and the rows where a known status stands for a value.
 
-    With ``words`` a column may name choices, and with ``skip`` a status is a blank.
+    A cell such as ``[0.1, 2]`` gives several numbers. With ``words`` a column may name choices, and
+    with ``skip`` any words among numbers are a blank.
     """
     limits.refuse_past(limits.OBSERVATION_DIMENSIONS, len(columns), "dimensions in a space")
-    blocks, names = [], list[str]()
+    blocks, names, statuses = [], list[str](), np.zeros(len(table), bool)
     for column in columns:
         if words and is_text(table.columns[column]):
-            block, title = named_choices(_without_status(table, column, _STATUS, skip), column)
+            clean, status = _without_status(table, column, _OUT_OF_RANGE, skip)
+            block, title = named_choices(clean, column)
         else:
-            block, title = _block(table, column, decimal, skip), table.title(column)
+            (block, status), title = _block(table, column, decimal, skip), table.title(column)
+        statuses |= status
         blocks.append(block)
         names += (
             [title] if block.shape[1] == 1 else [f"{title}[{at}]" for at in range(block.shape[1])]
@@ -87,29 +91,30 @@ def numbers(
     limits.refuse_past(limits.OBSERVATION_DIMENSIONS, len(names), "dimensions in a space")
     values = np.vstack([block.T for block in blocks]).T  # Whole columns are quickest to scan.
     values[np.abs(values) > _HUGE] = np.nan
-    return values, names
+    return values, names, statuses
 
 
-def _without_status(table: Table, column: int, pattern: str, skip: bool) -> Table:
+def _without_status(table: Table, column: int, doubtful: str, skip: bool) -> tuple[Table, Flags]:
     text = table.text(column)
-    status = repeats_match(text, pattern)
+    known, status = repeats_match(text, _STATUS), repeats_match(text, doubtful)
     status[status] = ~matches(text.filter(status), f"{MISSING}|{_TRUTH}|[-+]?inf(inity)?")
     table.refuse(
         column,
-        status & (not skip),
+        status & ~known & (not skip),
         "is not a number. If it is a status that stands for a missing value, --skip-blanks leaves "
         "such steps out",
     )
-    return table.with_column(column, pc.if_else(status, "", text))
+    return table.with_column(column, pc.if_else(status | known, "", text)), known
 
 
-def _block(table: Table, column: int, decimal: str | None, skip: bool) -> Floats:
+def _block(table: Table, column: int, decimal: str | None, skip: bool) -> tuple[Floats, Flags]:
     try:
-        return _values(table, column, decimal)
+        return _values(table, column, decimal), np.zeros(len(table), bool)
     except DataError:
         if is_text(table.columns[column]):
             raise
-    return _values(_without_status(table, column, _WORDS, skip), column, decimal)
+    clean, status = _without_status(table, column, _WORDS, skip)
+    return _values(clean, column, decimal), status
 
 
 def _values(table: Table, column: int, decimal: str | None) -> Floats:

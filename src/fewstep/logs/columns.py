@@ -1,7 +1,7 @@
 """Which of a log's columns hold what."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 
@@ -60,7 +60,11 @@ class Columns:
 class Layout:
     """The positions of the columns that play each role."""
 
-    def __init__(self, table: Table, given: Columns) -> None:
+    def __init__(
+        self, table: Table, given: Columns, no_readings: Collection[int], is_paid: bool
+    ) -> None:
+        """``is_paid`` says that a formula gives the reward, so that no column need."""
+        self._no_readings, self._is_paid = no_readings, is_paid
         self._table, self._words = table, [_words(name) for name in table.names]
         self._found = {
             role.name: self._named(names)
@@ -68,24 +72,23 @@ class Layout:
             if (names := getattr(given, role.name)) is not None
         }
         self._check_given()
-        if not (self["reward"] or self["cost"]):
-            self._look_for_one("reward")
-        if not (self["reward"] or self["cost"]):
-            self._look_for_one("cost")
+        for role in ("reward", "cost"):
+            if not (is_paid or self["reward"] or self["cost"]):
+                self._look_for_one(role)
         for role in ("terminated", "truncated", "done", "episode", "time"):
             self._look_for_one(role)
         if not self["time"]:
             self._found["time"] = [at for at in self._free() if is_clock(table.columns[at])][:1]
         for role in _STEMS:
             self._look_for_many(role)
-        if self["observation"] and not (self["reward"] or self["cost"]):
+        if self["observation"] and not (is_paid or self["reward"] or self["cost"]):
             # Beside s and a, r is a reward. Beside y and u, it is a set point.
             is_named = given.observation is None
             self._found["reward"] = self._called("r")[:1] if is_named else []
         guessed = self._sensors() if given.observation is None else []
         self._found["observation"] += guessed
         for role in ("action", "cost" if self["cost"] else "reward", "observation"):
-            if not self[role]:
+            if not (self[role] or (is_paid and role == "reward")):
                 options = "--reward or --cost" if role == "reward" else f"--{role}"
                 raise DataError(
                     f"{table.source} has no column named like '{role}'. Choose with {options} "
@@ -116,8 +119,6 @@ class Layout:
         return [table.column(names)]
 
     def _check_given(self) -> None:
-        if self["reward"] and self["cost"]:
-            raise SettingError("Give either --reward or --cost, not both.")
         for role in _WORDS:
             if len(self[role]) > 1:
                 raise SettingError(f"--{role} takes one column, not {self._choices(self[role])}.")
@@ -171,8 +172,9 @@ class Layout:
             for tier in tiers
             if any(re.fullmatch(tier, self._words[at]) for at in self[role])
         ]
+        rivals += _WORDS["cost"] if self._is_paid else ()
         others = self._called("|".join([*_WORDS["time"], *_WORDS["episode"], *rivals]))
-        free = [at for at in free if at not in others]
+        free = [at for at in free if at not in others and at not in self._no_readings]
         return [at for at in free if is_reading(self._table.columns[at])]
 
     def _look_for_many(self, role: str) -> None:

@@ -1,5 +1,6 @@
 """A log as transitions in time order."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,10 @@ import numpy as np
 from fewstep.core.arrays import Flags, Floats, Ints
 
 _BLOCKS = 24
+
+
+type RewardFormula = Callable[[Floats, Floats, Floats], Floats]
+"""From rows of [observation, action] for the step before and for this one, and the successors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,8 @@ class Log:
     lines: Ints
     columns: dict[str, list[str]]
     notes: tuple[str, ...]
+    formula: RewardFormula | None = None
+    """How the reward follows from the observations and the actions, if that is known."""
 
     def __len__(self) -> int:
         return len(self.rewards)

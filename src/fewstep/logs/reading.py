@@ -13,20 +13,24 @@ from fewstep.least_squares import Ridge
 from fewstep.logs import cells
 from fewstep.logs.columns import Columns, Layout
 from fewstep.logs.endings import at_time_limit, terminations
-from fewstep.logs.log import Log
+from fewstep.logs.filters import RowFilter, blanked
+from fewstep.logs.log import Log, RewardFormula
 from fewstep.logs.outliers import outliers
+from fewstep.logs.payment import Payment, payment_in
 from fewstep.logs.timeline import timeline
 from fewstep.tables.dates import ORDERS
 from fewstep.tables.reading import read_table
 from fewstep.tables.table import Table, listing
 
 _MOSTLY_FILLED = 0.2  # Past this share of a column, a blank probably has a meaning.
+_NUMERIC = ("observation", "action", "next_observation", "reward", "cost")
 
 
 @dataclass(frozen=True)
 class Reading(Columns):
     """How to read a log."""
 
+    where: str | None = None
     time_limit: int | None = None
     reward_on_next_row: bool = False
     skip_blanks: bool = False
@@ -36,6 +40,10 @@ class Reading(Columns):
     date_order: str | None = None
 
     def __post_init__(self) -> None:
+        if self.reward is not None and self.cost is not None:
+            raise SettingError("Give either --reward or --cost, not both.")
+        if not isinstance(self.where, str | None):
+            raise SettingError("where is a condition as text, such as \"MODE == 'AUTO'\".")
         whole("time_limit", 1 if self.time_limit is None else self.time_limit)
         one_of("decimal", self.decimal or ".", (".", ","))
         one_of("date_order", self.date_order or "ymd", ORDERS)
@@ -47,12 +55,20 @@ def read_log(source: PathLike | pd.DataFrame, how: Reading) -> Log:
 
 class _Reader:
     def __init__(self, table: Table, how: Reading) -> None:
-        self._table, self._how, self._layout = table, how, Layout(table, how)
-        self._titles, self._notes = self._layout.titles(), list[str]()
+        self._table, self._how, self._notes = table, how, list[str]()
+        self._payment = payment_in(table, how.reward, how.cost)
+        rows = RowFilter(table, how.where, how.decimal, how.date_order)
+        given = replace(how, reward=None, cost=None) if self._payment else how
+        self._layout = Layout(table, given, rows.no_readings, self._payment is not None)
+        self._titles = self._layout.titles()
+        used = [at for role in _NUMERIC for at in self._layout[role]]
+        used += self._payment.columns.values() if self._payment else []
+        wanted = rows.wanted(used)
+        self._table, self._notes = blanked(table, used, wanted), rows.notes
         self._per_step = not self._layout["next_observation"]
         order, restarts, self._gaps = timeline(len(table), *self._episodes_and_times())
         self._order = slice(None) if (np.diff(order) == 1).all() else order  # A slice is no copy.
-        self._lines = table.lines[self._order]
+        self._lines, self._wanted = table.lines[self._order], wanted[self._order]
         self._terminated = self._flags("terminated")
         self._done, self._truncated = self._flags("done"), self._flags("truncated")
         if self._layout["truncated"] and not self._layout["terminated"]:
@@ -68,8 +84,8 @@ class _Reader:
 
     def log(self) -> Log:
         observations, actions = self._numbers("observation"), self._numbers("action")
-        paid = "cost" if self._layout["cost"] else "reward"
-        rewards = self._numbers(paid)
+        paid = "cost" if self._layout["cost"] or self._how.cost is not None else "reward"
+        rewards = self._computed(self._payment) if self._payment else self._numbers(paid)
         if rewards.shape[1] > 1:
             raise DataError(f"{self._table.source} needs one number as each step's reward.")
         rewards = -rewards[:, 0] if paid == "cost" else rewards[:, 0]
@@ -80,6 +96,7 @@ class _Reader:
             successors = needed["next_observation"] = self._successors(observations)
             acted = self._undo_resets(observations, successors, rewards)
         needed[paid] = rewards[:, None]
+        acted &= self._wanted
         kept = acted & ~self._blank(needed, acted)
         if not kept.any():
             raise DataError(f"{self._table.source} holds no complete step.")
@@ -105,6 +122,7 @@ class _Reader:
             self._lines[rows],
             self._titles,
             notes=(),
+            formula=self._formula(),
         )
         return replace(_completed(self._settle_ends(log)), notes=tuple(self._notes))
 
@@ -121,16 +139,57 @@ class _Reader:
         return cells.flags(self._table, *self._layout[role])[self._order]
 
     def _numbers(self, role: str) -> Floats:
-        how = self._how
-        columns, may_name = self._layout[role], role == "action"
-        values, self._titles[role] = cells.numbers(
-            self._table, columns, how.decimal, words=may_name, skip=how.skip_blanks
-        )
-        values = values[self._order]
-        if not how.keep_outliers:
-            for name, column in zip(self._titles[role], values.T, strict=True):
-                self._screen(role, name, column)
+        values, self._titles[role] = self._screened(role, self._layout[role])
         return values
+
+    def _screened(self, role: str, columns: list[int]) -> tuple[Floats, list[str]]:
+        how = self._how
+        values, names, statuses = cells.numbers(
+            self._table, columns, how.decimal, words=role == "action", skip=how.skip_blanks
+        )
+        values, statuses = values[self._order], statuses[self._order] & self._wanted
+        if statuses.any():
+            where = self._table.where(self._lines[statuses])
+            self._notes.append(
+                f"A status stands for a value on {where}. Those steps were left out."
+            )
+            self._wanted &= ~statuses
+        if not how.keep_outliers:
+            for name, column in zip(names, values.T, strict=True):
+                self._screen(role, name, column)
+        return values, names
+
+    def _computed(self, payment: Payment) -> Floats:
+        """A formula's value on each row. Where a row has no neighbour, it stands in for that."""
+        columns = sorted(set(payment.columns.values()))
+        values, names = self._screened("formula", columns)
+        if len(names) != len(columns):
+            raise SettingError("A formula needs columns that hold one number in each cell.")
+        self._titles[payment.role] = [payment.formula.text]
+        if unused := [name for name in self._titles.pop("unused", []) if name not in names]:
+            self._titles["unused"] = unused
+        breaks = (self._ended | self._restarts | self._gaps)[:-1]
+        alone = {-1: np.append(True, breaks), 1: np.append(breaks, True)}
+
+        def numbers(name: str, shift: int) -> Floats:
+            own = values[:, columns.index(payment.columns[name])]
+            other = np.roll(own, -shift)
+            return np.where(alone[shift] | np.isnan(other), own, other) if shift else own
+
+        amounts = payment.formula(numbers)
+        if (undefined := ~np.isfinite(amounts) & ~np.isnan(values).any(axis=1)).any():
+            raise DataError(
+                f"{self._table.source}: {payment.formula.text:.200} has no finite value on "
+                f"{self._table.where(self._lines[undefined])}."
+            )
+        return amounts[:, None]
+
+    def _formula(self) -> RewardFormula | None:
+        roles = [self._layout[role] for role in ("observation", "action", "next_observation")]
+        is_plain = all(len(self._layout[role]) == len(self._titles[role]) for role in _NUMERIC[:2])
+        if self._payment is None or not is_plain or self._how.reward_on_next_row:
+            return None
+        return self._payment.of_steps(*roles)
 
     def _screen(self, role: str, name: str, column: Floats) -> None:
         """Refuse a column's outliers, or blank them in place if they may be skipped."""
@@ -185,13 +244,14 @@ class _Reader:
         last[-1] = True
         first, linked = np.roll(last, 1), ~last & ~self._gaps
         successors = np.where(linked[:, None], np.roll(observations, -1, axis=0), np.nan)
-        unpaid = np.isnan(rewards)
+        unpaid = np.isnan(rewards) & self._wanted
         # Where cells may be missing, one blank at the top is no sign of late rewards.
         is_sign = unpaid[first].all() and (first.sum() > 1 or not self._how.skip_blanks)
         late = self._how.reward_on_next_row or (is_sign and not unpaid[last].any())
         closing = last & (np.isnan(actions).all(axis=1) | unpaid | late)
         if late:
             rewards, closing = np.roll(rewards, -1), closing | self._gaps
+            closing |= ~np.roll(self._wanted, -1)
             self._notes.append("Each reward was credited to the action on the row before it.")
         # A closing row only shows where the step before it led, so its end is that step's.
         for marks in (self._terminated, self._ended):
