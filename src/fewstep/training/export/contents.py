@@ -61,5 +61,7 @@ def _table(session: Session) -> Formula:
     ranks = action_ranks(session).astype(np.min_scalar_type(session.task.actions))
     arrays: Formula = {"weights": ranks, "first": low, "counts": (high - low + 1).astype(np.int64)}
     if isinstance(session.masks.admissible, Ruled):
-        arrays["forbidden"] = [session.masks.forbidden(state, None) for state in range(len(ranks))]
+        arrays["forbidden"] = np.array(
+            [session.masks.forbidden(it, None) for it in range(len(ranks))]
+        )
     return arrays | {"features": "table"}
