@@ -1,15 +1,18 @@
 """Verdicts on control loops whose true returns are known."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import fewstep as fs
+from fewstep.core.rows import Transitions
 from fewstep.logs.behaviour import _RATES, _averages
 from fewstep.logs.markov import depending_on_the_past
 from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.set_points import SetPoints
 
 QUICK = fs.agent("auto", effort=0.4)
 
@@ -62,16 +65,43 @@ def test_nothing_beats_the_optimal_controller(interpreted):
 
 
 def test_a_model_that_misses_the_logged_return_gives_no_estimate(interpreted):
-    """Rare knocks make nearly all of the cost, and a least-squares model passes them over."""
+    """One termination rules out a replay, and the agent's own model passes over rare knocks."""
     rng, rows, x = np.random.default_rng(0), [], 0.0
     for knock in np.where(rng.random(2000) < 0.03, rng.choice([-1, 1], 2000), 0):
-        u = -0.2 * x + rng.uniform(-0.05, 0.05)
-        rows.append((x, u, x**2))
+        rows.append((x, u := -0.2 * x + rng.uniform(-0.05, 0.05), x**2))
         x += u + knock + 0.005 * rng.normal()
-    it = fs.fit(pd.DataFrame(rows, columns=["x", "action", "cost"]), QUICK, horizon=30).assessment
+    log = pd.DataFrame(rows, columns=["x", "action", "cost"])
+    it = fs.fit(
+        log.assign(terminated=log.index == 1999, truncated=False), QUICK, horizon=30
+    ).assessment
     assert (it.verdict, it.reason) == ("unsupported", "back-test")
     assert all(map(math.isnan, (it.value, it.low, it.high)))
     assert "Policy's return" not in it.in_words()
+
+
+def test_a_trip_that_the_log_never_shows_widens_the_interval(interpreted):
+    """The fast action earns 1 a step here, but may trip the plant once in 500 steps."""
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"state": np.arange(600) % 2, "action": rng.integers(2, size=600)})
+    it = fs.fit(log.assign(reward=0.5 + 0.5 * log.action), horizon=40).assessment
+    assert it.low < (0.998 ** np.arange(40)).sum() < it.value == pytest.approx(40)
+    assert fs.fit(log.assign(reward=0.0), horizon=5).assessment.reason == "flat reward"
+
+
+def test_a_staircase_is_a_set_point_but_a_coarse_sensor_is_not():
+    rng = np.random.default_rng(0)
+    actions, stairs = (
+        np.repeat(rng.uniform(-1, 1, 200), 10),
+        np.abs(np.arange(2001) // 25 % 40 - 20),
+    )
+    states = np.column_stack([stairs, np.append(0, np.cumsum(0.15 * actions)).round()])
+    steps = Transitions(states[:-1], actions, actions, states[1:], *np.zeros((2, 2000), bool))
+    held = SetPoints.among(steps)
+    assert held.tolist() == [True, False]
+    still = SimpleNamespace(disturbance=lambda *_: None)
+    after = SetPoints(still, steps, held).disturbance(np.full((5000, 2), 7.0), rng)[1]
+    assert set(after.ravel()) == {6, 7, 8}
+    assert np.mean(after != 7) == pytest.approx(1 / 25, rel=0.3)
 
 
 @pytest.mark.parametrize(

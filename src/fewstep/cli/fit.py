@@ -16,6 +16,11 @@ from fewstep.cli.options import (
     parse_settings,
 )
 from fewstep.cli.output import JsonFlag, print_json, print_rows
+lazy from fewstep.core.files import check_writable
+lazy from fewstep.logs.reading import Reading
+lazy from fewstep.logs.report.page import REPORT
+lazy from fewstep.training.progress import compiling_announced
+lazy from fewstep.training.saving.archive import RUN_FILE
 
 
 def _column(help: str) -> Any:
@@ -26,6 +31,28 @@ def _columns(help: str) -> Any:
     return typer.Option(metavar="COLUMNS", help=f"{help} Names between commas; * is a wildcard.")
 
 
+def _formula(help: str) -> Any:
+    return typer.Option(metavar="FORMULA", help=help)
+
+
+def _limits(given: list[str]) -> dict[str, list[float | None]]:
+    limits = {}
+    for text in given:
+        name, _, ends = text.rpartition("=")
+        try:
+            low, high = (float(end) if end.strip() else None for end in ends.split(":"))
+        except ValueError:
+            name = ""
+        if not name:
+            raise fs.SettingError(
+                f"--limit takes READING=LOW:HIGH, as in level=:1.8, not {text!r}."
+            )
+        if name in limits:
+            raise fs.SettingError(f"Give both limits of {name!r} in one --limit, as LOW:HIGH.")
+        limits[name] = [low, high]
+    return limits
+
+
 def _kind() -> Any:
     return typer.Option(metavar="discrete|continuous", help="By default it is inferred.")
 
@@ -33,11 +60,24 @@ def _kind() -> Any:
 def fit(
     log: Annotated[Path, typer.Argument(help="A CSV file, a Parquet file or a spreadsheet.")],
     out: Annotated[Path | None, typer.Option(help="Save the run in this file.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")] = None,
     observation: Annotated[list[str] | None, _columns("What the policy sees.")] = None,
     action: Annotated[list[str] | None, _columns("What the policy sets.")] = None,
-    reward: Annotated[str | None, _column("What to maximise.")] = None,
-    cost: Annotated[str | None, _column("Or what to minimise.")] = None,
-    where: Annotated[str | None, typer.Option(help="Use only the rows that meet this.")] = None,
+    reward: Annotated[
+        str | None, _formula("What to maximise: a column, or a formula over columns.")
+    ] = None,
+    cost: Annotated[str | None, _formula("Or what to minimise.")] = None,
+    where: Annotated[str | None, _formula("Use only the rows that meet this condition.")] = None,
+    limit: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="READING=LOW:HIGH", help="Keep a reading here. Either end may be empty."
+        ),
+    ] = None,
+    history: Annotated[
+        str, typer.Option(metavar="STEPS|auto", help="What the policy may remember.")
+    ] = "0",
+    outside: Annotated[list[str] | None, _columns("Readings that no action moves.")] = None,
     next_observation: Annotated[list[str] | None, _columns("If not on the next row.")] = None,
     terminated: Annotated[str | None, _column("True where nothing more can be earned.")] = None,
     truncated: Annotated[str | None, _column("True where an episode was only cut off.")] = None,
@@ -72,13 +112,12 @@ def fit(
     """Learn a policy from a log of transitions, and estimate how good it is."""
     options = dict(locals())
 
-    from fewstep.core.files import check_writable
-    from fewstep.logs.reading import Reading
-    from fewstep.training.progress import compiling_announced
-    from fewstep.training.saving.archive import RUN_FILE
-
     if out is not None:
         check_writable(out, RUN_FILE)
+    if report is not None:
+        check_writable(report, REPORT)
+        if out is not None and out.resolve() == report.resolve():
+            raise fs.SettingError("--out and --report need two different files.")
     with compiling_announced():
         run = fs.fit(
             log,
@@ -88,12 +127,18 @@ def fit(
             observation_space=observation_space,
             action_space=action_space,
             horizon=horizon,
+            limits=_limits(limit or []),
+            history=int(history) if history.isdecimal() else history,
+            outside=outside,
             seed=seed,
             **{key.name: options[key.name] for key in fields(Reading)},
         )
     if out is not None:
         run.save(out)
+    if report is not None:
+        run.report(report)
     if as_json:
         print_json({"agent": run.agent.name, **run.assessment.to_dict(), "saved": out and str(out)})
     else:
-        print_rows(run.assessment.in_words() | {"Saved": out or "nothing; give --out to keep it"})
+        saved = {"Saved": out or "nothing; give --out to keep it"}
+        print_rows(run.assessment.in_words() | saved | ({"Report": report} if report else {}))

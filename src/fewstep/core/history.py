@@ -74,12 +74,20 @@ class Controller:
             memory, earlier, chosen = self._last
             memory = history.after(memory, earlier, chosen if applied is None else applied)
         action = self._policy(np.concatenate([readings, memory]), mask)
-        self._last = memory, readings, np.array(action, float).ravel()
+        self._last = memory, readings, _flat(action)
         return action
 
 
+def _flat(value: Any) -> Any:
+    if isinstance(value, dict | tuple):
+        return np.hstack(
+            [_flat(it) for it in (value.values() if isinstance(value, dict) else value)]
+        )
+    return np.array(value, float).ravel()
+
+
 def _finite(value: Any, count: int, what: str) -> Any:
-    numbers = np.array(value, float).ravel()
+    numbers = _flat(value)
     if len(numbers) != count or not np.isfinite(numbers).all():
         raise ValueError(f"The {what} {value!r} does not fit: it needs {count} finite numbers.")
     return numbers

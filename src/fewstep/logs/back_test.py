@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Floats
+from fewstep.logs.estimate import Stretch
 from fewstep.logs.returns import LoggedReturn
 from fewstep.logs.scoring import Score
 
@@ -29,6 +30,9 @@ class BackTest(NamedTuple):
         size = min(abs(real), float(self._shortfall(real)))
         chance = 2 * math.hypot(self.logged.logged_error, self.played.error)
         return bool(abs(self.miss) <= chance + _TOLERATED * size + 1e-5 * abs(real))
+
+    def stretch(self, label: str) -> Stretch:
+        return Stretch(label, self.logged.logged_return, float(self.played.modelled))
 
     def share_left(self, returns: Floats, behaviours: Floats | float) -> Floats:
         """How much of the behaviour's shortfall from the highest return a policy leaves.

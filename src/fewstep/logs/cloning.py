@@ -21,6 +21,13 @@ def regressed(features: Reals, targets: Reals, scales: Reals) -> Floats:
     return weights
 
 
+def preferring(predicting: Floats, levels: Ints) -> Floats:
+    """Weights for -(level - predicted)², less the part that all levels share."""
+    weights = 2 * np.outer(predicting, levels)
+    weights[0] -= levels**2
+    return np.asarray(weights / (1 + levels.max()))
+
+
 class Setting:
     """A continuous dimension: a predicted level, plus one of the logged residuals."""
 
@@ -41,10 +48,7 @@ class Setting:
         return np.asarray((offsets >= min(low, 0) - slack) & (offsets <= max(high, 0) + slack))
 
     def preferences(self, levels: Ints) -> Floats:
-        """Weights for -(level - predicted)², less the part that all levels share."""
-        weights = 2 * np.outer(self._weights, levels)
-        weights[0] -= levels**2
-        return weights / self._count
+        return preferring(self._weights, levels)
 
 
 class Choice:

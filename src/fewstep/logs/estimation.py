@@ -9,61 +9,54 @@ is its optimism. It is then fitted to the whole log, and the estimate is
 Models of random halves of the episodes give the standard error, as in a delete-half jackknife.
 
 The logged behaviour is played in the same models. That tests the model, which must reproduce the
-logged return, and it gives the policy a rival that shares the model's faults.
+logged return, also on the third that it was not fitted to. And it gives the policy a rival that
+shares the model's faults.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from fewstep.core.arrays import Flags, Floats
+from fewstep.core.model import Model
 from fewstep.core.task import Countable
 from fewstep.logs.back_test import BackTest
 from fewstep.logs.counted import Counting
+from fewstep.logs.estimate import SHOWN, Estimate, Evidence
+from fewstep.logs.limits import Limits
 from fewstep.logs.log import Log
 from fewstep.logs.modelled import Modelling
 from fewstep.logs.neighbours import thinned
-from fewstep.logs.returns import LoggedReturn, extremes
+from fewstep.logs.returns import LoggedReturn, extremes, logged_return_in
 from fewstep.logs.scoring import Behaviour, Candidate, OfflineMethod, Score, Scorer, Split
 from fewstep.logs.spaces import transitions_in
+from fewstep.models.rollout import rollout
 from fewstep.training.run import Run
 
 _FEWEST_ROWS, _FEWEST_BLOCKS = 90, 3
-_RESTART, _STARTS = 100, 4096
+_RESTART, _STARTS, _WATCHED = 100, 4096, 32
+_RARELY = 1.25  # A sound model then fails the held-out back-test once in a hundred logs.
 _EXTREME = 0.01  # the share of rewards that are too extreme to expect at every step
 
 
-class Estimate(NamedTuple):
-    imitates: bool
-    varied: bool
-    value: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    coverage: float = math.nan
-    held_out: int = 0
-    modelled_return: float = math.nan
-    reproduced: bool = False
-    comparison: str = "unclear"
-
-
 class Estimator:
-    def __init__(self, run: Run, log: Log, logged: LoggedReturn) -> None:
+    def __init__(self, run: Run, log: Log, logged: LoggedReturn, limits: Limits) -> None:
         session, seed = run.session, run.seed
         self._log, self._steps = log, transitions_in(log, session)
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._space = np.random.default_rng(seed), session.task.action_space
         self._opening = log.opening if logged.episodic else np.ones(len(log), bool)
         self._starts = thinned(np.flatnonzero(self._opening & log.usable), _STARTS)
         if not len(self._starts):
             self._starts = np.flatnonzero(log.usable)[:_STARTS]
         self._logged, self._possible = logged, extremes(log, logged.horizon, 0)
+        self._limits = limits
         self._sizes = np.bincount(log.blocks, log.usable)
         self._whole = self._split(log.usable)
         self._method: OfflineMethod = (
             Counting(session, self._whole, self._rng)
             if isinstance(session.task.observations, Countable)
-            else Modelling(run, self._whole, self._rng)
+            else Modelling(run, self._whole.steps, limits, self._rng)
         )
         least, most = extremes(log, logged.horizon, _EXTREME)
         budget = self._method.particles, self._method.checks, self._rng
@@ -82,7 +75,8 @@ class Estimator:
         seen, unseen = tests.mean(axis=0)
         candidates = method.candidates(whole)
         behaviour = method.behaviour(self._log, self._steps, whole)
-        scores: Floats = np.array(self._scores(candidates, whole, whole, behaviour))
+        model = method.model(whole, whole)
+        scores: Floats = np.array(self._scores(candidates, model, whole, behaviour))
         # From here on, each figure is an array with an entry for each candidate.
         usual = Score(*scores[-1])
         score, seen, unseen = (Score(*table.T) for table in (scores[:-1], seen, unseen))
@@ -118,25 +112,70 @@ class Estimator:
 
         margin = math.hypot(margin, test.miss * min(float(left), 1))
         value, low, high = np.clip([value, low - margin, high + margin], *self._possible).tolist()
+        unseen_events = self._allowance(candidates[best], value)
+        held_out = self._back_test(parts[0], behaviour)
+        steps = list(rollout(model, candidates[best].act, *self._sample(), self._rng))
+        lived = np.concatenate([it.survival for it in steps]) > 0.5
+        states, actions, successors = (
+            np.concatenate([getattr(it, field) for it in steps])[lived]
+            for field in ("states", "actions", "successors")
+        )
+        shown = thinned(np.arange(len(states)), SHOWN)
+        logged = self._steps.take(thinned(np.arange(len(self._log)), SHOWN))
+        evidence = Evidence(
+            [held_out.stretch("Held-out third"), test.stretch("Whole log")],
+            np.hstack([logged.states, self._space.numbers(logged.actions)]),
+            np.hstack([states[shown], self._space.numbers(actions[shown])]),
+            np.broadcast_to(candidates[best].covers(states[shown], actions[shown]), len(shown)),
+        )
         return Estimate(
             imitates=candidates[best].copies,
             varied=method.varied,
             value=value,
-            low=low,
-            high=high,
+            low=min(low, value - unseen_events),
+            high=max(high, min(value + unseen_events, self._possible[1])),
             coverage=float(min(score.covered[best], unseen.covered[best])),
             held_out=int(self._log.usable[parts[0]].sum()),
             modelled_return=float(usual.modelled),
-            reproduced=test.passes,
+            reproduced=test.passes and held_out.passes,
             comparison=comparison,
+            breaches=float(self._limits.passed(successors).mean())
+            if self._limits.given.any()
+            else 0,
+            evidence=evidence,
         )
 
+    def _sample(self) -> tuple[Floats, int]:
+        return self._rng.choice(self._whole.starts, _WATCHED), self._logged.horizon
+
+    def _back_test(self, held: Flags, behaviour: Behaviour) -> BackTest:
+        """The behaviour from the ``held`` rows' starts, in a model of the other rows."""
+        model = self._method.model(self._split(~held), self._whole)
+        played = behaviour(self._scorer, model, self._split(held))
+        own = logged_return_in(self._log, self._logged, held)
+        # Both the held rows and the model's are samples, and smaller ones than the whole log.
+        error = self._logged.logged_error / math.sqrt(held.mean() * (1 - held.mean()))
+        logged = self._logged._replace(logged_return=own, logged_error=_RARELY * error)
+        return BackTest(logged, played, self._possible)
+
+    def _allowance(self, candidate: Candidate, value: float) -> float:
+        """For a trip that the log never shows. After n steps without one, its chance at each step
+        may still be 3 / n (Hanley and Lippman-Hand, 1983). It is taken to forfeit a whole return.
+        """
+        steps, logged = self._whole.steps, self._logged
+        some = steps.take(thinned(np.arange(len(steps.rewards)), _STARTS))
+        alike = (
+            1.0 if self._space.is_vector else np.mean(candidate.act(some.states) == some.actions)
+        )
+        length = self._log.episodes[1].mean() if logged.episodic else logged.horizon
+        chance = 3 * min(length, logged.horizon) / max(alike * len(steps.rewards), 1)
+        return float(min(chance, 1) * max(abs(value), np.ptp(steps.rewards)))
+
     def _scores(
-        self, candidates: list[Candidate], split: Split, spare: Split, *rivals: Behaviour
+        self, candidates: list[Candidate], model: Model, split: Split, *rivals: Behaviour
     ) -> list[Score]:
         """The scores of the candidates and then the ``rivals``, all under the same disturbances."""
-        model, scores = self._method.model(split, spare), []
-        draws = self._rng.bit_generator.state
+        scores, draws = [], self._rng.bit_generator.state
         for candidate in candidates:
             self._rng.bit_generator.state = draws
             scores.append(self._scorer(candidate, model, split.starts))
@@ -149,7 +188,7 @@ class Estimator:
         """Fit without the ``held`` rows, and score each candidate on the others and on those."""
         first, rest = self._split(~held), self._split(held)
         candidates = self._method.candidates(first)
-        return [self._scores(candidates, part, first) for part in (first, rest)]
+        return [self._scores(candidates, self._method.model(it, first), it) for it in (first, rest)]
 
     def _halves(
         self, candidates: list[Candidate], behaviour: Behaviour, usual: float
@@ -157,7 +196,10 @@ class Estimator:
         """The returns of the candidates, and of the behaviour, in models of half the log."""
         rivals = [behaviour] if self._method.paired else []
         halves = (self._split(self._some(1 / 2)) for _ in range(self._method.halves))
-        scores = [self._scores(candidates, half, self._whole, *rivals) for half in halves]
+        scores = [
+            self._scores(candidates, self._method.model(half, self._whole), half, *rivals)
+            for half in halves
+        ]
         returns = np.array([[score.likely for score in row] for row in scores])
         return returns[:, : len(candidates)], returns[:, -1] if rivals else np.array(usual)
 

@@ -1,44 +1,65 @@
 """``fs.fit``: from a log to a run."""
 
+import json
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import gymnasium
 import numpy as np
 import pandas as pd
+from gymnasium.spaces import Box
 
 from fewstep.agents import LSPI, Agent, Auto
 from fewstep.agents.names import as_agent
+from fewstep.core.arrays import Flags
 from fewstep.core.bulk import one_blas_thread
+from fewstep.core.descriptions import strict_json
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
+from fewstep.core.limits import OBSERVATION_DIMENSIONS, refuse_past
 from fewstep.core.settings import call_with, whole
 from fewstep.core.task import Countable
 from fewstep.envs.making import time_limit_of
-from fewstep.logs.assessment import BARELY_COVERED, Assessment
-from fewstep.logs.estimation import Estimate, Estimator
+from fewstep.logs.columns import Names
+from fewstep.logs.estimate import Estimate
+from fewstep.logs.estimation import Estimator
+from fewstep.logs.limits import GivenLimits, Limits, position_of
 from fewstep.logs.log import Log
-from fewstep.logs.markov import Memory, depending_on_the_past
+from fewstep.logs.loops.back_test import has_changed
+from fewstep.logs.loops.fitting import Loop
+from fewstep.logs.markov import depending_on_the_past
 from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.report.findings import Findings, findings_of
 from fewstep.logs.returns import LONGEST_HORIZON, logged_return
-from fewstep.logs.spaces import action_space_of, observation_space_of
+from fewstep.logs.spaces import action_space_of, check_within, observation_space_of
 from fewstep.models.dataset import is_monotonous
 from fewstep.opposition import as_opposition
+from fewstep.training.assessment import BARELY_COVERED, Assessment
 from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.sources import EnvLike
 from fewstep.training.bridge.spaces import Space, Spaces, bounds_of
 from fewstep.training.bridge.world import World
 from fewstep.training.loop.session import Session
 from fewstep.training.run import Run
+lazy from fewstep.logs.report.page import write_report
+
+LONGEST_HISTORY = 32
+_NO_LOOP = (
+    "A replay needs continuous readings, 300 steps in time order and no termination, "
+    "and dither or set-point steps that show what the action does."
+)
 
 
 class FittedRun(Run):
     """A run that began with a log. ``steps`` and ``episodes`` count only its own."""
 
-    assessment: Assessment
-    """Of the policy as it was fitted, before any further training."""
+    findings: Findings | None
+
+    def report(self, path: PathLike) -> None:
+        """Write one HTML page with the verdict, the back-test, the coverage and the policy."""
+        write_report(path, self.assessment, self.findings)
 
 
 def fit(
@@ -50,6 +71,9 @@ def fit(
     observation_space: Space | str | None = None,
     action_space: Space | str | None = None,
     horizon: int | None = None,
+    limits: GivenLimits | None = None,
+    history: int | str = 0,
+    outside: Names = None,
     seed: int = 0,
     record: bool = False,
     **reading: Any,
@@ -58,8 +82,11 @@ def fit(
 
     ``env`` supplies the spaces and the time limit, and is where ``run.train`` goes on. Without it
     a space is given, named as ``"discrete"`` or ``"continuous"``, or inferred. ``horizon`` is the
-    most steps that ``run.assessment`` sums a return over. The other options name columns and say
-    how to read them; they are the fields of :class:`~fewstep.logs.reading.Reading`.
+    most steps that ``run.assessment`` sums a return over. ``limits`` gives (low, high) for
+    readings, by name or position. ``history`` lets the policy remember so many steps, or as
+    many as "auto" finds useful. ``outside`` names the readings that no action moves, if they are
+    not to be found from the log. The other options name columns and say how to read them. They are
+    the fields of :class:`~fewstep.logs.reading.Reading`.
     """
     chosen, how = as_agent(agent), call_with(Reading, "fit", reading)
     if not isinstance(chosen, Auto | LSPI):
@@ -70,6 +97,8 @@ def fit(
         )
     if horizon is not None:
         whole("horizon", horizon, most=LONGEST_HORIZON)
+    if history != "auto":
+        history = whole('history, unless it is "auto",', history, least=0, most=LONGEST_HISTORY)
     if env is not None and not (observation_space is None and action_space is None):
         raise SettingError("The environment has its own spaces, so give either it or them.")
     if env is None and env_options:
@@ -82,45 +111,100 @@ def fit(
 
     spaces = observation_space, action_space
     run = FittedRun(world or _spaces(steps, *spaces), chosen, seed=seed, record=record)
-    if not run.session.task.action_space.is_cut or getattr(chosen, "networks", None):
+    task, names = run.session.task, steps.columns["observation"]
+    if not task.action_space.is_cut or getattr(chosen, "networks", None):
         raise SettingError("fit learns a linear policy, without networks, for at most 8 actuators.")
+    check_within(steps, run.session)
+    bounds, is_table = Limits.of(limits, names), isinstance(task.observations, Countable)
+    if is_table and bounds.given.any():
+        raise SettingError("Limits need continuous readings. Give --observation-space continuous.")
     inferred = env is None and not all(isinstance(space, gymnasium.Space) for space in spaces)
-    run.session.begin_with(Origin(steps.columns["observation"], steps.columns["action"], inferred))
+    origin = Origin(names, steps.columns["action"], inferred, bounds.by_name(names))
     logged = logged_return(steps, horizon or how.time_limit)
+    named, rng = _among(outside, names), np.random.default_rng(seed)
     with one_blas_thread():
-        estimate = Estimator(run, steps, logged).estimate()
-        is_table = isinstance(run.session.task.observations, Countable)
         memory = depending_on_the_past(steps, is_table)
-    run.assessment = Assessment(
-        **_judged(estimate, memory, how.reward_on_next_row),
+        loop = Loop.of(steps, logged, task, memory, named, rng)
+        choice = loop and loop.chosen(run, bounds, history)
+        if loop and choice:
+            if choice.history is not None:
+                origin = replace(origin, inferred=True, history=choice.history)
+                run = _remembering(run, origin, record)
+            estimate, cause = (
+                loop.adopt(run, choice),
+                "changed plant" if has_changed(loop.plant) else None,
+            )
+        elif isinstance(history, int) and history:
+            raise SettingError(f"This log cannot give a policy with history. {_NO_LOOP}")
+        else:
+            loop, estimate = None, Estimator(run, steps, logged, bounds).estimate()
+            # Once the rewards have been shifted, shifting them again is no remedy.
+            is_shifted = how.reward_on_next_row and memory.cause == "late reward"
+            cause = "hidden state" if is_shifted else memory.cause
+    breaches = float(bounds.passed(steps.successors[steps.usable]).mean()) if limits else 0.0
+    notes = [*steps.notes, *_rounding(steps, run.session), *_sameness(steps)]
+    if (history or outside) and not loop:
+        notes.append(f"The log was not replayed, so --history and --outside were idle. {_NO_LOOP}")
+    assessment = Assessment(
+        **_judged(estimate, cause, steps, breaches),
         **logged._asdict(),
         hidden=memory.hidden,
+        replayed=loop is not None,
+        outside=tuple(np.array(names)[loop.plant.outside].tolist()) if loop else (),
+        history=len(origin.history.rates) if origin.history else 0,
+        limits=origin.limits,
+        logged_breaches=breaches,
         transitions=int(steps.usable.sum()),
         episodes=len(steps.episodes[0]),
         columns=steps.columns,
         observation_space=_in_words(run.session.observations.space, ranges=False),
         action_space=_in_words(run.session.actions.space, ranges=True),
-        notes=(*steps.notes, *_rounding(steps, run.session), *_sameness(steps)),
+        notes=tuple(notes),
     )
+    plain = json.loads(strict_json(assessment.to_dict()))
+    run.session.begin_with(replace(origin, assessment=plain))
+    run.findings = estimate.evidence and findings_of(run.session, estimate.evidence)
     return run
 
 
-def _judged(estimate: Estimate, memory: Memory, shifted: bool) -> dict[str, Any]:
+def _among(wanted: Names, names: list[str]) -> Flags | None:
+    if wanted is None:
+        return None
+    lists = [wanted] if isinstance(wanted, str) else wanted
+    each = [it for own in lists for it in ([own] if own in names else own.split(",")) if it.strip()]
+    return np.isin(np.arange(len(names)), [position_of(it.strip(), names) for it in each])
+
+
+def _remembering(run: FittedRun, origin: Origin, record: bool) -> FittedRun:
+    """An untrained run like this one, whose observation goes on with the origin's history."""
+    size = len(origin.observation) + len(origin.history.rates if origin.history else ())
+    refuse_past(OBSERVATION_DIMENSIONS, size, "dimensions in a space", "Give less history.")
+    spaces = Spaces(Box(-np.inf, np.inf, (size,), np.float64), run.session.actions.space)
+    if isinstance(run.env, Spaces):
+        return FittedRun(spaces, run.agent, seed=run.seed, record=record)
+    run.world.admit(spaces, origin, {})
+    return FittedRun(run.world, run.agent, seed=run.seed, record=record)
+
+
+def _judged(estimate: Estimate, cause: str | None, log: Log, breaches: float) -> dict[str, Any]:
     """The estimate and its verdict, or else the first reason why the log supports neither."""
-    figures = estimate._asdict()
-    verdict, reproduced = figures.pop("comparison"), figures.pop("reproduced")
-    # Once the rewards have been shifted, shifting them again is no remedy.
-    cause = "hidden state" if shifted and memory.cause == "late reward" else memory.cause
     objections = {
         "short log": not estimate.held_out,
         cause: cause is not None,
+        "flat reward": not log.rewards.any(),
         "poor coverage": estimate.coverage < BARELY_COVERED,
-        "back-test": not reproduced,
+        "back-test": not estimate.reproduced,
+        "limits": not estimate.keeps_limits(breaches),
     }
     reason = next((reason for reason, holds in objections.items() if holds), None)
+    figures = {
+        it.name: getattr(estimate, it.name)
+        for it in fields(Assessment)
+        if it.name in Estimate._fields
+    }
     if reason is not None:
         figures |= dict.fromkeys(("value", "low", "high"), math.nan)
-    return figures | {"verdict": "unsupported" if reason else verdict, "reason": reason}
+    return figures | {"verdict": "unsupported" if reason else estimate.comparison, "reason": reason}
 
 
 def _spaces(log: Log, observation: Space | str | None, action: Space | str | None) -> Spaces:

@@ -11,13 +11,12 @@ import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.features.placed import frame_around, place_features
-from fewstep.least_squares import Ridge
+from fewstep.logs.explaining import CHANCE, explains, fitted, standard
 from fewstep.logs.log import Log
 
 _PIECES, _PIECE = 12, 500  # the runs of rows that a long log is judged by
 _CENTRES, _OVERLAP, _SQUARED = 192, 3.0, 12
 _ACTION_LAGS, _SPANS = 12, (1, 8, 32)
-_CHANCE = 4  # standard deviations
 # The shares of the errors, and of the whole variance, that must be explained.
 _BY_THE_PAST, _BY_MOVES, _BY_BIAS = (0.08, 0.004), (0.3, 1e-5), (0.1, 0.1)
 _AT_ALL, _PLAINLY = (0.02, 1e-3), (0.1, 0.01)
@@ -35,6 +34,10 @@ class Memory(NamedTuple):
     cause: str | None = None
     """One of the reasons for which an :class:`Assessment` gives no estimate."""
 
+    @property
+    def is_misaligned(self) -> bool:
+        return self.cause in ("late reward", "late action")
+
 
 def depending_on_the_past(log: Log, is_table: bool) -> Memory:
     steps = _Steps(log, is_table, log.usable & ~log.terminated)
@@ -43,7 +46,7 @@ def depending_on_the_past(log: Log, is_table: bool) -> Memory:
         return _between_rewards(log, is_table, names[-1])
     moves = np.abs(steps.actions - steps.before(steps.actions, 1)) * (steps.ages > 0)[:, None]
     # Of the moves too, only the part that the present does not tell is of interest.
-    targets = np.hstack([steps.outcomes, _standard(np.hstack([moves, moves**2]))])
+    targets = np.hstack([steps.outcomes, standard(np.hstack([moves, moves**2]))])
     errors, moves = np.hsplit(steps.residuals(steps.states, steps.actions, targets), [len(names)])
     persists = [_persists(steps, own) for own in errors.T]
     hidden = tuple(name for name, holds in zip(names, persists, strict=True) if holds)
@@ -51,10 +54,10 @@ def depending_on_the_past(log: Log, is_table: bool) -> Memory:
         return Memory(hidden, "hidden state")
     if _is_action_late(steps):
         return Memory((), "late action")
-    unexplained = errors[:, -1] - _fitted(moves, errors[:, -1])
-    if _is_late(steps, unexplained, _LATE if hidden else _PLAINLY_LATE):
+    unexplained = errors[:, -1] - fitted(moves, errors[:, -1])
+    if log.formula is None and _is_late(steps, unexplained, _LATE if hidden else _PLAINLY_LATE):
         return Memory((names[-1],), "late reward")
-    if _explains(moves, errors[:, -1], *_BY_MOVES):
+    if explains(moves, errors[:, -1], *_BY_MOVES):
         return Memory((names[-1],), "cost on moves")
     if hidden:
         return Memory(hidden, "hidden state")
@@ -71,8 +74,8 @@ class _Steps:
         opens = (np.diff(rows, prepend=-2) > 1) | (log.ages[rows] == 0)
         self.ages: Ints = np.arange(len(rows)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
         changes = np.nan_to_num(log.successors[rows] - log.observations[rows])
-        self.states, self.actions = _standard(log.observations[rows]), _standard(log.actions[rows])
-        self.outcomes = _standard(np.column_stack([changes, log.rewards[rows]]))
+        self.states, self.actions = standard(log.observations[rows]), standard(log.actions[rows])
+        self.outcomes = standard(np.column_stack([changes, log.rewards[rows]]))
         self._is_table = is_table
 
     def before(self, values: Floats, lag: int) -> Floats:
@@ -87,12 +90,12 @@ class _Steps:
         if self._is_table:
             pairs = np.unique(np.hstack([states, actions]), axis=0, return_inverse=True)[1].ravel()
             counts = np.bincount(pairs)
-            fitted = np.column_stack([(np.bincount(pairs, it) / counts)[pairs] for it in targets.T])
+            means = np.column_stack([(np.bincount(pairs, it) / counts)[pairs] for it in targets.T])
             used = len(counts)
         else:
             design = _design(states, actions)
-            fitted, used = _fitted(design, targets), design.shape[1]
-        return np.asarray((targets - fitted) * np.sqrt(len(states) / max(len(states) - used, 1)))
+            means, used = fitted(design, targets), design.shape[1]
+        return np.asarray((targets - means) * np.sqrt(len(states) / max(len(states) - used, 1)))
 
 
 def _design(states: Floats, actions: Floats) -> Floats:
@@ -116,7 +119,7 @@ def _persists(steps: _Steps, errors: Floats) -> bool:
     past += [steps.before(steps.actions, lag) for lag in range(1, 1 + _ACTION_LAGS)]
     # Where an action's effect drifts, the errors follow earlier ones only after like actions.
     past.append(steps.actions * steps.mean_before(steps.actions * errors[:, None], 2, _SPANS[-1]))
-    return _explains(np.hstack(past), errors, *_BY_THE_PAST)
+    return explains(np.hstack(past), errors, *_BY_THE_PAST)
 
 
 def _between_rewards(log: Log, is_table: bool, name: str) -> Memory:
@@ -124,7 +127,7 @@ def _between_rewards(log: Log, is_table: bool, name: str) -> Memory:
     steps = _Steps(log, is_table, np.ones(len(log), bool))
     if np.count_nonzero(steps.ages) >= _FEWEST_PAIRS:
         errors = steps.residuals(steps.states, steps.actions, steps.outcomes[:, -1:])
-        if _explains(steps.before(errors, 1), errors[:, 0], *_BY_THE_PAST):
+        if explains(steps.before(errors, 1), errors[:, 0], *_BY_THE_PAST):
             return Memory((name,), "hidden state")
     return Memory()
 
@@ -139,12 +142,12 @@ def _is_action_late(steps: _Steps) -> bool:
     own, following, size = steps.actions[later - 1], steps.actions[later], steps.actions.shape[1]
     targets = np.hstack([own, following, steps.outcomes[later - 1, :-1]])
     own, free, changes = np.hsplit(steps.residuals(old, nothing, targets), [size, 2 * size])
-    if any(_explains(own, it, *_AT_ALL) for it in (*changes.T, *free.T)):
+    if any(explains(own, it, *_AT_ALL) for it in (*changes.T, *free.T)):
         return False
-    if not any(_explains(free, it, *_PLAINLY) for it in changes.T):
+    if not any(explains(free, it, *_PLAINLY) for it in changes.T):
         return False
     free, old = np.hsplit(steps.residuals(new, nothing, np.hstack([following, old])), [size])
-    return any(_explains(old, it, *_PLAINLY) for it in free.T)
+    return any(explains(old, it, *_PLAINLY) for it in free.T)
 
 
 def _confounding(steps: _Steps, errors: Floats, names: list[str]) -> Memory:
@@ -161,7 +164,7 @@ def _confounding(steps: _Steps, errors: Floats, names: list[str]) -> Memory:
     states, targets = steps.states[later], np.hstack([steps.actions, *earlier])[later]
     free, past = np.hsplit(steps.residuals(states, states[:, :0], targets), [size])
     moves = (steps.actions - steps.before(steps.actions, 1))[later]
-    for own, news, move in zip(free.T, (free - _fitted(past, free)).T, moves.T, strict=True):
+    for own, news, move in zip(free.T, (free - fitted(past, free)).T, moves.T, strict=True):
         if own.var() < _SLIGHT:
             continue
         if news.var() < _FORETOLD * min(own.var(), move.var()):
@@ -171,7 +174,7 @@ def _confounding(steps: _Steps, errors: Floats, names: list[str]) -> Memory:
         hidden = tuple(
             name
             for name, error in zip(names, errors[later].T, strict=True)
-            if _explains(news[:, None], error, *(share * least for least in _BY_BIAS))
+            if explains(news[:, None], error, *(share * least for least in _BY_BIAS))
         )
         if hidden:
             return Memory(hidden, "hidden state")
@@ -187,29 +190,7 @@ def _is_late(steps: _Steps, errors: Floats, kept: float) -> bool:
     arrivals = np.hstack([steps.states[later - 1], steps.states[later]])
     targets = np.hstack([rewards, steps.actions])[later]
     late, free = np.hsplit(steps.residuals(arrivals, steps.actions[later - 1], targets), [1])
-    left, by_own_action = np.square(late).mean(), np.square(_fitted(free, late)).mean()
+    left, by_own_action = np.square(late).mean(), np.square(fitted(free, late)).mean()
     # If the row's own action still matters, both actions only stand in for something unseen.
-    is_unseen = by_own_action > (_SLIGHT + _CHANCE / len(later)) * left
+    is_unseen = by_own_action > (_SLIGHT + CHANCE / len(later)) * left
     return bool(left < (_PLAINLY_LATE if is_unseen else kept) * own)
-
-
-def _fitted(design: Floats, targets: Floats) -> Floats:
-    return np.asarray(design @ Ridge(design, 1e-9 * len(design)).fit(targets))
-
-
-def _explains(design: Floats, errors: Floats, of_errors: float, of_whole: float) -> bool:
-    explained = _fitted(design, errors)
-    # Where the errors are heavy-tailed, the fit rests on few rows and chance explains more.
-    squares = np.square(explained)
-    noise = squares @ np.square(errors - explained) / (squares.sum() + 1e-30)
-    by_chance = (np.sqrt(design.shape[1]) + _CHANCE) ** 2 * noise
-    least = max(of_errors * np.square(errors).sum(), of_whole * len(errors), by_chance)
-    return bool(squares.sum() > least)
-
-
-def _standard(values: Floats) -> Floats:
-    if not len(values):
-        return values
-    spread = values.std(axis=0)
-    is_real = spread > 1e-6 * np.abs(values).max(axis=0)  # Less is only rounding.
-    return np.asarray((values - values.mean(axis=0)) / np.where(is_real, spread, np.inf))

@@ -18,8 +18,9 @@ from fewstep.core.model import Model
 from fewstep.core.rows import Transitions
 from fewstep.envs import Environment
 from fewstep.features.actions import ActionFeatures
-from fewstep.features.placed import frame_around, place_features
+from fewstep.features.placed import Basis, frame_around, place_features
 from fewstep.logs.behaviour import LoggedBehaviour
+from fewstep.logs.limits import Limits
 from fewstep.logs.log import Log
 from fewstep.logs.neighbours import thinned
 from fewstep.logs.scoring import Candidate, Split
@@ -33,6 +34,7 @@ from fewstep.training.run import Run
 _MODELLED, _CENTRES, _OVERLAP = 12_000, 128, 1.5
 _STRAYING = 0.02  # the share of its actions that may be untried before a policy is corrected
 _DRIFTING = 0.05  # and the share of its steps that a reading may spend out of range
+_NEAR, _BREACH = 0.15, 2.0  # of a reading's range, and of the rewards'
 _WATCHED, _VALUED, _STEPS = 32, 400, 400
 
 
@@ -40,13 +42,20 @@ class Modelling:
     splits, halves, paired, varied = 1, 5, True, True
     particles, checks = 128, 24
 
-    def __init__(self, run: Run, whole: Split, rng: np.random.Generator) -> None:
+    def __init__(
+        self, run: Run, steps: Transitions, limits: Limits, rng: np.random.Generator
+    ) -> None:
         self._run, self._task, self._rng = run, run.session.task, rng
         self._learner = cast(LinearLearner, run.session.trainee.learner)
-        steps, self._actions = whole.steps, self._task.action_space
+        self._limits, self._actions = limits, self._task.action_space
         self._is_monotonous = is_monotonous(steps.rewards, steps.terminated)
         self._set_points = SetPoints.among(steps)
         self._penalised = np.zeros(self._task.observations.size, bool)
+
+    @property
+    def basis(self) -> Basis:
+        """That of the latest candidates' preferences."""
+        return self._support.basis
 
     def model(self, split: Split, spare: Split) -> Model:
         """The model that ``auto`` plans in, fitted afresh."""
@@ -70,15 +79,11 @@ class Modelling:
 
     def adopt(self, candidate: Candidate, split: Split) -> None:
         """Give the run this policy, its values, and the log as it really was."""
-        support, session = self._support, self._run.session
+        support, gamma = self._support, self._run.agent.gamma
         starts = support.states[thinned(np.arange(len(support.states)), _VALUED)]
-        earned = returns(self._played(candidate, split, starts), session.agent.gamma)
-        values = support.regressed(starts, earned)
+        values = support.regressed(starts, returns(self._played(candidate, split, starts), gamma))
         learner = self._learner.following(support.basis, candidate.policy, values)
-        session.trainee = session.trainee._replace(learner=learner.holding(split.steps, self._rng))
-        if not isinstance(self._run.env, Environment):
-            # A mask in use is renewed at each real step, so going on online lifts this one.
-            session.masks.restore(support.untried, bool(support.untried.any()))
+        install(self._run, learner.holding(split.steps, self._rng), support.untried)
 
     def _dataset(self, split: Split) -> Dataset:
         """As many of the steps as a model can afford, spread evenly over the places visited."""
@@ -97,7 +102,7 @@ class Modelling:
         return self._candidate(self._support.imitating(), copies=True)
 
     def _improved(self, split: Split) -> list[Candidate]:
-        steps = _with_edge_costs(split.steps, self._penalised)
+        steps = _with_breach_costs(_with_edge_costs(split.steps, self._penalised), self._limits)
         self._learner = self._learner.fitted_to(steps, self._rng)
         basis, preferences = self._learner.preferences()
         self._support = support = Support(split.steps, split.blocks, basis, self._actions)
@@ -133,6 +138,22 @@ class Modelling:
 
     def _played(self, candidate: Candidate, split: Split, states: Floats) -> Iterator[Step]:
         return rollout(self.model(split, split), candidate.act, states, _STEPS, self._rng)
+
+
+def install(run: Run, learner: LinearLearner, untried: Flags) -> None:
+    run.session.trainee = run.session.trainee._replace(learner=learner)
+    if not isinstance(run.env, Environment):
+        # A mask in use is renewed at each real step, so going on online lifts this one.
+        run.session.masks.restore(untried, bool(untried.any()))
+
+
+def _with_breach_costs(steps: Transitions, limits: Limits) -> Transitions:
+    """With a cost that rises, near a limit, to several times the size of the rewards."""
+    if not limits.given.any():
+        return steps
+    near = _NEAR * np.ptp(steps.successors, axis=0) + 1e-300
+    closeness = np.clip(1 + limits.excess(steps.successors) / near, 0, 1).max(axis=1)
+    return steps._replace(rewards=steps.rewards - _BREACH * np.ptp(steps.rewards) * closeness**2)
 
 
 def _with_edge_costs(steps: Transitions, readings: Flags) -> Transitions:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewstep.core.arrays import Flags
 from fewstep.logs.log import Log
 
 LONGEST_HORIZON = 2000
@@ -32,6 +33,17 @@ def logged_return(log: Log, horizon: int | None) -> LoggedReturn:
     rates = [part.mean() for part in np.array_split(log.rewards, min(10, len(log)))]
     error = steps * np.std(rates) / np.sqrt(max(len(rates) - 1, 1))
     return LoggedReturn(horizon, False, float(steps * log.rewards.mean()), float(error))
+
+
+def logged_return_in(log: Log, logged: LoggedReturn, rows: Flags) -> float:
+    """The same measure, over some of the log's blocks."""
+    starts, lengths = log.episodes
+    if not logged.episodic:
+        steps = ((1 - log.terminated[rows].mean()) ** np.arange(logged.horizon)).sum()
+        return float(steps * log.rewards[rows].mean())
+    sums, own = np.append(0, np.cumsum(log.rewards)), rows[starts]
+    returns = sums[starts + np.minimum(lengths, logged.horizon)] - sums[starts]
+    return float(returns[own].mean()) if own.any() else logged.logged_return
 
 
 def extremes(log: Log, horizon: int, tail: float) -> tuple[float, float]:

@@ -102,21 +102,29 @@ def _indices(digits: Floats, counts: Floats | tuple[int, ...]) -> Ints:
 def transitions_in(log: Log, session: Session) -> Transitions:
     """Every entry of the log, in the run's own states and actions."""
     successors = np.where(log.usable[:, None], log.successors, log.observations)
-    before, after = (_states(log, session, numbers) for numbers in (log.observations, successors))
-    actions, space = session.task.action_space, session.actions.space
-    _check(log, "action", log.actions, space, bounds_of(space))
+    before, after = (_states(session, numbers) for numbers in (log.observations, successors))
+    actions = session.task.action_space
     taken = log.actions if actions.is_vector else actions.nearest(log.actions)
     flags = log.terminated, log.ended & ~log.terminated
     return Transitions(before, taken, log.rewards, after, *flags)
 
 
-def _states(log: Log, session: Session, numbers: Floats) -> Floats:
-    low, high, whole = session.observations.bounds
-    discrete = isinstance(session.task.observations, Countable)
-    # A reading may pass its stated bounds, but a table has no row for that.
-    bounds = Bounds(low, high, whole) if discrete else Bounds(low - np.inf, high + np.inf, whole)
-    _check(log, "observation", numbers, session.observations.space, bounds)
-    return _indices(numbers - low, high - low + 1)[:, None].astype(float) if discrete else numbers
+def _states(session: Session, numbers: Floats) -> Floats:
+    if not isinstance(session.task.observations, Countable):
+        return numbers
+    low, high, _ = session.observations.bounds
+    return _indices(numbers - low, high - low + 1)[:, None].astype(float)
+
+
+def check_within(log: Log, session: Session) -> None:
+    low, high, whole = bounds = session.observations.bounds
+    if not isinstance(session.task.observations, Countable):
+        # A reading may pass its stated bounds, but a table has no row for that.
+        bounds = Bounds(low - np.inf, high + np.inf, whole)
+    successors = np.where(log.usable[:, None], log.successors, log.observations)
+    for numbers in (log.observations, successors):
+        _check(log, "observation", numbers, session.observations.space, bounds)
+    _check(log, "action", log.actions, session.actions.space, bounds_of(session.actions.space))
 
 
 def _check(log: Log, role: str, numbers: Floats, space: Space, bounds: Bounds) -> None:

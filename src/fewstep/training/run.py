@@ -29,6 +29,7 @@ from fewstep.training.loop.stepper import Stepper
 from fewstep.training.loop.stopping import Stops, train_until
 from fewstep.training.loop.trainee import EPISODE_COLUMNS
 from fewstep.training.progress import progress_bar
+lazy from fewstep.training.assessment import Assessment
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,6 +130,14 @@ class Run:
         from fewstep.training.loop.logbook import log_of
 
         return log_of(self.session)
+
+    @property
+    def assessment(self) -> Assessment:
+        """What its log said of the policy as it was fitted, before any further training."""
+        origin = self.session.origin
+        if origin is None or origin.assessment is None:
+            raise AttributeError("This run has no assessment. Only fit makes one.")
+        return Assessment.from_dict(origin.assessment)
 
     @property
     def parameters(self) -> tuple[Floats, ...]:

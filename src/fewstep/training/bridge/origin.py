@@ -1,6 +1,6 @@
 """A run that began with a log: its columns, and how it meets an environment later."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium
@@ -23,6 +23,8 @@ class Origin:
     """The lowest and the highest value, or None, of each reading that has a limit."""
     history: History | None = None
     """What the run's own observation holds after the readings, if anything."""
+    assessment: dict[str, Any] | None = None
+    """Of the policy as it was fitted, as plain data."""
 
     @property
     def readings(self) -> Space:
@@ -33,8 +35,11 @@ class Origin:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Origin:
-        history: Any = data.get("history") and History(**data["history"])
-        return cls(**data | {"history": history})
+        history = data.get("history") and History(**data["history"])
+        # Exported C uses the sources as indices. One that is too large fails in ``roots``.
+        if history and (min(history.sources) < 0 or len(history.roots()) != len(history.rates)):
+            raise ValueError("its history is not sound")
+        return replace(cls(**data), history=history)
 
 
 class Narrowed(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -38,6 +38,16 @@ class Assessment:
     """Whether the log shows different actions for like readings."""
     hidden: tuple[str, ...]
     """The columns that depend on earlier rows, which shows that the observation lacks something."""
+    replayed: bool
+    """Whether the policy was judged under the logged disturbances themselves."""
+    outside: tuple[str, ...]
+    """The readings that no action moves, which were replayed as they were logged."""
+    history: int
+    """How many numbers the policy remembers. If any, it acts through ``run.controller()``."""
+    limits: dict[str, list[float | None]]
+    breaches: float
+    """The share of the policy's steps, in the model, that end past one of the ``limits``."""
+    logged_breaches: float
     transitions: int
     held_out: int
     episodes: int
@@ -48,6 +58,15 @@ class Assessment:
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self) | {"advice": self._advice()}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Assessment:
+        """The inverse of ``to_dict``, after JSON has turned NaN into null and tuples into lists."""
+        values = {it.name: data[it.name] for it in dataclasses.fields(cls)}
+        numbers = (it.name for it in dataclasses.fields(cls) if it.type is float)
+        values |= {name: math.nan for name in numbers if values[name] is None}
+        values |= {name: tuple(it) for name, it in values.items() if isinstance(it, list)}
+        return cls(**values)
 
     def in_words(self) -> dict[str, str]:
         """Labelled sentences."""
@@ -64,22 +83,34 @@ class Assessment:
             "Observation": f"{', '.join(self.columns['observation'])}, as {self.observation_space}",
             "Action": f"{', '.join(self.columns['action'])}, as {self.action_space}",
             "Other columns": "; ".join(others),
-            "Logged return": f"{_shown(self.logged_return)} over {span}",
         }
+        if self.outside:
+            words["Outside inputs"] = f"{', '.join(self.outside)}, replayed as they were logged"
+        if self.history:
+            words["History"] = f"the policy remembers {self.history} numbers, so use its controller"
+        words["Logged return"] = f"{_shown(self.logged_return)} over {span}"
         if self.held_out:
             words["Back-test"] = (
-                f"the logged behaviour earns {_shown(self.modelled_return)} in the model"
+                f"the logged behaviour earns {_shown(self.modelled_return)} in "
+                + ("models that had not seen those rows" if self.replayed else "the model")
             )
         if self.reason is None:
+            judged = f"judged with {self.held_out:,} transitions held out"
+            judged = "under the logged disturbances" if self.replayed else judged
             words["Policy's return"] = (
                 f"about {_shown(self.value)}, and probably between {_shown(self.low)} and "
-                f"{_shown(self.high)}, judged with {self.held_out:,} transitions held out"
+                f"{_shown(self.high)}, {judged}"
             )
         if self.held_out:
             grade = "good" if self.coverage >= WELL_COVERED else "partial"
             words["Coverage"] = (
                 f"{grade if self.coverage >= BARELY_COVERED else 'poor'}: "
                 f"{math.floor(100 * self.coverage)}% of the policy's steps are like logged ones"
+            )
+        if self.limits and self.held_out:
+            words["Limits"] = (
+                f"{self.breaches:.2%} of the policy's steps pass one in the model, and "
+                f"{self.logged_breaches:.2%} of the logged steps did. They replace no interlock."
             )
         words["Verdict"] = self._advice()
         return words | ({"Notes": " ".join(self.notes)} if self.notes else {})
@@ -98,6 +129,8 @@ class Assessment:
             advice += " It copies the log's usual action, as no bolder policy looked better."
         if self.verdict != "better" or self.coverage < WELL_COVERED:
             advice += " A longer log with more varied actions, or going on online, would help."
+        if self.hidden and not self.history:
+            advice += " Earlier rows matter here, so a policy with --history auto may do better."
         return advice
 
     def _objection(self) -> str:
@@ -122,6 +155,12 @@ class Assessment:
             "integrator": "The logged action follows from earlier rows, as a PI loop's does, and "
             "never varies by chance, so its effect cannot be told from that of a load which is not "
             "logged. Log again with some dither on the action.",
+            "changed plant": "In part of the log the action did far more or less than in the rest, "
+            "as after an overhaul or with a valve that sticks. Fit only the rows since the change, "
+            "with --where, or add the reading that tells the parts apart.",
+            "flat reward": "Every step earns nothing, so the log cannot show what an event that "
+            "it lacks would cost or earn.",
+            "limits": "In the model it passes a limit more often than the logged behaviour did.",
             "poor coverage": "It goes where the log has not. A longer log with more varied "
             "actions, or going on online, would help.",
             "back-test": "The model does not reproduce the logged return, so it cannot judge "

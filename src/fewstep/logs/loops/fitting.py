@@ -1,0 +1,211 @@
+"""From a loop's log to its controller: the candidates, the choice, and the run that takes it."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from fewstep.agents.offline import LinearLearner
+from fewstep.core.actions import Actions
+from fewstep.core.arrays import Flags, Floats
+from fewstep.core.history import History
+from fewstep.core.rows import Transitions
+from fewstep.core.task import Countable, Task
+from fewstep.features.placed import Basis, PlacedFeatures, place_features
+from fewstep.logs.cloning import preferring, regressed
+from fewstep.logs.estimate import Estimate
+from fewstep.logs.limits import Limits
+from fewstep.logs.log import Log, RewardFormula
+from fewstep.logs.loops.excitation import is_informative
+from fewstep.logs.loops.judging import Judge, Trial
+from fewstep.logs.loops.outside import outside_inputs
+from fewstep.logs.loops.plant import Plant
+from fewstep.logs.loops.record import Record
+from fewstep.logs.loops.rewards import LearnedReward
+from fewstep.logs.loops.tuning import LinearControl, Tuner
+from fewstep.logs.markov import Memory
+from fewstep.logs.modelled import Modelling, install
+from fewstep.logs.neighbours import thinned
+from fewstep.logs.returns import LoggedReturn
+from fewstep.logs.scoring import Split
+from fewstep.logs.support import never_tried
+from fewstep.training.assessment import BARELY_COVERED
+from fewstep.training.run import Run
+
+_MOST_SIGNALS, _FEWEST_STEPS, _SETTLED = 32, 300, 3
+_RATES = (1 / 4, 1 / 16)  # of a controller's fading averages
+_WORTH_IT = 0.05  # the gain, as a logarithm, for which a less simple controller is preferred
+_CENTRES, _VALUED, _RESTART = 16, 4000, 100
+
+
+class Choice(NamedTuple):
+    trial: Trial
+    basis: Basis
+    preferences: Floats
+    history: History | None
+
+
+class Loop:
+    @classmethod
+    def of(
+        cls,
+        log: Log,
+        logged: LoggedReturn,
+        task: Task,
+        memory: Memory,
+        outside: Flags | None,
+        rng: np.random.Generator,
+    ) -> Loop | None:
+        """None unless the log shows how a plant that runs on answers its action.
+
+        It is None too where the agent's own model does better: where the observation is the whole
+        state, and the actions are choices or the episodes have no outside inputs.
+        """
+        is_markov = memory.cause is None
+        if (
+            isinstance(task.observations, Countable)
+            or (is_markov and task.action_space.whole.any())
+            or memory.is_misaligned
+            or log.terminated.any()
+            or log.observations.shape[1] + log.actions.shape[1] > _MOST_SIGNALS
+            or not np.ptp(log.rewards)
+        ):
+            return None
+        record = Record(log, logged)
+        if np.count_nonzero(record.ages >= _SETTLED) < max(_FEWEST_STEPS, len(record) / 2):
+            return None
+        still = (record.successors == record.readings).all(axis=0)
+        outside = outside_inputs(record, log.columns["observation"]) if outside is None else outside
+        outside = outside | still
+        if outside.all() or (is_markov and logged.episodic and still[outside].all()):
+            return None
+        reward = log.formula or LearnedReward(record, outside)
+        plant = Plant(record, outside, _paid_for(record, reward), rng)
+        return cls(plant, reward, is_markov, rng) if is_informative(plant) else None
+
+    def __init__(
+        self, plant: Plant, reward: RewardFormula, is_markov: bool, rng: np.random.Generator
+    ) -> None:
+        self.plant, self._record, self._reward = plant, plant.record, reward
+        self._is_markov, self._rng = is_markov, rng
+
+    def chosen(self, run: Run, limits: Limits, history: int | str) -> Choice | None:
+        """The simplest candidate, unless another is surely better. ``run`` has no history.
+
+        It is None if the back-test fails where the agent's own model may pass it.
+        """
+        record, plant, space = self._record, self.plant, run.session.task.action_space
+        is_markov = self._is_markov and history in (0, "auto")
+        judge = Judge(plant, self._reward, limits, self._rng)
+        seen = np.flatnonzero(record.fold_of(record.windows) != 1)
+        tuner = Tuner(plant, self._reward, limits, record.windows.take(seen), self._rng)
+        plain = tuner.tuned(record.history(0, 0, ()))
+        choices = (
+            [] if isinstance(history, int) and history else [self._linear(plain, space, judge)]
+        )
+        if history:
+            lags = (1, 1 + max(plant.delays)) if isinstance(history, str) else (history, history)
+            remembering = tuner.tuned(record.history(*lags, _RATES), plain)
+            choices.append(self._linear(remembering, space, judge))
+        if is_markov:
+            choices += self._the_agents(run, limits, judge)
+        usual = limits.passed(record.successors).mean()
+
+        def merit(choice: Choice) -> tuple[bool, bool, float]:
+            it, bonus = choice.trial.estimate, _WORTH_IT * (choice is choices[0])
+            return it.keeps_limits(usual), it.coverage >= BARELY_COVERED, choice.trial.merit + bonus
+
+        best = max(choices, key=merit)
+        return None if is_markov and not best.trial.estimate.reproduced else best
+
+    def adopt(self, run: Run, choice: Choice) -> Estimate:
+        """Give the run this policy, its values, and the log's steps."""
+        record, played, gamma = self._record, choice.trial.played, run.agent.gamma
+        rewards, counts, signals = played.rewards[:, 0], played.counts[:, 0], played.signals[:, 0]
+        earned = np.full(
+            rewards.shape[1], np.average(rewards, weights=counts) / max(1 - gamma, 1e-4)
+        )
+        returns = np.zeros_like(rewards)
+        for t in reversed(range(len(rewards))):
+            returns[t] = earned = np.where(counts[t] > 0, rewards[t] + gamma * earned, earned)
+        readings = signals[..., : record.readings.shape[1]][counts > 0]
+        some = thinned(np.arange(len(readings)), _VALUED)
+        readings, features = readings[some], PlacedFeatures(choice.basis)
+        states = (
+            np.hstack([readings, choice.history.first(readings)]) if choice.history else readings
+        )
+        design = features(choice.basis.frame.points(states)).astype(float)
+        values = regressed(design, returns[counts > 0][some], features.scales)
+
+        learner, space = (
+            cast(LinearLearner, run.session.trainee.learner),
+            run.session.task.action_space,
+        )
+        learner = learner.following(choice.basis, choice.preferences, values)
+        steps = self._steps(choice.history, space)
+        install(run, learner.holding(steps, self._rng), self._untried(space))
+        return choice.trial.estimate
+
+    def _linear(self, control: LinearControl, space: Actions, judge: Judge) -> Choice:
+        """A run chooses among levels, so the controller is judged as it will act there."""
+        tried = ~self._untried(space).reshape(space.shape)
+        lines = [line[np.unique(at)] for line, at in zip(space.lines, tried.nonzero(), strict=True)]
+        levelled = replace(control, lines=lines)
+        points = control.frame.points(self._record.states(control.history))
+        features = place_features(
+            control.frame, points, np.eye(len(points.T)), _CENTRES, 2.0, self._rng
+        )
+        strides = np.maximum(space.high - space.low, 1e-300) / np.maximum(
+            np.array(space.shape) - 1, 1
+        )
+        weights = np.pad(control.weights, ((0, len(features) - len(control.weights)), (0, 0)))
+        weights[0] -= space.low
+        every = np.unravel_index(np.arange(tried.size), space.shape)
+        preferences = sum(map(preferring, (weights / strides).T, every, strict=False))
+        history = control.history if control.history.rates else None
+        trial = judge(levelled.started(), copies=False)
+        return Choice(trial, features.basis, np.asarray(preferences), history)
+
+    def _the_agents(self, run: Run, limits: Limits, judge: Judge) -> list[Choice]:
+        """Where the readings are the whole state, the agent's policy may follow a curved plant."""
+        space = run.session.task.action_space
+        steps, choices = self._steps(None, space), []
+        size, method = steps.states.shape[1], Modelling(run, steps, limits, self._rng)
+        blocks = self._record.blocks[self._record.ages >= 0]
+        copy, *_, own = method.candidates(Split(steps, blocks, steps.states, blocks))
+        for candidate in (copy, own):
+
+            def control(states: Floats, rows: object, act: Any = candidate.act) -> Floats:
+                levels = act(states[..., :size].reshape(-1, size))
+                return space.numbers(levels).reshape(*states.shape[:-1], -1)
+
+            trial = judge(control, candidate.copies)
+            choices.append(Choice(trial, method.basis, candidate.policy, None))
+        return choices
+
+    def _untried(self, space: Actions) -> Flags:
+        return never_tried(space.nearest(self._record.actions), space)
+
+    def _steps(self, history: History | None, space: Actions) -> Transitions:
+        record = self._record
+        states, successors = record.readings, record.successors
+        if history is not None:
+            states = record.states(history)
+            memory = history.after(states[:, history.readings :], record.readings, record.actions)
+            successors = np.hstack([successors, memory])
+        ends = np.zeros(len(record), bool), (record.ages + 1) % _RESTART == 0
+        taken = record.actions if space.is_vector else space.nearest(record.actions)
+        return Transitions(states, taken, record.rewards, successors, *ends).take(record.ages >= 0)
+
+
+def _paid_for(record: Record, reward: RewardFormula) -> Flags:
+    """The readings that the reward depends on."""
+    steps = record.earlier, record.signals, record.successors
+    usual, effects = reward(*steps), []
+    for at in range(record.readings.shape[1]):
+        swapped = [it.copy() for it in steps]
+        for own in swapped:
+            own[:, at] = own[::-1, at].copy()
+        with np.errstate(all="ignore"):
+            effects.append(np.nanmean(np.abs(reward(*swapped) - usual)))
+    return np.asarray(np.array(effects) > 0.1 * np.abs(usual - usual.mean()).mean())

@@ -1,0 +1,41 @@
+"""Readings that no action moves, such as set points and measured loads.
+
+They are those whose changes nothing but their own past helps to predict (Granger, 1969). To model
+one by mistake costs little, since its replayed errors still hold nearly all of its changes.
+"""
+
+import re
+
+import numpy as np
+
+from fewstep.core.arrays import Flags
+from fewstep.logs.explaining import explains, fitted, standard
+from fewstep.logs.loops.record import Record
+from fewstep.logs.set_points import HELD
+from fewstep.tables.table import fold, without_unit
+
+_LAGS, _RATES = 2, (1 / 4, 1 / 16, 1 / 64)
+_SET_POINT = r".*\b(sp|sv|set ?point|target|ref|reference)\b.*"
+_BY_ITS_TIMING = 0.03  # Other signals foretell a little of a jump that comes on time.
+_FREE = 1e-3  # of an action's variance
+
+
+def outside_inputs(record: Record, names: list[str]) -> Flags:
+    history, size = record.history(_LAGS, _LAGS, _RATES), len(names)
+    kept = record.ages >= _LAGS
+    columns = standard(np.hstack([record.states(history), record.actions])[kept])
+    roots = np.array([*range(size), *history.roots(), *range(size, record.signals.shape[1])])
+    found = []
+    for at, change in enumerate((record.successors - record.readings)[kept].T):
+        is_held = np.mean(change == 0) > HELD
+        is_named = re.fullmatch(_SET_POINT, fold(without_unit(names[at]))) is not None
+        own = np.column_stack([np.ones(len(change)), columns[:, roots == at]])
+        others = np.column_stack([columns[:, roots != at], standard(change[:, None])])
+        others -= fitted(own, others)
+        others, news, by_action = others[:, :-1], others[:, -1], roots[roots != at] >= size
+        least = _BY_ITS_TIMING if is_held else 0
+        is_moved = any(explains(it, news, least, 0) for it in (others, others[:, by_action]))
+        # An action that only follows this reading may move it without a trace.
+        is_tested = others[:, -record.actions.shape[1] :].var(axis=0).max() > _FREE
+        found.append(not change.any() or (is_held and is_named) or (is_tested and not is_moved))
+    return np.array(found)

@@ -1,0 +1,100 @@
+"""A log as one series of steps, cut into the windows that a return is summed over."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fewstep.core.arrays import Floats, Ints
+from fewstep.core.history import History
+from fewstep.features.placed import Frame, frame_around
+from fewstep.least_squares import Ridge
+from fewstep.logs.log import Log
+from fewstep.logs.neighbours import thinned
+from fewstep.logs.returns import LoggedReturn
+
+BLOCKS, FOLDS = 24, 3
+_ROWS = 24_000  # A longer log is judged by so many, in even pieces.
+_FEWEST_WINDOWS = 12
+
+
+class Windows(NamedTuple):
+    starts: Ints
+    lengths: Ints
+
+    def take(self, chosen: Ints) -> Windows:
+        return Windows(self.starts[chosen], self.lengths[chosen])
+
+
+class Record:
+    """The series runs on across gaps and episodes, by a jump that no fit takes for a step."""
+
+    def __init__(self, log: Log, logged: LoggedReturn) -> None:
+        self.rows, self.windows = (_episodes if logged.episodic else _pieces)(log, logged.horizon)
+        rows, usable = self.rows, log.usable[self.rows]
+        self.readings, self.actions = log.observations[rows], log.actions[rows]
+        self.successors = np.where(usable[:, None], log.successors[rows], self.readings)
+        self.rewards, self.lines = log.rewards[rows], log.lines[rows]
+        self.jumps = np.roll(self.readings, -1, axis=0) - self.successors
+        opens = (np.diff(rows, prepend=-2) > 1) | (log.ages[rows] == 0)
+        ages = np.arange(len(rows)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
+        self.ages: Ints = np.where(usable, ages, -1)
+        """How many steps lead up to each without a break, or -1 if its outcome is not known."""
+        self.signals = np.hstack([self.readings, self.actions])
+        self.earlier = np.where(opens[:, None], self.signals, np.roll(self.signals, 1, axis=0))
+        self.blocks: Ints = np.arange(len(rows)) * BLOCKS // len(rows)
+        self.folds: Ints = self.blocks * FOLDS // BLOCKS
+        self.frame: Frame = frame_around(self.readings, self.successors)
+        self.steps_in_a_return = self.windows.lengths.mean() if logged.episodic else logged.horizon
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def fold_of(self, windows: Windows) -> Ints:
+        return self.folds.take(windows.starts + windows.lengths // 2)
+
+    def history(self, reading_lags: int, action_lags: int, rates: tuple[float, ...]) -> History:
+        """So many earlier values of each signal, and its fading averages at these rates."""
+        size, sources, paces = self.signals.shape[1], list[int](), list[float]()
+        for signal in range(size):
+            lags = reading_lags if signal < self.readings.shape[1] else action_lags
+            chain = [signal, *range(size + len(sources), size + len(sources) + lags)]
+            sources += chain[:-1] + [signal] * len(rates)
+            paces += [1.0] * lags + list(rates)
+        middle, stretch = self.frame
+        design = np.column_stack([np.ones(len(self)), (self.readings - middle) * stretch])
+        penalty = np.append(0, np.full(len(middle), 1e-3 * len(self)))
+        constant, *slopes = Ridge(design, penalty).fit(self.actions)
+        weights = np.array(slopes) * stretch[:, None]
+        return History(sources, paces, np.vstack([constant - middle @ weights, weights]).T.tolist())
+
+    def states(self, history: History) -> Floats:
+        """[y, m] before each step."""
+        columns = list(self.signals.T)
+        for source, rate in zip(history.sources, history.rates, strict=True):
+            own = np.append(columns[source][0], columns[source][:-1])
+            columns.append(own if rate == 1 else _faded(own, rate))
+        return np.column_stack([self.readings, *columns[self.signals.shape[1] :]])
+
+
+def _faded(values: Floats, rate: float) -> Floats:
+    return pd.Series(values).ewm(alpha=rate, adjust=False).mean().to_numpy()
+
+
+def _episodes(log: Log, horizon: int) -> tuple[Ints, Windows]:
+    starts, lengths = log.episodes
+    chosen = thinned(np.arange(len(starts)), max(int(_ROWS / lengths.mean()), _FEWEST_WINDOWS))
+    starts, lengths = starts[chosen], lengths[chosen]
+    firsts = np.cumsum(lengths) - lengths
+    rows = np.repeat(starts - firsts, lengths) + np.arange(lengths.sum())
+    return rows, Windows(firsts, np.minimum(lengths, horizon))
+
+
+def _pieces(log: Log, horizon: int) -> tuple[Ints, Windows]:
+    rows = np.arange(len(log))
+    if len(log) > _ROWS:
+        firsts = np.linspace(0, len(log) - _ROWS // BLOCKS, BLOCKS).astype(np.int64)
+        rows = (firsts[:, None] + np.arange(_ROWS // BLOCKS)).ravel()
+    length = min(horizon, max(len(rows) // _FEWEST_WINDOWS, 1))
+    starts = np.linspace(0, len(rows) - length, round(len(rows) / length)).astype(np.int64)
+    return rows, Windows(starts, np.full(len(starts), length))

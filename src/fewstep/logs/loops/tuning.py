@@ -1,0 +1,158 @@
+"""Tuning a linear controller by its cost in replays of the log.
+
+With a history, such a controller includes PID, feedforward and a Smith predictor. The square root
+of each step's cost is a residual for the method of Levenberg and Marquardt, whose derivatives come
+from replaying every nudge of the weights under the same disturbances. The replays are in models
+with less and more gain than was fitted, which leaves the controller a margin of stability.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewstep.core.arrays import Floats, Ints
+from fewstep.core.history import History
+from fewstep.features.placed import Frame, frame_around
+from fewstep.least_squares import Ridge
+from fewstep.logs.limits import Limits
+from fewstep.logs.log import RewardFormula
+from fewstep.logs.loops.plant import Plant
+from fewstep.logs.loops.record import Windows
+from fewstep.logs.loops.replay import Control, Models, Played, replayed
+
+_WINDOWS, _LONGEST, _PARTICLES = 24, 200, 1500
+_GAIN_MARGIN = 1.25
+_ROUNDS, _SETTLED = 8, 0.01
+_NUDGES = (0.02, 0.002)  # Only a coarse one feels a charge past a threshold.
+_DAMPINGS, _STRIDES = (1e-4, 1e-2, 0.3, 10), (2.0, 1.0, 0.4)
+# Each of these costs as much as the log's mean step: a move of so many of the action's ranges, and
+# straying past the logged readings or toward a limit by so many of theirs.
+_MOVE, _STRAYING, _BREACH = 0.7, 0.05, 0.003
+_CLEARANCE = 0.02  # of a reading's range, within its limit
+
+
+@dataclass(frozen=True)
+class LinearControl:
+    """u = [1, the point of [y, m] in ``frame``] @ ``weights``, between ``low`` and ``high``."""
+
+    history: History
+    frame: Frame
+    weights: Floats
+    low: Floats
+    high: Floats
+    lines: list[Floats] | None = None
+    """The values that each actuator is then rounded to, if any."""
+
+    def started(self) -> Control:
+        """For one replay. ``weights`` may have a first axis with an entry for each particle."""
+        last: list[Floats] = []
+
+        def control(states: Floats, rows: Ints) -> Floats:
+            readings = states[..., : self.history.readings]
+            memory = self.history.after(*last) if last else self.history.first(readings)
+            design = _design(self.frame, np.concatenate([readings, memory], axis=-1))
+            actions = self._allowed((design[..., None] * self.weights).sum(axis=-2))
+            last[:] = memory, readings, actions
+            return actions
+
+        return control
+
+    def _allowed(self, actions: Floats) -> Floats:
+        if self.lines is None:
+            return np.asarray(np.clip(actions, self.low, self.high))
+        nearest = [
+            line[np.searchsorted((line[1:] + line[:-1]) / 2, actions[..., at])]
+            for at, line in enumerate(self.lines)
+        ]
+        return np.stack(nearest, axis=-1)
+
+
+def _design(frame: Frame, states: Floats) -> Floats:
+    return np.concatenate([np.ones_like(states[..., :1]), frame.points(states)], axis=-1)
+
+
+class Tuner:
+    def __init__(
+        self,
+        plant: Plant,
+        reward: RewardFormula,
+        limits: Limits,
+        windows: Windows,
+        rng: np.random.Generator,
+    ) -> None:
+        self._plant, self._reward, self._limits = plant, reward, limits
+        chosen = rng.permutation(len(windows.starts))
+        starts, lengths = windows.take(np.resize(chosen, _WINDOWS))
+        self._windows = Windows(starts, np.minimum(lengths, _LONGEST))
+        gains = _GAIN_MARGIN ** rng.permutation(np.linspace(-1, 1, _WINDOWS))
+        self._models = Models.drawn(plant, gains, rng)
+
+    def tuned(self, history: History, simpler: LinearControl | None = None) -> LinearControl:
+        """It starts as a copy of the log, one without feedback, or the ``simpler`` controller."""
+        record = self._plant.record
+        states, size = record.states(history), history.readings
+        ends = np.vstack([record.signals, np.hstack([record.successors, record.actions])])
+        frame = frame_around(ends[:, [*range(size), *history.roots()]])
+        design, span = _design(frame, states), np.ptp(record.actions, axis=0)
+        is_blind = np.append(True, np.pad(self._plant.outside, (0, len(history.rates))))
+        firsts = [
+            Ridge(used, 1e-6 * len(used)).fit(record.actions)
+            for used in (design, design * is_blind)
+        ]
+        if simpler is not None:
+            firsts.append(np.pad(simpler.weights, ((0, len(history.rates)), (0, 0))))
+        control = LinearControl(
+            history, frame, firsts[0], record.actions.min(0), record.actions.max(0)
+        )
+
+        # Along these directions, the weights change the logged steps' actions by like amounts.
+        variances, axes = np.linalg.eigh(design.T @ design / len(design))
+        directions = np.kron((axes / np.sqrt(np.maximum(variances, 0) + 1e-3)).T, np.diag(span))
+        directions = directions.reshape(-1, *firsts[0].shape)
+        weights, cost = self._best(control, np.array(firsts))
+        for nudge in _NUDGES:
+            for _ in range(_ROUNDS):
+                moves = np.tensordot(
+                    self._moves(control, weights, nudge * directions), directions, 1
+                )
+                tried = np.array([weights, *(weights + nudge * moves)])
+                before, (weights, cost) = cost, self._best(control, tried)
+                if cost > (1 - _SETTLED) * before:
+                    break
+        return replace(control, weights=weights)
+
+    def _moves(self, control: LinearControl, weights: Floats, nudges: Floats) -> Floats:
+        """Steps to try, from bold to cautious, in multiples of the ``nudges``."""
+        residuals = np.sqrt(self._costs(control, np.array([weights, *(weights + nudges)])))
+        slopes = residuals[1:] - residuals[0]
+        curvature, descent = slopes @ slopes.T, -slopes @ residuals[0]
+        damping = (np.trace(curvature) / len(slopes) + 1e-30) * np.eye(len(slopes))
+        moves = [np.linalg.solve(curvature + it * damping, descent) for it in _DAMPINGS]
+        return np.array([stride * it for it in moves for stride in _STRIDES])
+
+    def _best(self, control: LinearControl, weights: Floats) -> tuple[Floats, float]:
+        totals = self._costs(control, weights).sum(axis=1)
+        return weights[totals.argmin()], float(totals.min())
+
+    def _costs(self, control: LinearControl, weights: Floats) -> Floats:
+        """For each of the ``weights``, the cost of every step in every window."""
+        costs = []
+        for some in np.array_split(weights, 1 + len(weights) * _WINDOWS // _PARTICLES):
+            windows = Windows(*(np.tile(it[:, None], len(some)) for it in self._windows))
+            started = replace(control, weights=some).started()
+            played = replayed(self._plant, self._reward, self._models, started, windows)
+            costs.append(self._penalised(played).reshape(-1, len(some)).T)
+        return np.vstack(costs)
+
+    def _penalised(self, played: Played) -> Floats:
+        record, size = self._plant.record, len(self._plant.outside)
+        span = np.ptp(record.actions, axis=0) + 1e-300
+        moves = (played.signals - played.earlier)[..., size:] / span / _MOVE
+        half = record.frame.stretch / 2  # from a reading's units to its ranges
+        straying = np.abs(played.successors - record.frame.middle) * half - 0.5
+        breach = self._limits.excess(played.successors) * half + _CLEARANCE
+        faults = moves, np.maximum(straying, 0) / _STRAYING, np.maximum(breach, 0) / _BREACH
+        shortfalls = record.rewards.max() - played.rewards
+        penalty = np.ptp([record.rewards.max(), record.rewards.mean()])
+        penalties = penalty * sum(np.square(it).sum(axis=-1) for it in faults)
+        return np.asarray(played.counts * (np.maximum(shortfalls, 0) + penalties))
