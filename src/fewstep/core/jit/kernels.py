@@ -150,7 +150,9 @@ def _shape_of(value: Any) -> Hashable:
     kind: Any = type(value)
     if kind is np.ndarray:
         flags = value.flags
-        return value.dtype.str, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+        # An array with one row is in both orders, and has the same code as any in C order.
+        order = "C" if flags.c_contiguous else flags.f_contiguous
+        return value.dtype.str, value.ndim, order, flags.writeable
     if isinstance(value, tuple):
         return kind, *map(_shape_of, value)
     if kind is Fixed:
