@@ -78,9 +78,12 @@ class History:
         """Return a grid of ``levels`` by ``averages`` contexts that spans the record."""
         q = np.array([scores.levels(levels) for scores in self.disturbance_scores])
         u = np.array([scores.levels(averages) for scores in self.average_scores])
-        usual = np.empty_like(q)
-        for m in range(self.seasons):
-            last, average = self.pairs((m + 1) % self.seasons)[0].T
-            slope = last @ average / (last @ last + 1e-9)
-            usual[m] = self.average_scores[m].value(slope * self.disturbance_scores[m].score(q[m]))
+        usual = np.array([self.usual_averages(m, q[m]) for m in range(self.seasons)])
         return ContextGrid(q, u, usual, self.memory)
+
+    def usual_averages(self, season: int, disturbances: Floats) -> Floats:
+        """Return the u that usually goes with each q, at the end of ``season``."""
+        last, average = self.pairs((season + 1) % self.seasons)[0].T
+        slope = last @ average / (last @ last + 1e-9)
+        scores = self.disturbance_scores[season].score(disturbances)
+        return self.average_scores[season].value(slope * scores)
