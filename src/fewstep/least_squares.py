@@ -6,11 +6,12 @@ be in single precision, which halves the work. Every solve is in double precisio
 
 import numpy as np
 
-from fewstep.core.arrays import Floats, Ints, Reals
+from fewstep.core.arrays import Flags, Floats, Ints, Reals
 
 _PENALTIES = np.geomspace(1e-5, 1e4, 19)[:, None]
 _BLOCK = 2048  # rows widened to double precision at a time
 _ROUNDING = 17  # in units of the features' precision
+_ACTIVE_SET_ROUNDS = 30
 _NEWTON_STEPS, _RIDGE_STEPS = 22, 6  # The first few are under a plain ridge, to get started.
 _SOFTMAX_PENALTIES, _SOFTMAX_STEPS = (100.0, 1.0, 0.01), 60
 
@@ -65,6 +66,42 @@ def cross_validated_ridge(
     spare = np.maximum(len(features) - 1.4 * kept.sum(axis=1, keepdims=True), 1e-3)
     penalties = _PENALTIES[np.argmin(unexplained / spare**2, axis=0), 0]
     return np.asarray(scales[:, None] * (axes @ (along / (spectrum[:, None] + penalties))))
+
+
+def nonnegative(matrix: Floats, vector: Floats, guess: Flags) -> Floats:
+    """Minimise w'Aw / 2 - b'w over w >= 0, from a ``guess`` of which weights are above zero.
+
+    This is an active-set method, like Lawson and Hanson's (1974) but moving many weights at once.
+    Each round frees those that would gain by rising, refits, and drops those that turn negative.
+
+    >>> nonnegative(np.eye(2), np.array([3.0, -1.0]), np.array([False, True]))
+    array([3., 0.])
+    """
+    from scipy.linalg import cho_factor, cho_solve
+
+    def best(free: Flags) -> Floats:
+        """The fit with only these weights, less any that would be negative."""
+        fit = np.zeros(len(vector))
+        while free.any():
+            factor = cho_factor(matrix[np.ix_(free, free)], check_finite=False)
+            fit[free] = cho_solve(factor, vector[free], check_finite=False)
+            if fit.min() >= 0:
+                break
+            free, fit = fit > 0, 0 * fit
+        return fit
+
+    fit = best(guess)
+    for _ in range(_ACTIVE_SET_ROUNDS):
+        gains = (vector - matrix @ fit) / np.sqrt(matrix.diagonal()) * (fit == 0)
+        # At such a fit the loss is -b'w / 2. Where freeing many overshoots, free only the best.
+        for share in (0.0, 0.5, 0.999):
+            trial = best((fit > 0) | (gains > share * gains.max()))
+            if vector @ trial > vector @ fit * (1 + 1e-7):
+                break
+        else:
+            break
+        fit = trial
+    return fit
 
 
 def sigmoid(logits: Reals) -> Reals:

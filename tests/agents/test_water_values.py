@@ -1,0 +1,55 @@
+"""The parts of the water-value learner, and the whole, against known truths."""
+
+import numpy as np
+import pytest
+from scipy.optimize import nnls
+from scipy.stats import norm
+
+from fewstep.agents.water_values import WaterValues
+from fewstep.least_squares import nonnegative
+from fewstep.models.rollout import rollout
+from fewstep.models.seasonal.sites import SiteInflows
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nonnegative_least_squares_agrees_with_scipy(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(80, 30)).cumsum(axis=1)
+    targets = rows @ rng.normal(0.3, 1, 30)
+    found = nonnegative(rows.T @ rows, rows.T @ targets, rng.random(30) < 0.5)
+    assert found.min() == 0
+    assert np.linalg.norm(rows @ found - targets) == pytest.approx(nnls(rows, targets)[1], rel=1e-4)
+
+
+def test_the_inflow_model_keeps_persistence_and_correlation():
+    rng, logs = np.random.default_rng(0), np.zeros((1200, 3))
+    shocks = rng.multivariate_normal(np.zeros(3), [[1, 0.8, 0], [0.8, 1, 0], [0, 0, 1]], len(logs))
+    for step in range(1, len(logs)):
+        logs[step] = [0.7, 0.7, 0] * logs[step - 1] + shocks[step]
+    model = SiteInflows.fit(np.exp(logs), 0, seasons=2)
+    starts = model.along(model.record, 0)
+    *_, last = rollout(model, lambda states: states, starts, 20, rng)
+    before, after = (np.log(model.inflows(it)) for it in (last.states, last.successors))
+    correlations = np.corrcoef(before.T, after.T)
+    assert correlations[:3, 3:].diagonal() == pytest.approx([0.7, 0.7, 0], abs=0.08)
+    assert correlations[3, 4:] == pytest.approx([0.8, 0], abs=0.08)
+    assert after.std(axis=0) == pytest.approx(logs.std(axis=0), rel=0.1)
+
+
+class Perishable:
+    """One store whose contents last a step. A unit saves 1 if the inflow leaves a need for it."""
+
+    members, spans, catchments = np.ones((1, 1), bool), np.array([4.0]), np.ones((1, 1))
+
+    def step(self, contents, before, after, policy):
+        is_short = contents + policy.inflows.inflows(after) < 12
+        return np.linspace(0, 4, len(contents))[:, None], 1.0 * is_short
+
+
+def test_a_marginal_value_is_the_chance_of_needing_the_water():
+    record = np.random.default_rng(0).normal(10, 1, (2000, 1))
+    learner = WaterValues(sweeps=10, states=1000, spread=1)
+    policy = learner.fit(Perishable(), learner.model(record, 0, seasons=1))
+    fills = np.linspace(0, 1, 9)
+    slopes = policy.values[0].slopes(fills, np.zeros((1, 1)))[0, 0]
+    assert slopes == pytest.approx(norm.cdf(2 - 4 * fills), abs=0.05)
