@@ -1,49 +1,132 @@
 """``fewstep reservoir release``."""
 
+import re
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from fewstep.cli.output import JsonFlag, print_json
+from fewstep.cli.output import JsonFlag, print_json, print_rows
+from fewstep.core.errors import SettingError
+
+if TYPE_CHECKING:
+    from fewstep.reservoir import Advice, NetworkAdvice, NetworkRule, OperatingRule
+
+Texts = list[str] | None
 
 
 def release(
     folder: Annotated[Path, Argument(help="The folder that a study wrote.")],
     month: Annotated[str, Option(help="The month to release in: 1 to 12, or its name.")],
     storage: Annotated[
-        str, Option(help="The storage, or the lake's level with its unit, as the month starts.")
+        list[str],
+        Option(help="The storage, or the lake's level with its unit, as the month starts."),
     ],
     last_inflow: Annotated[
-        str, Option(help="Last month's inflow: a volume, or a mean flow with its unit.")
+        list[str], Option(help="Last month's inflow: a volume, or a mean flow with its unit.")
     ],
     earlier_inflows: Annotated[
-        str, Option(metavar="Q,Q,...", help="The months that led up to the last one, oldest first.")
-    ] = "",
-    recent_inflow: Annotated[
-        str | None, Option(help="The recent mean inflow, instead of --earlier-inflows.")
+        Texts,
+        Option(metavar="Q,Q,...", help="The months that led up to the last one, oldest first."),
     ] = None,
-    inflow: Annotated[str | None, Option(help="This month's inflow, if you know it.")] = None,
+    recent_inflow: Annotated[
+        Texts, Option(help="The recent mean inflow, instead of --earlier-inflows.")
+    ] = None,
+    inflow: Annotated[Texts, Option(help="This month's inflow, if you know it.")] = None,
+    in_transit: Annotated[
+        Texts,
+        Option(metavar="LINK=Q,...", help="What a delayed link is still carrying, oldest first."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Say what to release this month. A volume is in the study's unit, unless it names another."""
-    from fewstep.reports.page import number
-    from fewstep.reservoir.operating_rule import OperatingRule
+    """Say what to release this month. A volume is in the study's unit, unless it names another.
+
+    For a network, give each option once for every reservoir or site, as NAME=VALUE.
+    """
+    from fewstep.reservoir.rule_file import read_rule
     from fewstep.reservoir.units import split_quantities
 
-    advice = OperatingRule.load(folder).release(
-        month,
-        storage,
-        last_inflow,
-        earlier_inflows=split_quantities(earlier_inflows) if earlier_inflows else (),
-        recent_inflow=recent_inflow,
-        inflow=inflow,
-    )
+    rule: Any = read_rule(folder, _rule)
+    is_network = hasattr(rule, "network")
+    if in_transit and not is_network:
+        raise SettingError("A single dam has no links: leave out --in-transit.")
+
+    def read(texts: list[str], parse: Callable[[str], Any] = str) -> Any:
+        return _by_name(texts, parse) if is_network else parse(texts[-1])
+
+    lists = {"earlier_inflows": earlier_inflows, "in_transit": in_transit}
+    amounts = {"recent_inflow": recent_inflow, "inflow": inflow}
+    given = {key: read(texts, split_quantities) for key, texts in lists.items() if any(texts or ())}
+    given |= {key: read(texts) for key, texts in amounts.items() if texts}
+    advice = rule.release(month, read(storage), read(last_inflow), **given)
     if as_json:
         print_json(asdict(advice))
-        return
+    else:
+        (_show_network if is_network else _show_dam)(advice)
+        print(*advice.notes, sep="\n", end="\n" * bool(advice.notes))
+
+
+def _rule(saved: dict[str, Any]) -> "OperatingRule | NetworkRule":
+    from fewstep.reservoir.rule_file import dam_fields, is_network
+
+    if not is_network(saved):
+        from fewstep.reservoir.operating_rule import OperatingRule
+
+        return OperatingRule(**dam_fields(saved))
+    from fewstep.reservoir.network.operating_rule import NetworkRule
+    from fewstep.reservoir.network.rule_file import network_fields
+
+    return NetworkRule(**network_fields(saved))
+
+
+def _by_name(texts: list[str], parse: Callable[[str], Any]) -> Any:
+    """Read ``NAME=VALUE`` from each text, or several with commas. A lone value has no name."""
+    if len(texts) == 1 and "=" not in texts[0]:
+        return parse(texts[0])
+    found = {}
+    for text in texts:
+        for pair in re.split(r",(?=[^,]*=)", text) if text.count("=") > 1 else [text]:
+            name, _, value = (part.strip() for part in pair.rpartition("="))
+            if not name or name in found:
+                raise SettingError(f"Give each name once, as NAME=VALUE, and not '{pair}'.")
+            found[name] = parse(value)
+    return found
+
+
+def _show_dam(advice: "Advice") -> None:
+    from fewstep.reports.page import number
+
     amount = f"{number(advice.release, 4)} {advice.unit}"
     flow = f"a mean of {number(advice.mean_flow)} {advice.flow_unit}"
     share = f", {advice.release / advice.demand:.1%} of the demand" if advice.demand else ""
-    print(f"Release {amount} ({flow}){share}.", *advice.notes, sep="\n")
+    print(f"Release {amount} ({flow}){share}.")
+
+
+def _show_network(advice: "NetworkAdvice") -> None:
+    from fewstep.reports.page import number
+
+    def amount(volume: float) -> str:
+        return f"{number(round(volume, 9), 4)} {advice.unit}"
+
+    def flow(part: dict[str, float], key: str = "flow") -> str:
+        return f"{amount(part[key])} ({number(round(part['mean_flow'], 9))} {advice.flow_unit})"
+
+    def reservoir(it: dict[str, float]) -> str:
+        spill = f", spill {amount(it['spill'])}" * (it["spill"] > 1e-9)
+        return f"release {flow(it, 'release')}{spill}, and end with {amount(it['end_storage'])}"
+
+    def demand(it: dict[str, float]) -> str:
+        return f"{flow(it)}, " + (f"{it['deficit']:.1%} short" if it["deficit"] else "met")
+
+    sections: dict[str, tuple[dict[str, Any], Callable[[Any], str]]] = {
+        "Reservoirs": (advice.reservoirs, reservoir),
+        "Links": (advice.links, flow),
+        "Supplies": (advice.supplies, flow),
+        "Demands": (advice.demands, demand),
+    }
+    for heading, (parts, describe) in sections.items():
+        if parts:
+            print(heading)
+            print_rows({name: describe(part) for name, part in parts.items()}, indent=2)

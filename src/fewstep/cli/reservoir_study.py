@@ -47,14 +47,14 @@ def study(
         ),
     ] = None,
     learner: Annotated[
-        Text, Option(help="replay (the default), or an agent such as q-learning.")
+        Text, Option(help="For one dam: replay (the default), or an agent such as q-learning.")
     ] = None,
     rule: Annotated[
         Text,
         Option(help="The rule to write: recommended (the default), learned, sop, hedging or sdp."),
     ] = None,
     seed: Annotated[
-        int | None, Option(help="Seeds the tuning, the intervals and the stress test.")
+        int | None, Option(help="Seeds the fitting, the intervals and the stress test.")
     ] = None,
     to: Annotated[Text, Option(help="The volume unit of bare numbers and of the results.")] = None,
     column: reading.Column = None,

@@ -19,7 +19,7 @@ class Outlets(Settings):
     storage: Amounts | None = setting(amounts.volumes, None)
 
     def check(self) -> None:
-        _same_length(release=self.release, storage=self.storage or [0])
+        same_length(release=self.release, storage=self.storage or [0])
 
 
 class FloodCurve(Settings):
@@ -30,7 +30,7 @@ class FloodCurve(Settings):
 
     def check(self) -> None:
         if self.dates is not None:
-            _same_length(storage=self.storage, dates=self.dates)
+            same_length(storage=self.storage, dates=self.dates)
         elif len(self.storage) not in (1, SEASONS):
             raise SettingError(f"give {SEASONS} storages, January to December, or give their dates")
 
@@ -48,7 +48,7 @@ class Levels(Settings):
         super().__init__(**(given if given.get("file") is None else read_level_table(given)))
 
     def check(self) -> None:
-        _same_length(storage=self.storage, level=self.level, area=self.area)
+        same_length(storage=self.storage, level=self.level, area=self.area)
 
 
 class Turbines(Settings):
@@ -65,21 +65,13 @@ class Turbines(Settings):
             raise SettingError("give either the turbines' elevation or a fixed head")
 
 
-class Dam(Settings):
-    """A dam and its duties. Every storage counts from empty, so it includes the dead storage.
-
-    >>> dam = Dam(capacity="975 taf", demand={"values": [80] * 6 + [150] * 6, "unit": "taf"})
-    >>> print(dam.capacity)
-    975 taf
-    """
+class Structure(Settings):
+    """What a dam or a network's reservoir is built of. Every storage includes the dead storage."""
 
     capacity: Amounts = setting(amounts.volume)
-    demand: Amounts | None = setting(amounts.monthly_flows, None)
     dead_storage: Amounts | None = setting(amounts.volume, None)
     initial_storage: Amounts | None = setting(amounts.volume, None)
     minimum_flow: Amounts | None = setting(amounts.monthly_flows, None)
-    smallest_cut: float = setting(numeric(number, least=0, most=1), 0.0)
-    """No rule cuts the demand by less than this share: it releases the whole demand instead."""
     use_spill: bool = setting(flag, True)
     """Whether water that would spill first meets the demand and turns the turbines."""
     max_release: Outlets | None = setting(partial(Outlets.of, shorthand="release"), None)
@@ -87,6 +79,35 @@ class Dam(Settings):
     evaporation: Amounts | None = setting(amounts.monthly_losses, None)
     levels: Levels | None = setting(partial(Levels.of, shorthand="file"), None)
     turbines: Turbines | None = setting(Turbines.of, None)
+
+    @property
+    def evaporation_is_depth(self) -> bool:
+        return self.evaporation is not None and self.evaporation.dimension == "length"
+
+    def flows(self) -> dict[str, Amounts | None]:
+        """Return the settings that may be volumes or rates."""
+        return {
+            "minimum_flow": self.minimum_flow,
+            "max_release": self.max_release.release if self.max_release else None,
+            "evaporation": self.evaporation,
+            "turbines.max_flow": self.turbines.max_flow if self.turbines else None,
+        }
+
+
+class Dam(Structure):
+    """A dam and its duties. Every storage counts from empty, so it includes the dead storage.
+
+    >>> dam = Dam(capacity="975 taf", demand={"values": [80] * 6 + [150] * 6, "unit": "taf"})
+    >>> print(dam.capacity)
+    975 taf
+    """
+
+    demand: Amounts | None = setting(amounts.monthly_flows, None)
+    smallest_cut: float = setting(numeric(number, least=0, most=1), 0.0)
+    """No rule cuts the demand by less than this share: it releases the whole demand instead."""
+
+    def flows(self) -> dict[str, Amounts | None]:
+        return {"demand": self.demand} | super().flows()
 
     def check(self) -> None:
         if self.smallest_cut == 1:
@@ -104,7 +125,7 @@ class Objective(Settings):
             raise SettingError("give supply or hydropower a weight above zero")
 
 
-def _same_length(**columns: Any) -> None:
+def same_length(**columns: Any) -> None:
     lengths = {name: len(column) for name, column in columns.items() if column is not None}
     if len(set(lengths.values())) > 1:
         counts = ", ".join(f"{name} has {length}" for name, length in lengths.items())

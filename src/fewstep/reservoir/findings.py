@@ -1,8 +1,7 @@
 """What a study found, as tables and as plain values."""
 
-import math
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
@@ -12,38 +11,61 @@ from fewstep.reservoir.operating_rule import OperatingRule
 from fewstep.reservoir.rules.base import Training
 from fewstep.reservoir.study_settings import StudySettings
 
+if TYPE_CHECKING:
+    from fewstep.reservoir.network.operating_rule import NetworkRule
+    from fewstep.reservoir.network.rules import Learned
+
+
+class Written(Protocol):
+    """A rule that can be handed out."""
+
+    @property
+    def method(self) -> str: ...
+
+    def table(self) -> pd.DataFrame: ...
+
+    def text(self) -> str: ...
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
-    """Every table covers the held-out years, apart from the storage-yield of the whole record."""
+    """What a study of a dam or of a network finds. Every table covers the held-out years."""
 
     study: StudySettings
     inputs: Inputs
-    training: Training
+    learner: dict[str, Any]
+    """Its name, and its settings as they were tested."""
     methods: pd.DataFrame
     """A row of indices and totals for each method."""
     comparisons: pd.DataFrame
     """The learned rule's penalty less each rival's, with a 95% interval."""
     trajectories: pd.DataFrame
+    totals: pd.DataFrame
+    """The whole system in each month. A network's ``trajectories`` have each of its parts."""
     droughts: pd.DataFrame
     stress: pd.DataFrame
-    storage_yield: pd.DataFrame
-    firm_yield: float
+    synthetic_years: int
     verdict: Verdict
-    tested_rule: OperatingRule
+    tested_rule: Written
     """The rule as it was fitted on the training years, and tested."""
-    rule: OperatingRule
+    rule: Written
     """The same kind of rule, by default the recommended, refitted on the whole record."""
 
     def __repr__(self) -> str:
         return f"<Results of {self.study.name!r}. {self.verdict.headline}>"
 
+    @property
+    def yearly_demand(self) -> float:
+        return float(self.totals["demand"].groupby(self.totals["date"].dt.month).min().sum())
+
+    @property
+    def has_turbines(self) -> bool:
+        dams = [self.study.dam] if self.study.dam else self.study.reservoirs.values()
+        return any(dam.turbines for dam in dams)
+
     def summary(self) -> dict[str, Any]:
         """Return the findings as plain JSON values, with None for whatever is undefined."""
-        dates, start, tuned = self.inputs.dates, self.inputs.start, self.training.tuned
-        learner = self.study.learner.by_key()
-        if self.study.learner.name == "replay":
-            learner |= {key: it if math.isfinite(it) else None for key, it in asdict(tuned).items()}
+        dates, start = self.inputs.dates, self.inputs.start
         droughts = self.droughts.astype({"first": str, "last": str})
         return {
             "format": 1,
@@ -52,15 +74,45 @@ class Findings:
             "inflow_known": self.study.inflow_known,
             "training": {"from": str(dates[0]), "until": str(dates[start - 1])},
             "test": {"from": str(dates[start]), "until": str(dates[-1])},
-            "learner": learner,
+            "learner": self.learner,
             "rule": self.rule.method,
             "verdict": asdict(self.verdict),
             "methods": _plain(self.methods).to_dict("index"),
             "comparisons": _plain(self.comparisons).to_dict("index"),
             "droughts": _plain(droughts).to_dict("records"),
             "stress": _plain(self.stress).to_dict("records"),
-            "firm_yield": self.firm_yield,
             "notes": list(self.inputs.notes),
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DamFindings(Findings):
+    tested_rule: OperatingRule
+    rule: OperatingRule
+    training: Training
+    storage_yield: pd.DataFrame
+    firm_yield: float
+    """These two are of the whole record."""
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"firm_yield": self.firm_yield}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NetworkFindings(Findings):
+    tested_rule: "NetworkRule"
+    rule: "NetworkRule"
+    learned: "Learned"
+    """The learned rule: the one that is handed out, or else the one that was tested."""
+    reservoirs: pd.DataFrame
+    demands: pd.DataFrame
+    conduits: pd.DataFrame
+    """These have a row for each method and each reservoir, demand, and link or supply."""
+
+    def summary(self) -> dict[str, Any]:
+        parts = ("reservoirs", "demands", "conduits")
+        return super().summary() | {
+            it: _plain(getattr(self, it)).to_dict("records") for it in parts
         }
 
 

@@ -17,7 +17,7 @@ from fewstep.reservoir.seasons import SEASONS, periods_of
 from fewstep.reservoir.simulator import part_of
 from fewstep.reservoir.study_settings import Source, StudySettings
 from fewstep.reservoir.units import factor, parse_unit
-from fewstep.reservoir.works import by_period
+from fewstep.reservoir.works import evaporation
 
 MAX_YEARS = 5_000
 FEWEST_TRAINING_MONTHS = 5 * SEASONS
@@ -37,6 +37,7 @@ class Inputs:
     start: int
     """The place of the first test month."""
     evaporation_is_depth: bool
+    """This and the recorded series are a single dam's."""
     recorded_release: Floats | None
     recorded_storage: Floats | None
     """Like the release, over the test months only. NaN where it was not recorded."""
@@ -53,16 +54,20 @@ class Inputs:
 
 def read_inputs(study: StudySettings) -> Inputs:
     reader = _Reader(study)
-    inflow = reader.read("Inflow", study.inflow)
-    if parse_unit(inflow.unit).dimension != "volume":
-        raise SettingError(f"The inflow must be a volume or a flow, not in {inflow.unit}.")
-    unit, dates = inflow.unit, pd.PeriodIndex(inflow.volumes.index)
+    columns = {f"Inflow '{site}'": {"column": site} for site in study.sites} or {"Inflow": {}}
+    records = reader.inflows(columns)
+    unit, rate = records[0].unit, next((it.rate for it in records if it.rate), None)
+    dates = reader.shared_dates(records)
     refuse_past(MAX_YEARS, len(dates) // SEASONS, "years of record")
-    reader.notes += _bare_flows(study, inflow)
+    reader.notes += _bare_flows(study, unit, rate)
     start = _first_test_month(dates, study.test_from)
     period = periods_of(dates)
 
-    flows = reader.complete("Inflow", study.inflow, inflow, dates, start)
+    sites = [
+        reader.complete(name, study.inflow, record, dates, start, **column)
+        for (name, column), record in zip(columns.items(), records, strict=True)
+    ]
+    flows = sites[0] if study.dam else np.column_stack(sites)
     if flows[:start].mean() <= 0:
         raise DataError("The mean inflow of the training years is not above zero.")
     if source := study.recorded.evaporation:
@@ -70,10 +75,11 @@ def read_inputs(study: StudySettings) -> Inputs:
         is_depth = parse_unit(record.unit).dimension == "length"
         scale = factor(record.unit, "m" if is_depth else unit)
         losses = scale * reader.complete("Evaporation", source, record, dates, start)
+    elif study.dam:
+        is_depth, losses = study.dam.evaporation_is_depth, evaporation(study.dam, unit)[period]
     else:
-        stated = study.dam.evaporation
-        is_depth = stated is not None and stated.dimension == "length"
-        losses = by_period(stated, "m" if is_depth else unit)[period]
+        stated = [evaporation(reservoir, unit) for reservoir in study.reservoirs.values()]
+        is_depth, losses = False, np.column_stack(stated)[period]
     months = Months(period, flows, losses)
 
     release = storage = None
@@ -85,7 +91,7 @@ def read_inputs(study: StudySettings) -> Inputs:
         record = reader.read("Recorded storage", source, read_storage, to=unit, fill="keep")
         storage = np.array(record.volumes.reindex(dates[start:]), dtype=float)
     notes = tuple(reader.notes)
-    return Inputs(unit, inflow.rate, dates, months, start, is_depth, release, storage, notes)
+    return Inputs(unit, rate, dates, months, start, is_depth, release, storage, notes)
 
 
 class _Reader:
@@ -103,20 +109,45 @@ class _Reader:
         try:
             record = self._read(source, read, options)
         except (DataError, SettingError) as error:
-            if source is self._inflow:
+            if name == "Inflow":
                 raise
             needed = ", for {start} to {until}".format(**options) if "start" in options else ""
             raise type(error)(f"{name}{needed}: {error}") from None
         self.notes += [f"{name}: {note}" for note in record.notes]
         return record
 
+    def inflows(self, columns: dict[str, dict[str, str]]) -> list[Record]:
+        """Return each site's record, in the unit of the first."""
+        records: list[Record] = []
+        for name, column in columns.items():
+            options: dict[str, Any] = column | ({"to": records[0].unit} if records else {})
+            records.append(record := self.read(name, self._inflow, **options))
+            if parse_unit(record.unit).dimension != "volume":
+                raise SettingError(f"The inflow must be a volume or a flow, not in {record.unit}.")
+        return records
+
+    def shared_dates(self, records: list[Record]) -> pd.PeriodIndex:
+        spans = {(it.volumes.index[0], it.volumes.index[-1]) for it in records}
+        first, last = max(span[0] for span in spans), min(span[1] for span in spans)
+        if len(spans) > 1:
+            self.notes.append(
+                f"The study keeps to the months that all sites have, {first} to {last}."
+            )
+        return pd.period_range(first, last, freq="M", name=records[0].volumes.index.name)
+
     def complete(
-        self, name: str, source: Source, record: Record, dates: pd.PeriodIndex, start: int
+        self,
+        name: str,
+        source: Source,
+        record: Record,
+        dates: pd.PeriodIndex,
+        start: int,
+        **options: Any,
     ) -> Floats:
         """Return the series over ``dates``, checking that no test month shaped the training."""
         values, last = _over(dates, record, name), dates[start - 1]
         if source.options.get("fill") == "linear":
-            unfilled = self._read(source, read_inflow, {"fill": "keep"}).volumes
+            unfilled = self._read(source, read_inflow, options | {"fill": "keep"}).volumes
             if np.isnan(unfilled.reindex([last])).all():
                 raise SettingError(
                     f"{name} has a gap in {last}, and a straight line across it would let the "
@@ -140,29 +171,19 @@ class _Reader:
         return Record(record.volumes, record.unit, data.notes + record.notes)
 
 
-def _bare_flows(study: StudySettings, record: Record) -> list[str]:
+def _bare_flows(study: StudySettings, unit: str, rate: str | None) -> list[str]:
     """Beside a record in m3/s, a bare flow could be a rate or a month's volume."""
-    dam, rate = study.dam, record.rate
-    flows = {
-        "demand": dam.demand,
-        "minimum_flow": dam.minimum_flow,
-        "max_release": dam.max_release and dam.max_release.release,
-        "evaporation": dam.evaporation,
-        "turbines.max_flow": dam.turbines and dam.turbines.max_flow,
-    }
-    bare = {name: flow for name, flow in flows.items() if flow and flow.is_bare}
+    bare = {name: flow for name, flow in study.flows().items() if flow and flow.is_bare}
     if not rate or not bare:
         return []
     if "to" in study.inflow.options:
-        return [
-            f"Without a unit, {' and '.join(bare)} counted in {record.unit} a month, not {rate}."
-        ]
+        return [f"Without a unit, {' and '.join(bare)} counted in {unit} a month, not {rate}."]
     name, flow = next(iter(bare.items()))
-    value = f"{flow.to(record.unit).max():.12g}"
+    value = f"{flow.to(unit).max():.12g}"
     listed = ' A list takes it once: {values = [...], unit = "..."}, or last in --demand.'
     raise SettingError(
         f"Give the unit of {' and '.join(bare)}. The record is in {rate}, so the {name} of {value} "
-        f'could mean "{value} {rate}" or "{value} {record.unit}/month".{listed * (len(flow) > 1)}'
+        f'could mean "{value} {rate}" or "{value} {unit}/month".{listed * (len(flow) > 1)}'
     )
 
 

@@ -1,6 +1,5 @@
 """The rule to operate by: a table, and this month's release."""
 
-import calendar
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -12,20 +11,26 @@ from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.interpolation import interpolation
-from fewstep.core.settings import number
 from fewstep.models.seasonal.context import ContextGrid
 from fewstep.reports.page import number as shown
+from fewstep.reservoir.asking import (
+    Amount,
+    flow_unit,
+    mean_flow,
+    month_index,
+    not_recommended,
+    refuse_likely_rate,
+    storage_of,
+    volume_of,
+)
 from fewstep.reservoir.physics import CUT_TOLERANCE, Works, operate_each
-from fewstep.reservoir.rule_file import read_rule, write_rule
-from fewstep.reservoir.seasons import DAYS, SEASONS
-from fewstep.reservoir.units import is_bare, monthly, parse_quantity
+from fewstep.reservoir.rule_file import dam_fields, read_rule, rule_text, write_rule
+from fewstep.reservoir.seasons import SEASONS
+from fewstep.reservoir.units import is_bare
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Amount = float | str
-_US_VOLUMES = ("af", "taf", "maf", "ft3", "Mcft", "TMC", "cfs-day", "Mgal")
-_MEAN_MONTH = 365.25 / SEASONS
 _WORTH_SAYING = 0.005
 
 
@@ -119,9 +124,14 @@ class OperatingRule:
         up to ``last_inflow``, oldest first; with neither, the usual one is assumed. ``inflow`` is
         this month's. Without it, the water that would spill is worked out from a forecast.
         """
-        m, stored = _month_index(month), self._storage(storage)
+        m, stored = (
+            month_index(month),
+            storage_of(storage, self.unit, self.gauge, self.storages[-1]),
+        )
         given = [*earlier_inflows, last_inflow]
-        past = np.array([self._volume(q, m + ago) for ago, q in enumerate(given, -len(given))])
+        past = np.array(
+            [volume_of(q, self.unit, m + ago) for ago, q in enumerate(given, -len(given))]
+        )
         if inflow is not None and not (self.inflow_known or self.works.use_spill):
             raise SettingError("This rule does not use this month's inflow: leave out --inflow.")
         if recent_inflow is not None and len(past) > 1:
@@ -129,9 +139,9 @@ class OperatingRule:
         if recent_inflow is None:
             recent = self.context.after(past, (m - len(past)) % SEASONS)
         else:
-            recent = self._volume(recent_inflow, None)
+            recent = volume_of(recent_inflow, self.unit)
 
-        coming = None if inflow is None else self._volume(inflow, m)
+        coming = None if inflow is None else volume_of(inflow, self.unit, m)
         latest = coming if self.inflow_known and coming is not None else past[-1]
         notes = list(self._bare_inflows(m, last_inflow, inflow))
         if self.inflow_known and inflow is None:
@@ -148,13 +158,12 @@ class OperatingRule:
             notes += self._sensitivity(m, stored, latest, recent, coming)
         notes += self._out_of_range(m if self.inflow_known else m - 1, latest)
         notes += self._cautions(m, stored, least, coming)
-        rate = "cfs" if self.unit in _US_VOLUMES else "m3/s"
         return Advice(
             release=release,
             least_release=least,
             unit=self.unit,
-            mean_flow=release / float(monthly(1.0, rate, self.unit, _days(m))),
-            flow_unit=rate,
+            mean_flow=mean_flow(release, self.unit, m),
+            flow_unit=flow_unit(self.unit),
             month=m + 1,
             storage=stored,
             demand=float(self.works.demand[m]),
@@ -162,29 +171,16 @@ class OperatingRule:
             notes=tuple(notes),
         )
 
+    def text(self) -> str:
+        return rule_text(vars(self))
+
     def save(self, path: PathLike) -> None:
-        write_rule(path, vars(self))
+        write_rule(path, self.text())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read the rule from a study's output folder, or from its file."""
-        return cls(**read_rule(path))
-
-    def _storage(self, given: Amount) -> float:
-        quantity, (storages, levels) = parse_quantity(given, default=self.unit), self.gauge
-        if quantity.unit.dimension != "length":
-            stored = quantity.to(self.unit)
-        elif not len(levels):
-            raise SettingError("The study had no [dam.levels], so give the storage as a volume.")
-        else:
-            level = number("the level in m", quantity.to("m"), least=levels[0], most=levels[-1])
-            stored = min(float(np.interp(level, levels, storages)), self.storages[-1])
-        most = self.storages[-1] * (1 + 1e-6)
-        return number(f"The storage in {self.unit}", stored, least=0, most=most)
-
-    def _volume(self, given: Amount, month: int | None) -> float:
-        days = _MEAN_MONTH if month is None else _days(month)
-        return float(parse_quantity(given, "volume", default=self.unit).monthly(self.unit, days))
+        return cls(**read_rule(path, dam_fields))
 
     def _decisions(self, month: int, storages: ArrayLike, latest: float, recent: float) -> Floats:
         grids = [*self.context.axes(month, self.inflow_known), self.storages]
@@ -257,13 +253,7 @@ class OperatingRule:
         given = {month - 1: last, month: coming}
         bare = {m: it for m, it in given.items() if self.rate and it is not None and is_bare(it)}
         for m, amount in bare.items():
-            least, most = self.context.levels[m, [0, -1]]
-            as_volume, as_rate = self._volume(amount, m), self._volume(f"{amount} {self.rate}", m)
-            if least <= as_rate <= most and not least / 2 <= as_volume <= 2 * most:
-                raise SettingError(
-                    f'Give the unit of the inflow {amount}, which could mean "{amount} {self.rate}"'
-                    f' as in the record, or "{amount} {self.unit}" for the month.'
-                )
+            refuse_likely_rate(amount, m, self.unit, str(self.rate), self.context.levels[m])
         if bare:
             yield f"An inflow without a unit was taken as {self.unit} a month, not {self.rate}."
 
@@ -280,10 +270,7 @@ class OperatingRule:
     ) -> Iterator[str]:
         works = self.works
         if self.recommended != self.method:
-            yield (
-                f"This is the {self.method} rule, but the study recommended {self.recommended}. "
-                f"For that one, run the study again with --rule {self.recommended}."
-            )
+            yield not_recommended(self.method, self.recommended)
         if (limit := works.outlet_limits[month].max()) < works.demand[month]:
             yield f"The outlets pass at most {shown(limit, 4)} {self.unit}, short of the demand."
         if release > max(storage - works.dead, 0) and not self.inflow_known:
@@ -296,15 +283,3 @@ class OperatingRule:
                 "Also pass through the turbines any water that would spill. This rule's file "
                 "does not describe them: run the study again to have that flow counted."
             )
-
-
-def _days(month: int) -> int:
-    return int(DAYS[month % SEASONS])
-
-
-def _month_index(month: int | str) -> int:
-    text = str(month).strip().lower()
-    for index, name in enumerate(map(str.lower, calendar.month_name[1:])):
-        if text.lstrip("0") == str(index + 1) or (len(text) >= 3 and name.startswith(text)):
-            return index
-    raise SettingError(f"The month must be 1 to 12, or a name such as March, not {month!r}.")

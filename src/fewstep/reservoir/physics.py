@@ -1,9 +1,12 @@
-"""One month at the dam, compiled. Learning, planning and scoring all use this one equation.
+"""One month at a reservoir, compiled. Learning, planning and scoring all use this one equation.
 
 Volumes are in the study's unit, levels in metres and energy in GWh.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.jit import jitable, kernel, part
@@ -11,6 +14,10 @@ from fewstep.envs.water_balance import water_balance
 
 OUTCOMES = ("end_storage", "release", "spill", "evaporation", "energy_gwh", "deficit", "penalty")
 Outcome = tuple[float, float, float, float, float, float, float]
+Columns = dict[str, Floats]
+"""A run's outcomes by name, each with a value for every month."""
+Bounds = tuple[float, float, float]
+"""What would evaporate, what the outlets can pass, and what may be left in store."""
 UNLIMITED = 1e300
 CUT_TOLERANCE = 1e-4
 """A cut that misses the smallest by this share of the demand, as rounding makes it, is that one."""
@@ -22,6 +29,7 @@ class Months(NamedTuple):
 
     period: Ints
     inflow: Floats
+    """In a network it has a column for each site, and the evaporation one for each reservoir."""
     evaporation: Floats
     """A volume, or a depth in metres where the dam has an area table to go with it."""
 
@@ -93,21 +101,31 @@ class Works(NamedTuple):
         self, period: int, storage: float, inflow: float, evaporation: float, decision: float
     ) -> Outcome:
         """Return the month's ``OUTCOMES``."""
-        loss = evaporation * interpolate(storage, self.area_storages, self.areas)
-        undrawn = storage + inflow - loss
-        midway = (storage + min(undrawn, self.capacity)) / 2
-        limit = interpolate(midway, self.outlet_storages, self.outlet_limits[period])
-        # The flood curve is kept as far as the outlets allow; past capacity the spillway flows.
-        ceiling = min(max(self.flood_curve[period], undrawn - limit), self.capacity)
+        loss, limit, ceiling = self.bounds(period, storage, inflow, evaporation)
         demand = self.demand[period]
         after_cut = demand * (1 - self.smallest_cut)
         if self.smallest_cut and after_cut < decision <= after_cut + CUT_TOLERANCE * demand:
             decision = after_cut
         decision = max(decision, self.minimum[period])
-        supplied = max(decision, undrawn - ceiling) if self.use_spill else decision
+        supplied = max(decision, storage + inflow - loss - ceiling) if self.use_spill else decision
         if demand * (1 - self.smallest_cut + _ROUNDING) < supplied < demand:
             decision = demand
-        target = min(decision, limit)
+        return self.settle(period, storage, inflow, decision, (loss, limit, ceiling))
+
+    def bounds(self, period: int, storage: float, inflow: float, evaporation: float) -> Bounds:
+        loss = evaporation * interpolate(storage, self.area_storages, self.areas)
+        undrawn = storage + inflow - loss
+        midway = (storage + min(undrawn, self.capacity)) / 2
+        limit = interpolate(midway, self.outlet_storages, self.outlet_limits[period])
+        # The flood curve is kept as far as the outlets allow; past capacity the spillway flows.
+        return loss, limit, min(max(self.flood_curve[period], undrawn - limit), self.capacity)
+
+    def settle(
+        self, period: int, storage: float, inflow: float, decision: float, bounds: Bounds
+    ) -> Outcome:
+        """The water balance of a dam, and of each reservoir in a network."""
+        loss, limit, ceiling = bounds
+        demand, target = self.demand[period], min(decision, limit)
         end, release, spill, lost = water_balance(storage, inflow, target, ceiling, self.dead, loss)
 
         most_energy, unit_yield, usable = self.plant.most_energy[period], 0.0, 0.0
@@ -124,6 +142,46 @@ class Works(NamedTuple):
         if self.power_weight:
             penalty += self.power_weight * (most_energy - energy) / self.plant.mean_energy
         return end, release, spill, lost, energy, deficit, penalty
+
+
+@jitable
+def one_of_stack(stack: Any, i: int) -> Works:
+    """Return reservoir ``i`` of a ``Works`` whose every field has a row for each reservoir."""
+    plants = stack.plant
+    plant = Plant(
+        plants.storages[i],
+        plants.heads[i],
+        plants.flow[i],
+        plants.most_energy[i],
+        plants.mean_energy[i],
+        plants.energy_per_metre[i],
+    )
+    return Works(
+        stack.capacity[i],
+        stack.dead[i],
+        stack.demand[i],
+        stack.minimum[i],
+        stack.smallest_cut[i],
+        stack.use_spill[i],
+        stack.flood_curve[i],
+        stack.outlet_storages[i],
+        stack.outlet_limits[i],
+        stack.area_storages[i],
+        stack.areas[i],
+        plant,
+        stack.supply_weight[i],
+        stack.power_weight[i],
+    )
+
+
+def stacked(parts: Sequence[Any]) -> Any:
+    """Stack each field of ``parts``. A short table repeats its last point, to no effect."""
+    if isinstance(parts[0], tuple):
+        return type(parts[0])(*map(stacked, zip(*parts, strict=True)))
+    if not np.ndim(parts[0]):
+        return np.array(parts)
+    places = np.arange(max(table.shape[-1] for table in parts))
+    return np.array([table.take(places, axis=-1, mode="clip") for table in parts], float)
 
 
 @kernel

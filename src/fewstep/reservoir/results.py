@@ -7,7 +7,7 @@ from fewstep.core.files import PathLike
 from fewstep.core.interrupts import interruptible
 from fewstep.reports.folder import check_folder, write_folder
 from fewstep.reservoir.findings import Findings
-from fewstep.reservoir.rule_file import RULE_FILE, rule_text
+from fewstep.reservoir.rule_file import RULE_FILE
 from fewstep.tables.writing import csv_text
 
 _KIND = "reservoir study"
@@ -20,14 +20,15 @@ def check_output(folder: PathLike) -> None:
 
 
 class Results(Findings):
-    """What ``Study.run`` returns."""
+    """What ``Study.run`` returns, for a dam or for a network."""
 
     def report(self) -> str:
         """Return the report: one HTML page that needs no other file."""
-        from fewstep.reservoir.report.page import report_page
-
         with interruptible():
-            return report_page(self)
+            return self._page()
+
+    def _page(self) -> str:
+        raise NotImplementedError
 
     def write(self, folder: PathLike) -> Path:
         """Write the report, the rule and the trajectories to ``folder``. Return the first."""
@@ -37,6 +38,6 @@ class Results(Findings):
             "rule.csv": csv_text(self.rule.table()),
             "trajectories.csv": csv_text(self.trajectories.assign(date=days)),
             "results.json": json.dumps(self.summary(), indent=1, default=str),
-            RULE_FILE: rule_text(vars(self.rule)),
+            RULE_FILE: self.rule.text(),
         }
         return write_folder(folder, _KIND, texts.items()) / "report.html"

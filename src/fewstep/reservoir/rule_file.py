@@ -1,9 +1,10 @@
 """An operating rule's file: versioned JSON, checked as it is read."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.units import parse_unit
 from fewstep.tables.text import read_text
 
+T = TypeVar("T")
 RULE_FILE = "rule.json"
 _FORMAT = 2
 _MAX_BYTES = 200_000_000
@@ -49,12 +51,12 @@ def rule_text(fields: dict[str, Any]) -> str:
     return json.dumps(saved, default=np.ndarray.tolist)
 
 
-def write_rule(path: PathLike, fields: dict[str, Any]) -> None:
-    write_text(path, rule_text(fields), _KIND)
+def write_rule(path: PathLike, text: str) -> None:
+    write_text(path, text, _KIND)
 
 
-def read_rule(path: PathLike) -> dict[str, Any]:
-    """Return the fields of the rule in a file, or in a study's output folder."""
+def read_rule(path: PathLike, parse: Callable[[dict[str, Any]], T]) -> T:
+    """Return what ``parse`` makes of the rule in a file, or in a study's output folder."""
     file = as_path(path) / RULE_FILE if as_path(path).is_dir() else as_path(path)
     settle(file.parent)
     if file.suffix == ".csv" or not file.exists():
@@ -63,7 +65,7 @@ def read_rule(path: PathLike) -> dict[str, Any]:
         )
     text = read_text(file, max_bytes=_MAX_BYTES)
     try:
-        return _checked(json.loads(text))
+        return parse(json.loads(text))
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise DataError(f"{file} is not a rule that this fewstep can read: {cause}.") from None
@@ -82,7 +84,13 @@ def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _checked(saved: dict[str, Any]) -> dict[str, Any]:
+def is_network(saved: dict[str, Any]) -> bool:
+    return "layout" in saved
+
+
+def dam_fields(saved: dict[str, Any]) -> dict[str, Any]:
+    if is_network(saved):
+        raise ValueError("it is a network's, which NetworkRule.load reads")
     if saved["format"] == 1:
         saved = _from_format_1(saved)
     if saved["format"] != _FORMAT:
@@ -97,37 +105,40 @@ def _checked(saved: dict[str, Any]) -> dict[str, Any]:
         "unit": parse_unit(str(saved["unit"]), "volume").name,
         "inflow_known": bool(saved["inflow_known"]),
         "works": _works(saved),
-        "evaporation": _array(saved, "evaporation", SEASONS),
-        "gauge": _array(saved, "gauge", 2, len(saved["gauge"][0])),
+        "evaporation": checked_array(saved, "evaporation", SEASONS),
+        "gauge": checked_array(saved, "gauge", 2, len(saved["gauge"][0])),
         "context": ContextGrid(
-            _array(context, "levels", SEASONS, levels),
-            _array(context, "averages", SEASONS, averages),
-            _array(context, "usual_averages", SEASONS, levels),
+            checked_array(context, "levels", SEASONS, levels),
+            checked_array(context, "averages", SEASONS, averages),
+            checked_array(context, "usual_averages", SEASONS, levels),
             number("memory", context["memory"], least=1),
         ),
-        "forecasts": _array(saved, "forecasts", SEASONS, averages, levels),
+        "forecasts": checked_array(saved, "forecasts", SEASONS, averages, levels),
         "rate": parse_unit(str(saved["rate"]), "volume").name if saved.get("rate") else None,
-        "storages": _array(saved, "storages", storages),
-        "releases": _array(saved, "releases", SEASONS, averages, levels, storages),
+        "storages": checked_array(saved, "storages", storages),
+        "releases": checked_array(saved, "releases", SEASONS, averages, levels, storages),
     }
 
 
 def _works(saved: dict[str, Any]) -> Works:
     """The dam without its objective. The minimum flow is in the releases already."""
     outlets, areas, heads = (
-        _array(saved, name, rows, max(len(saved[name][0]), 1))
+        checked_array(saved, name, rows, max(len(saved[name][0]), 1))
         for name, rows in (("outlets", 1 + SEASONS), ("areas", 2), ("heads", 2))
     )
-    flow, most = _array(saved, "turbine_flow", SEASONS), _array(saved, "most_energy", SEASONS)
+    flow, most = (
+        checked_array(saved, "turbine_flow", SEASONS),
+        checked_array(saved, "most_energy", SEASONS),
+    )
     per_metre = number("energy_per_metre", saved["energy_per_metre"], least=0)
     return Works(
         capacity=float(saved["storages"][-1]),
         dead=number("dead_storage", saved["dead_storage"], least=0),
-        demand=_array(saved, "demand", SEASONS),
+        demand=checked_array(saved, "demand", SEASONS),
         minimum=np.zeros(SEASONS),
         smallest_cut=number("smallest_cut", saved["smallest_cut"], least=0, most=1),
         use_spill=bool(saved["use_spill"]),
-        flood_curve=_array(saved, "flood_curve", SEASONS),
+        flood_curve=checked_array(saved, "flood_curve", SEASONS),
         outlet_storages=outlets[0],
         outlet_limits=outlets[1:],
         area_storages=areas[0],
@@ -138,7 +149,7 @@ def _works(saved: dict[str, Any]) -> Works:
     )
 
 
-def _array(source: dict[str, Any], name: str, *shape: int) -> Any:
+def checked_array(source: dict[str, Any], name: str, *shape: int) -> Any:
     values = np.array(source[name], dtype=float)
     if values.shape != shape or not np.isfinite(values).all():
         raise ValueError(f"'{name}' is damaged")

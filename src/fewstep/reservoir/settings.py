@@ -24,9 +24,10 @@ class Settings:
         dataclass(frozen=True, init=False)(cls)
 
     def __init__(self, /, **given: Any) -> None:
-        keys, mistakes = {key.name: key for key in fields(self) if key.init}, []
+        # A field such as ``from_`` is the key without its underscore, and takes either.
+        keys, mistakes = {key.name.rstrip("_"): key for key in fields(self) if key.init}, []
         for name, key in keys.items():
-            value = given.pop(name, key.default)
+            value = given.pop(name, given.pop(key.name, key.default))
             try:
                 if value is MISSING:
                     mistakes.append(f"'{name}' is missing.")
@@ -34,7 +35,7 @@ class Settings:
                     value = key.metadata["parse"](value)
             except ValueError as error:
                 mistakes.append(f"'{name}': {str(error).removesuffix('.')}.")
-            object.__setattr__(self, name, value)
+            object.__setattr__(self, key.name, value)
         object.__setattr__(self, "others", given)
         if given and not self.takes_others:
             mistakes += [f"'{name}' is not a known setting." for name in given]
@@ -58,7 +59,8 @@ class Settings:
         return cls(**{shorthand: given})
 
     def by_key(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "others"} | self.others
+        own = {key.rstrip("_"): value for key, value in vars(self).items() if key != "others"}
+        return own | self.others
 
 
 def as_given(given: Any) -> Any:

@@ -37,7 +37,7 @@ def part_of(months: Months, start: int | None, stop: int | None = None) -> Month
 def monthly_means(months: Months, values: Floats) -> Floats:
     """Return the mean of ``values`` in each calendar month, leaving out gaps."""
     month = SEASON_OF_PERIOD[months.period]
-    return np.array([np.nanmean(values[month == m]) for m in range(SEASONS)])
+    return np.array([np.nanmean(values[month == m], axis=0) for m in range(SEASONS)])
 
 
 def yearly_inflow(months: Months) -> float:
@@ -123,4 +123,5 @@ class Simulator:
         table = np.empty((len(releases), len(OUTCOMES)))
         operate_through(self.works, months, storages, releases, float(storage), table)
         outcomes = dict(zip(OUTCOMES, table.T, strict=True))
-        return {"storage": np.append(storage, table[:-1, 0]), **outcomes}
+        given = {"inflow": months.inflow, "storage": np.append(storage, table[:-1, 0])}
+        return given | outcomes | {"demand": self.works.demand[months.period]}

@@ -11,13 +11,15 @@ from fewstep.reservoir.study_settings import Recorded, StudySettings
 from fewstep.tables.toml import read_toml
 
 if TYPE_CHECKING:
-    from fewstep.reservoir.results import Results
+    from fewstep.reservoir.dam_study import DamResults
+    from fewstep.reservoir.network_study import NetworkResults
 
 
 class Study(StudySettings):
     """A study takes the keys of its file, which ``docs/reservoir-reference.md`` lists.
 
     In Python, ``inflow`` and each of ``recorded`` may be a pandas object, all in ``unit``.
+    A network's ``inflow`` has a column for each site.
     """
 
     @classmethod
@@ -25,20 +27,28 @@ class Study(StudySettings):
         """Read a study file, whose own file names count from its folder, and apply ``changes``."""
         settings = read_toml(path)
         _locate(settings, ["inflow"], as_path(path).parent)
-        _locate(settings.get("dam"), ["levels"], as_path(path).parent)
+        reservoirs = settings.get("reservoirs")
+        for dam in [
+            settings.get("dam"),
+            *(reservoirs.values() if isinstance(reservoirs, dict) else ()),
+        ]:
+            _locate(dam, ["levels"], as_path(path).parent)
         _locate(settings.get("recorded"), Recorded().by_key(), as_path(path).parent)
         try:
             return cls(**_merged(settings, changes))
         except SettingError as error:
             raise SettingError(f"In {path}: {error}") from None
 
-    def run(self) -> Results:
+    def run(self) -> "DamResults | NetworkResults":
         """Fit every rule on the training years, and gather the evidence from the held-out ones."""
-        from fewstep.reservoir.procedure import run_study
-        from fewstep.reservoir.results import Results
-
         with interruptible():
-            return Results(**vars(run_study(self)))
+            if self.dam is not None:
+                from fewstep.reservoir.dam_study import study_dam
+
+                return study_dam(self, self.dam)
+            from fewstep.reservoir.network_study import study_network
+
+            return study_network(self)
 
 
 def _locate(table: object, keys: Iterable[str], folder: Path) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 from fewstep.reservoir.amounts import Amounts
-from fewstep.reservoir.dam import Dam, FloodCurve, Levels, Objective, Outlets
+from fewstep.reservoir.dam import Dam, FloodCurve, Levels, Objective, Outlets, Structure
 from fewstep.reservoir.physics import UNLIMITED, Plant, Works
 from fewstep.reservoir.seasons import DAYS, SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.units import factor
@@ -26,10 +26,47 @@ def by_period(amounts: Amounts | None, unit: str) -> Floats:
     return np.asarray(table[np.arange(len(DAYS)), SEASON_OF_PERIOD % len(amounts)])
 
 
+def evaporation(dam: Structure, unit: str) -> Floats:
+    """Return what is stated for each period: a volume, or a depth in metres."""
+    return by_period(dam.evaporation, "m" if dam.evaporation_is_depth else unit)
+
+
+def initial_storage(given: float, capacity: float, unit: str, table: str = "dam") -> float:
+    if not 0 <= given <= capacity * (1 + 1e-9):
+        raise SettingError(
+            f"The storage as the test starts, {given:g} {unit}, must lie between zero "
+            f"and the capacity of {capacity:g}. Set {table}.initial_storage."
+        )
+    return min(given, capacity)
+
+
 def build_works(dam: Dam, objective: Objective, unit: str, evaporation_is_depth: bool) -> Works:
-    """Return the dam in ``unit``, or say which of its settings are at odds."""
+    """Return the dam and its duties in ``unit``, or say which of its settings are at odds."""
+    works, demand = build_structure(dam, unit, evaporation_is_depth), by_period(dam.demand, unit)
+    if objective.supply and not demand.any():
+        raise SettingError("The supply objective needs a demand above zero.")
+    refuse_huge(works.capacity + demand.sum())
+    if objective.hydropower and dam.turbines is None:
+        raise SettingError("The hydropower objective needs [dam.turbines].")
+    return works._replace(
+        demand=demand,
+        smallest_cut=float(dam.smallest_cut),
+        supply_weight=float(objective.supply),
+        power_weight=float(objective.hydropower),
+    )
+
+
+def refuse_huge(volume: float) -> None:
+    if not 0 < volume < _LARGEST:
+        raise SettingError("The capacity and the demand are too large to be a reservoir's.")
+
+
+def build_structure(
+    dam: Structure, unit: str, evaporation_is_depth: bool, table: str = "dam"
+) -> Works:
+    """Return a reservoir that has no duties yet. ``table`` is what messages call its settings."""
     capacity = float(dam.capacity.to(unit)[0])
-    outlet_storages, outlet_limits = _outlets(dam.max_release, unit)
+    outlet_storages, outlet_limits = _outlets(dam.max_release, unit, table)
     stated_dead = dam.dead_storage.to(unit)[0] if dam.dead_storage else 0.0
     # Water below the storage at which the outlets run dry cannot be released either.
     shut = np.logical_and.accumulate(outlet_limits[0] == 0)
@@ -39,50 +76,42 @@ def build_works(dam: Dam, objective: Objective, unit: str, evaporation_is_depth:
             f"No water can be released: the capacity ({capacity:g} {unit}) must be above the dead "
             f"storage ({dead:g} {unit}), which it includes, and max_release above zero."
         )
-    demand = by_period(dam.demand, unit)
-    if objective.supply and not demand.any():
-        raise SettingError("The supply objective needs a demand above zero.")
-    if not 0 < capacity + demand.sum() < _LARGEST:
-        raise SettingError("The capacity and the demand are too large to be a reservoir's.")
-    if objective.hydropower and dam.turbines is None:
-        raise SettingError("The hydropower objective needs [dam.turbines].")
-
     area_storages, areas = np.zeros(1), np.ones(1)
     if evaporation_is_depth:
-        area_storages, square_metres = _column(dam.levels, "area", "m2", unit, capacity)
+        area_storages, square_metres = _column(dam.levels, "area", "m2", unit, capacity, table)
         areas = square_metres * factor("m3", unit)
     return Works(
         capacity=capacity,
         dead=dead,
-        demand=demand,
+        demand=np.zeros(len(DAYS)),
         minimum=by_period(dam.minimum_flow, unit),
-        smallest_cut=float(dam.smallest_cut),
+        smallest_cut=0.0,
         use_spill=dam.use_spill,
         flood_curve=_flood_curve(dam.flood_curve, unit, dead, capacity),
         outlet_storages=outlet_storages,
         outlet_limits=outlet_limits,
         area_storages=area_storages,
         areas=areas,
-        plant=_plant(dam, unit, capacity),
-        supply_weight=float(objective.supply),
-        power_weight=float(objective.hydropower),
+        plant=_plant(dam, unit, capacity, table),
+        supply_weight=0.0,
+        power_weight=0.0,
     )
 
 
-def gauge(dam: Dam, unit: str, capacity: float) -> Floats:
+def gauge(dam: Structure, unit: str, capacity: float, table: str = "dam") -> Floats:
     """Return a row of storages and a row of their levels in metres, empty if there are none."""
     if dam.levels is None or dam.levels.level is None:
         return np.empty((2, 0))
-    return np.array(_column(dam.levels, "level", "m", unit, capacity))
+    return np.array(_column(dam.levels, "level", "m", unit, capacity, table))
 
 
-def _outlets(outlets: Outlets | None, unit: str) -> tuple[Floats, Floats]:
+def _outlets(outlets: Outlets | None, unit: str, table: str) -> tuple[Floats, Floats]:
     if outlets is None:
         return np.zeros(1), np.full((len(DAYS), 1), UNLIMITED)
     storages = outlets.storage.to(unit) if outlets.storage else np.zeros(1)
     ordered, order = np.unique(storages, return_index=True)
     if len(ordered) < len(storages):
-        raise SettingError("dam.max_release lists one storage twice.")
+        raise SettingError(f"{table}.max_release lists one storage twice.")
     return ordered, np.ascontiguousarray(outlets.release.over(unit, DAYS)[:, order])
 
 
@@ -114,7 +143,7 @@ def _day_of_year(text: str) -> int:
     return int(DAYS[: day.month - 1].sum()) + day.day - 1
 
 
-def _plant(dam: Dam, unit: str, capacity: float) -> Plant:
+def _plant(dam: Structure, unit: str, capacity: float, table: str) -> Plant:
     turbines, nothing = dam.turbines, np.zeros(len(DAYS))
     if turbines is None:
         return Plant(np.zeros(1), np.zeros(1), nothing, nothing, 0.0, 0.0)
@@ -122,7 +151,7 @@ def _plant(dam: Dam, unit: str, capacity: float) -> Plant:
     if turbines.head is not None:
         heads = turbines.head.to("m")
     elif turbines.elevation is not None:
-        storages, levels = _column(dam.levels, "level", "m", unit, capacity)
+        storages, levels = _column(dam.levels, "level", "m", unit, capacity, table)
         heads = levels - turbines.elevation.to("m")
     flow = by_period(turbines.max_flow, unit)
     per_metre = turbines.efficiency * _WATER_WEIGHT * factor(unit, "m3") / _JOULES_PER_GWH
@@ -135,22 +164,23 @@ def _plant(dam: Dam, unit: str, capacity: float) -> Plant:
 
 
 def _column(
-    levels: Levels | None, name: str, column_unit: str, unit: str, capacity: float
+    levels: Levels | None, name: str, column_unit: str, unit: str, capacity: float, table: str
 ) -> tuple[Floats, Floats]:
     """Return the storages of the level-area-volume table with one of its other columns."""
     column = getattr(levels, name, None)
     if levels is None or column is None:
         user = "Evaporation given as a depth" if name == "area" else "The turbines' elevation"
-        raise SettingError(f"{user} needs [dam.levels] with storage and {name}.")
+        raise SettingError(f"{user} needs [{table}.levels] with storage and {name}.")
     # A survey's table may repeat a storage, where rounding hides the change from row to row.
     storages, values = np.unique([levels.storage.to(unit), column.to(column_unit)], axis=1)
     if (falls := np.diff(values) < 0).any():
         raise SettingError(
-            f"In dam.levels, the {name} must not fall as the storage rises, but it does after "
+            f"In {table}.levels, the {name} must not fall as the storage rises, but it does after "
             f"{storages[falls.argmax()]:g} {unit}."
         )
     if storages[-1] < _TABLE_REACH * capacity:
         raise SettingError(
-            f"dam.levels ends at {storages[-1]:g} {unit}, short of the capacity of {capacity:g}."
+            f"{table}.levels ends at {storages[-1]:g} {unit}, short of the capacity of "
+            f"{capacity:g}."
         )
     return storages.copy(), values.copy()

@@ -1,10 +1,12 @@
 """The performance indices of one run (Hashimoto, Stedinger and Loucks, 1982)."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from fewstep.core.arrays import Floats
+from fewstep.reservoir.physics import Columns
 from fewstep.reservoir.seasons import SEASONS
 
 _DECIMALS = 5
@@ -51,9 +53,9 @@ def by_year(monthly: Floats) -> Floats:
     return np.add.reduceat(monthly, np.arange(0, len(monthly), SEASONS))
 
 
-def water_account(run: dict[str, Floats], inflow: Floats) -> dict[str, float]:
+def water_account(run: Columns, gains: Iterable[str], uses: Iterable[str]) -> dict[str, float]:
     """Return where a run's water came from and went, and the error in that balance."""
-    gains = {"initial_storage": float(run["storage"][0]), "inflow": float(inflow.sum())}
-    uses = {name: float(run[name].sum()) for name in ("release", "spill", "evaporation")}
-    uses["final_storage"] = float(run["end_storage"][-1])
-    return gains | uses | {"balance_error": sum(gains.values()) - sum(uses.values())}
+    come, gone = ({name: float(run[name].sum()) for name in names} for names in (gains, uses))
+    come = {"initial_storage": float(run["storage"][0]), **come}
+    gone["final_storage"] = float(run["end_storage"][-1])
+    return come | gone | {"balance_error": sum(come.values()) - sum(gone.values())}

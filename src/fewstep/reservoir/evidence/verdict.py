@@ -1,5 +1,6 @@
 """Which rule to recommend, and why, in plain words."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ TITLES = {
     "sop": "the standard policy",
     "hedging": "tuned hedging",
     "sdp": "SDP",
+    "rolling": "the rolling plan",
     "foresight": "perfect foresight",
     "recorded": "recorded operations",
 }
@@ -60,6 +62,8 @@ class Case:
     """The held-out years' mean inflow over the training years'."""
     throttled_months: int = 0
     """In how many months of a year the outlets cannot pass the demand."""
+    remedy: str = ""
+    """What would make cuts rarer."""
     seed: int = 0
 
     def compare(self, method: str, other: str) -> Comparison:
@@ -73,6 +77,11 @@ class Case:
 
     def verdict(self) -> Verdict:
         recommended, reason = self._recommend()
+        if self.methods["penalty"].get("rolling", math.inf) < self.methods["penalty"][recommended]:
+            reason += (
+                " That leaves out the rolling plan, which had a lower penalty in the held-out "
+                "years, but is neither stress-tested nor written out."
+            )
         outcomes = self.comparisons()["outcome"]
         findings = tuple(map(self._finding, outcomes.index, outcomes, strict=True))
         cautions = (*self._thin_evidence(), *self._drawbacks(recommended))
@@ -199,8 +208,8 @@ class Case:
                 "The recommended rule falls short more often than the standard policy. It meets "
                 f"the whole demand in {met[0]:.0%} of months, against {met[1]:.0%}, and comes "
                 f"within {SLIGHT:.0%} of it in {nearly[0]:.0%}. Its worst month is {worst[0]:.0%} "
-                f"short, against {worst[1]:.0%}. Raising dam.smallest_cut makes cuts rarer."
-            )
+                f"short, against {worst[1]:.0%}. {self.remedy}"
+            ).strip()
         lead = rules["penalty"] - rules["penalty"][recommended]
         counted = lead + rules["carryover"] - rules["carryover"][recommended]
         avoidable = rules["penalty"][recommended] - self.methods["penalty"]["foresight"]

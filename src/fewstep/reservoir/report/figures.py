@@ -1,6 +1,5 @@
-"""The report's figures."""
+"""The figures that the report of any study has."""
 
-import calendar
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,19 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from fewstep.reports.figures import COLOURS, drawing
 from fewstep.reservoir.evidence.indices import by_year
 from fewstep.reservoir.findings import Findings
-from fewstep.reservoir.report.tables import LABELS, NORMAL, VERY_DRY, VERY_WET
+from fewstep.reservoir.report.tables import LABELS
 from fewstep.reservoir.seasons import SEASONS
 
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _DARK, _GREY = COLOURS
-_LOOKS: dict[str, dict[str, Any]] = {
+LOOKS: dict[str, dict[str, Any]] = {
     "learned": {"color": _BLUE, "zorder": 5},
     "sop": {"color": _RED, "zorder": 4},
     "hedging": {"color": _GREEN},
     "sdp": {"color": _PINK, "linestyle": (0, (2, 3)), "zorder": 6},
     "recorded": {"color": _ORANGE},
+    "rolling": {"color": _GREEN},
     "foresight": {"color": _DARK, "linestyle": ":"},
 }
-_WETNESS = {"very dry": (VERY_DRY, _RED), "normal": (NORMAL, _DARK), "very wet": (VERY_WET, _SKY)}
 
 
 def intervals(results: Findings) -> Figure:
@@ -32,7 +31,7 @@ def intervals(results: Findings) -> Figure:
     with drawing(height=0.9 + 0.36 * len(table)) as figure:
         axes = figure.subplots()
         for row, (rival, found) in enumerate(table.iterrows()):
-            colour = _LOOKS[str(rival)]["color"]
+            colour = LOOKS[str(rival)]["color"]
             axes.plot([found["low"], found["high"]], [row, row], color=colour, linewidth=3)
             axes.plot(
                 found["difference"], row, "o", color=colour, markeredgecolor="white", markersize=8
@@ -46,32 +45,28 @@ def intervals(results: Findings) -> Figure:
     return figure
 
 
-def operations(results: Findings) -> Figure:
-    """Storage, release and the running penalty through the held-out years."""
-    unit, works = results.inputs.unit, results.training.simulator.works
+def operations(results: Findings, dead: float, capacity: float, flow: str, title: str) -> Figure:
+    """Storage, the column ``flow`` and the running penalty through the held-out years."""
+    unit, generates = results.inputs.unit, bool(results.study.objective.hydropower)
     shown = {"learned", "sop", "recorded", results.verdict.recommended}
     with drawing(height=7) as figure:
         storage, release, penalty = figure.subplots(3, sharex=True)
-        for method, run in results.trajectories.groupby("method", sort=False):
-            look, years = _LOOKS[str(method)], _years(run["date"])
+        for method, run in results.totals.groupby("method", sort=False):
+            look, years = LOOKS[str(method)], years_of(run["date"])
             # Most of a plant's penalty is the same under any rule, and would hide the differences.
-            base = _run_of(results, "sop")["penalty"].to_numpy() * bool(works.power_weight)
+            base = _run_of(results, "sop")["penalty"].to_numpy() * generates
             penalty.plot(years, (run["penalty"] - base).cumsum(), label=LABELS[str(method)], **look)
             if method in shown:
                 storage.plot(years, run["storage"], linewidth=1, **look)
             if method in shown - {"recorded"}:
-                release.plot(years, run["release"], linewidth=0.9, drawstyle="steps-post", **look)
+                release.plot(years, run[flow], linewidth=0.9, drawstyle="steps-post", **look)
         if (measured := results.inputs.recorded_storage) is not None:
             storage.plot(years, measured, color=_GREY, linewidth=0.8, label="Measured storage")
-        if works.dead:
-            storage.axhspan(
-                0, works.dead, color=_GREY, alpha=0.2, linewidth=0, label="Dead storage"
-            )
-        storage.set(title=f"Storage ({unit})", ylim=(0, 1.04 * works.capacity))
-        release.set(title=f"Release, without spill ({unit} a month)", ylim=(0, None))
-        penalty.set_title(
-            "Penalty so far" + ", less the standard policy's" * bool(works.power_weight)
-        )
+        if dead:
+            storage.axhspan(0, dead, color=_GREY, alpha=0.2, linewidth=0, label="Dead storage")
+        storage.set(title=f"Storage ({unit})", ylim=(0, 1.04 * capacity))
+        release.set(title=f"{title} ({unit} a month)", ylim=(0, None))
+        penalty.set_title("Penalty so far" + ", less the standard policy's" * generates)
         penalty.xaxis.set_major_locator(MaxNLocator(integer=True))
         penalty.margins(x=0.005)
         figure.legend(loc="outside upper center", ncols=4)
@@ -84,8 +79,8 @@ def deficits(results: Findings) -> Figure:
         panels = figure.subplots(len(methods), sharex=True, sharey=True)
         for axes, method in zip(panels, methods, strict=True):
             run = _run_of(results, method)
-            edges = _years(run["date"]).min() + np.arange(len(run) + 1) / SEASONS
-            colour = _LOOKS[method]["color"]
+            edges = years_of(run["date"]).min() + np.arange(len(run) + 1) / SEASONS
+            colour = LOOKS[method]["color"]
             axes.stairs(run["deficit"], edges, fill=True, color=colour)
             axes.set_ylabel(LABELS[method].replace(" ", "\n"), rotation=0, ha="right", va="center")
         axes.set(ylim=(0, 1), yticks=[0, 0.5, 1], xlim=(edges[0], edges[-1]))
@@ -94,46 +89,10 @@ def deficits(results: Findings) -> Figure:
     return figure
 
 
-def rule_curves(results: Findings) -> Figure:
-    rule = results.rule
-    storages = np.linspace(rule.works.dead, rule.works.capacity, 120)
-    with drawing(height=6) as figure:
-        panels = figure.subplots(3, 4, sharex=True, sharey=True)
-        for month, axes in enumerate(panels.flat):
-            for name, (share, colour) in _WETNESS.items():
-                curve = rule.curve(month, storages, *rule.typical_inflows(month, share))
-                axes.plot(storages, curve, color=colour, label=f"Inflow {name}")
-            if rule.works.demand.any():
-                demand = rule.works.demand[month]
-                axes.axhline(demand, color=_GREY, ls="--", linewidth=0.9, label="Demand", zorder=1)
-            axes.set_title(calendar.month_name[month + 1])
-        axes.set_ylim(bottom=0)
-        figure.supxlabel(f"Storage as the month starts ({rule.unit})", fontsize=9)
-        figure.supylabel(f"Release ({rule.unit})", fontsize=9)
-        _one_legend(figure, axes)
-    return figure
-
-
-def storage_yield(results: Findings) -> Figure:
-    unit, works = results.inputs.unit, results.training.simulator.works
-    table, active = results.storage_yield, works.capacity - works.dead
-    with drawing(height=3) as figure:
-        axes = figure.subplots()
-        axes.plot(
-            table["active_storage"], table["yearly_yield"], label="Yield without failure or losses"
-        )
-        axes.plot(active, results.firm_yield, "o", color=_GREEN, label="This dam's firm yield")
-        if works.demand.any():
-            axes.plot(active, works.demand[:SEASONS].sum(), "x", color=_RED, label="Its demand")
-        axes.set(xlim=(0, 3 * active), xlabel=f"Active storage ({unit})")
-        axes.set(ylim=(0, None), ylabel=f"{unit} a year")
-        _one_legend(figure, axes)
-    return figure
-
-
 def inflow(results: Findings) -> Figure:
     inputs = results.inputs
-    years = _years(pd.Series(inputs.dates))
+    years = years_of(pd.Series(inputs.dates))
+    total = inputs.months.inflow.reshape(len(years), -1).sum(axis=1)
     with drawing(height=2.6) as figure:
         axes = figure.subplots()
         parts = {
@@ -141,24 +100,24 @@ def inflow(results: Findings) -> Figure:
             "Held-out years": (inputs.start, len(years)),
         }
         for (label, (first, stop)), colour in zip(parts.items(), (_GREY, _BLUE), strict=True):
-            totals = by_year(inputs.months.inflow[first:stop])[: (stop - first) // SEASONS]
+            totals = by_year(total[first:stop])[: (stop - first) // SEASONS]
             edges = years[first] + np.arange(len(totals) + 1)
             axes.stairs(totals, edges, fill=True, color=colour, label=label)
-        if demand := results.training.simulator.works.demand[:SEASONS].sum():
+        if demand := results.yearly_demand:
             axes.axhline(demand, color=_RED, linestyle="--", linewidth=1, label="Demand")
         axes.set_ylabel(f"{inputs.unit} a year")
         axes.margins(x=0.005)
-        _one_legend(figure, axes)
+        one_legend(figure, axes)
     return figure
 
 
 def _run_of(results: Findings, method: str) -> pd.DataFrame:
-    return results.trajectories[results.trajectories["method"] == method]
+    return results.totals[results.totals["method"] == method]
 
 
-def _years(dates: pd.Series[Any]) -> Any:
+def years_of(dates: "pd.Series[Any]") -> Any:
     return (dates.dt.year + (dates.dt.month - 1) / SEASONS).to_numpy()
 
 
-def _one_legend(figure: Figure, axes: Axes) -> None:
+def one_legend(figure: Figure, axes: Axes) -> None:
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4)

@@ -1,8 +1,13 @@
 """The report, put together."""
 
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from matplotlib.figure import Figure
+
 from fewstep.reports.figures import inline_svg
 from fewstep.reports.page import render
-from fewstep.reservoir.evidence import intervals, stress
+from fewstep.reservoir.evidence import intervals
 from fewstep.reservoir.evidence.verdict import TITLES
 from fewstep.reservoir.findings import Findings
 from fewstep.reservoir.report import figures, tables
@@ -10,20 +15,23 @@ from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import yearly_inflow
 
 
-def report_page(results: Findings) -> str:
+def report_page(
+    results: Findings, template: str, drawn: Mapping[str, Callable[[Any], Figure]], **context: Any
+) -> str:
+    """``template`` extends report.html, and has the figures ``drawn`` beside the common ones."""
     inputs, summary = results.inputs, results.summary()
     test_months = len(inputs.dates) - inputs.start
     return render(
         "fewstep.reservoir.report",
-        "report.html",
+        template,
         title=results.study.name,
         results=results,
         summary=summary,
         unit=inputs.unit,
-        works=results.training.simulator.works,
-        yearly_demand=results.rule.works.demand[:SEASONS].sum(),
+        supplies=results.yearly_demand > 0,
+        objective=results.study.objective,
         tables=tables,
-        draw=lambda name: inline_svg(getattr(figures, name)(results)),
+        draw=lambda name: inline_svg((drawn.get(name) or getattr(figures, name))(results)),
         recommended=tables.LABELS[results.verdict.recommended],
         rule_title=TITLES[results.rule.method],
         training_span=_span(inputs.start),
@@ -34,8 +42,7 @@ def report_page(results: Findings) -> str:
         test_mean=yearly_inflow(inputs.test),
         block=intervals.block_years(-(-test_months // SEASONS)),
         resamples=intervals.RESAMPLES,
-        synthetic_years=stress.SYNTHETIC_YEARS,
-        recent_inflow=results.rule.context.after(inputs.months.inflow, inputs.dates[0].month - 1),
+        **context,
     )
 
 

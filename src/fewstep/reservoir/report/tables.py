@@ -11,7 +11,8 @@ import pandas as pd
 from fewstep.reports.page import number
 from fewstep.reservoir.evidence.indices import SEVERE, SLIGHT
 from fewstep.reservoir.evidence.verdict import TITLES
-from fewstep.reservoir.findings import Findings
+from fewstep.reservoir.findings import DamFindings, Findings
+from fewstep.reservoir.network.layout import PARTS
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.settings import Settings
 
@@ -37,6 +38,7 @@ _AMOUNTS = {
     "energy_gwh_per_year": "GWh a year",
     "carryover": "Carry-over cost",
     "balance_error": "Error",
+    "energy_gwh": "GWh",
 }
 
 
@@ -51,9 +53,9 @@ def readable(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
 
 def headline(results: Findings) -> pd.DataFrame:
     columns = ["penalty"]
-    if results.rule.works.demand.any():
+    if results.yearly_demand:
         columns += ["near_reliability", "volume_reliability", "worst_deficit"]
-    if results.study.dam.turbines is not None:
+    if results.has_turbines:
         columns.append("energy_gwh_per_year")
     return readable(results.methods, *columns, "final_storage", "carryover")
 
@@ -77,7 +79,7 @@ def comparisons(results: Findings) -> pd.DataFrame:
 
 
 def droughts(results: Findings) -> dict[str, pd.DataFrame]:
-    shortage = ["worst_deficit"] if results.rule.works.demand.any() else []
+    shortage = ["worst_deficit"] if results.yearly_demand else []
     return {
         f"{rows['first'].iloc[0]} to {rows['last'].iloc[0]}": readable(
             rows.set_index("method"), "penalty", *shortage, "lowest_storage"
@@ -93,11 +95,19 @@ def stress(results: Findings, column: str) -> pd.DataFrame:
 
 
 def balance(results: Findings) -> pd.DataFrame:
-    flows = "inflow", "release", "spill", "evaporation"
-    return readable(results.methods, "initial_storage", *flows, "final_storage", "balance_error")
+    return readable(results.methods, *results.methods.loc[:, "initial_storage":"balance_error"])  # type: ignore[misc]
 
 
-def rule_at_a_glance(results: Findings, wetness: float) -> pd.DataFrame:
+def by_part(table: pd.DataFrame, methods: list[str], *columns: str) -> pd.DataFrame:
+    """Return these methods' rows of a table of a network's parts, with each part's together."""
+    rows = table[table["method"].isin(methods)]
+    rows = rows.iloc[np.argsort(pd.factorize(rows["name"])[0], kind="stable")]
+    shown = readable(rows.set_index("method"), *columns)
+    shown.insert(0, "Name", rows["name"].mask(rows["name"].duplicated(), "").to_numpy())
+    return shown
+
+
+def rule_at_a_glance(results: DamFindings, wetness: float) -> pd.DataFrame:
     """The release by month and storage, after inflow of that ``wetness``."""
     rule = results.rule
     active = rule.works.capacity - rule.works.dead
@@ -118,10 +128,17 @@ def settings(results: Findings) -> pd.DataFrame:
     return pd.DataFrame(_flattened(results.study), columns=["Setting", "Value"])
 
 
+def _in_one_line(part: Settings) -> str:
+    return "; ".join(f"{key} = {value}" for key, value in _flattened(part))
+
+
 def _flattened(group: Settings, prefix: str = "") -> list[tuple[str, str]]:
     rows = []
     for key, value in group.by_key().items():
-        if isinstance(value, Settings):
+        if key in PARTS:
+            named = value.items() if isinstance(value, dict) else enumerate(value, start=1)
+            rows += [(f"{key}.{name}", _in_one_line(part)) for name, part in named]
+        elif isinstance(value, Settings):
             rows += _flattened(value, f"{prefix}{key}.")
         elif key == "file" and value is not None:
             # A report gets passed on, so it names the file but not the folders above it.
@@ -130,6 +147,6 @@ def _flattened(group: Settings, prefix: str = "") -> list[tuple[str, str]]:
             )
             rows.append((prefix + key, name))
         elif value is not None:
-            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             rows.append((prefix + key, textwrap.shorten(text, _LONGEST_SETTING)))
     return rows
