@@ -1,0 +1,1 @@
+"""The systems and the rivals of ``reservoir_networks.py``."""

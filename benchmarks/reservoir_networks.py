@@ -1,0 +1,219 @@
+"""How good and how quick the learned rule is on networks of reservoirs.
+
+    python benchmarks/reservoir_networks.py NETWORKS DATA [held_out] [synthetic] [sddp] ...
+
+NETWORKS and DATA hold the records that docs/results.md lists. Times are CPU seconds, once warm.
+``sddp`` takes eleven minutes and needs highspy, and ``pywr`` needs Pywr.
+"""
+
+import argparse
+import resource
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from networks import systems
+from networks.rule_curves import fit_rule_curves
+from reservoir import REFERENCE, penalties
+from scipy.stats import gmean
+from threadpoolctl import threadpool_limits
+
+from fewstep.agents.water_values import WaterValues
+from fewstep.reservoir import Study, read_inflow
+from fewstep.reservoir.inputs import read_inputs
+from fewstep.reservoir.network import rules
+from fewstep.reservoir.network.accounts import totals
+from fewstep.reservoir.network.graph import Network
+from fewstep.reservoir.network.operator import Operator
+from fewstep.reservoir.network.plans import foresight
+from fewstep.reservoir.network.simulator import aiming_at, months_of, simulate
+from fewstep.reservoir.network_study import opening_storage
+from fewstep.reservoir.simulator import part_of
+
+# The median held-out penalty of an SDDP with AR(1) inflows, over its checkpoints past 10 seconds.
+SDDP = dict(zip(systems.CASES, (1050, 0.91, 17.0), strict=True))
+DISCOUNT = 0.9906
+CASCADES = {"Gunnison": ["124700", "127800", "152500"], "Green": ["211200", "217000", "234500"]}
+
+
+class Trial:
+    """A study's methods and their penalties, without the rest of its evidence."""
+
+    def __init__(self, keys: dict) -> None:
+        study = Study(**keys)
+        self.inputs = inputs = read_inputs(study)
+        self.network = Network(study, study.objective, inputs.unit)
+        self.stored = opening_storage(self.network, inputs.test.period[0])
+        inflows = WaterValues().model(inputs.training.inflow, inputs.dates[0].month - 1, 12)
+        self.operator = Operator(self.network, inflows, study.inflow_known)
+        self.sop = rules.fit_priorities(self.operator, inputs.training)
+        self.held_out(self.sop)
+
+    def learn(self, seed: int = 0, **settings):
+        """Return the rule, and the time that it took."""
+        start = time.process_time()
+        rule = rules.fit_learned(self.operator, WaterValues(**settings), seed)
+        return rule, time.process_time() - start
+
+    def held_out(self, rule):
+        return rules.follow(rule, self.inputs.months, self.inputs.start, self.stored)
+
+    def rivals(self, *runs) -> dict:
+        found = {"sop": self.held_out(self.sop)}
+        months, start = self.inputs.months, self.inputs.start
+        found["rolling"] = rules.follow_forecast(self.operator, months, start, self.stored)
+        return found | {
+            "foresight": foresight(self.network, self.inputs.test, [*found.values(), *runs])
+        }
+
+    def total(self, run, column: str = "penalty") -> float:
+        return totals(self.network, self.inputs.test, run)[column].sum()
+
+    def synthetic(self, follow) -> dict[str, float]:
+        """Return the penalty a year of ``follow(months, start, stored)``, from each generator."""
+        found = {}
+        for generator in (systems.fragments, systems.two_time_scales):
+            inflow = generator(self.inputs.training.inflow, 2001, 7)
+            months = months_of(self.network, np.arange(len(inflow)) % 12, inflow)
+            run = follow(months, 12, self.stored)
+            penalty = totals(self.network, part_of(months, 12), run)["penalty"]
+            found[generator.__name__] = round(12 * float(penalty.mean()), 4)
+        return found
+
+
+def held_out(networks: Path, data: Path) -> None:
+    for known in (True, False):
+        rows = {}
+        for name in systems.CASES:
+            trial = Trial(systems.case(networks, name) | {"inflow_known": known})
+            learned, times = zip(*map(trial.learn, range(5 if known else 1)), strict=True)
+            scores = [trial.total(trial.held_out(rule)) for rule in learned]
+            rows[name] = {method: trial.total(run) for method, run in trial.rivals().items()}
+            rows[name] |= {"learned": np.mean(scores), "least": min(scores), "most": max(scores)}
+            rows[name] |= {"seconds": np.mean(times), "over SDDP": np.mean(scores) / SDDP[name]}
+        table = pd.DataFrame(rows).T
+        print(
+            f"\nInflow known: {known}\n{table.drop(columns=['over SDDP'] * (not known)).round(4)}"
+        )
+        if known:
+            print(f"Geometric mean over SDDP's median: {gmean(table['over SDDP']):.3f}")
+
+
+def synthetic(networks: Path, data: Path) -> None:
+    for name in systems.CASES[:2]:
+        trial = Trial(systems.case(networks, name))
+        for gamma in (1, DISCOUNT):
+            rule, seconds = trial.learn(gamma=gamma)
+            costs = trial.synthetic(lambda *record, rule=rule: rules.follow(rule, *record))
+            print(f"{name}, learned with gamma {gamma} in {seconds:.1f} s: {costs}")
+            print(f"  held out {trial.total(trial.held_out(rule)):.4g}")
+
+
+def sddp(networks: Path, data: Path) -> None:
+    from networks.sddp import Sddp
+
+    for name in systems.CASES[:2]:
+        trial = Trial(systems.case(networks, name))
+        rival, spent = (
+            Sddp(
+                trial.network, trial.inputs.training.inflow, trial.operator.inflows.memory, DISCOUNT
+            ),
+            0.0,
+        )
+        for seconds in (30, 300):
+            while spent < seconds:
+                start = time.process_time()
+                rival.iterate()
+                spent += time.process_time() - start
+            real = trial.total(rival.follow(trial.inputs.months, trial.inputs.start, trial.stored))
+            costs = trial.synthetic(rival.follow)
+            print(f"{name}, SDDP after {seconds} s: {costs}, held out {real:.4g}")
+
+
+def study(networks: Path, data: Path) -> None:
+    keys = systems.case(networks, "brazil")
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.process_time()
+        Study(**keys).run().write(folder)
+        print(f"Brazil's whole study, with its report: {time.process_time() - start:.1f} s")
+
+
+def cascade(networks: Path, data: Path) -> None:
+    flows, rows = systems.colorado_flows(data), {}
+    for river, gauges in CASCADES.items():
+        trial = Trial(systems.cascade(flows, gauges))
+        runs = {"learned": trial.held_out(trial.learn()[0])}
+        runs["rule curves"] = trial.held_out(fit_rule_curves(trial.operator, trial.inputs.training))
+        # These decide on heads that are fixed, and are then scored on the true ones.
+        fixed = Trial(systems.cascade(flows, gauges, fixed_head=0.75))
+        plans = {"values": fixed.held_out(fixed.learn()[0]), "plan": fixed.rivals()["rolling"]}
+        for name, run in plans.items():
+            curves = aiming_at(trial.network, run.closing)
+            runs[f"fixed-head {name}"] = simulate(
+                trial.network, trial.inputs.test, curves, trial.stored
+            )
+        runs |= trial.rivals(*runs.values())
+        years = len(trial.inputs.test.period) / 12
+        rows[river] = {name: trial.total(run, "energy_gwh") / years for name, run in runs.items()}
+        print(
+            river,
+            "final storage:",
+            {name: round(run.closing[-1].sum()) for name, run in runs.items()},
+        )
+    print(f"\nGWh a year in the held-out years\n{pd.DataFrame(rows).round(1)}")
+
+
+def thirty(networks: Path, data: Path) -> None:
+    trial = Trial(systems.thirty(systems.colorado_flows(data)))
+    rule, seconds = trial.learn()
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"Thirty reservoirs: learned in {seconds:.0f} s and {megabytes:.0f} MB")
+    runs = {"learned": trial.held_out(rule)}
+    print({name: round(trial.total(run), 2) for name, run in (runs | trial.rivals()).items()})
+
+
+def pywr(networks: Path, data: Path) -> None:
+    from networks.pywr_peer import ours, theirs
+
+    record = systems.case(networks, "delaware")["inflow"].to_numpy()
+    storages, speed = ours(np.tile(record, (20, 1)))
+    print(f"fewstep: {speed:,.0f} steps a second")
+    for solver in ("glpk", "glpk-edge"):
+        for scenarios in (1, 50):
+            found, speed = theirs(record, solver, scenarios)
+            gap = np.abs(found - storages[: len(found)]).max() / storages.max()
+            print(
+                f"Pywr, {solver}, {scenarios} scenarios: {speed:,.0f}; storages differ by {gap:.0e}"
+            )
+
+
+def one_dam(networks: Path, data: Path) -> None:
+    """The learner of networks on a network of one, beside the learner of a single dam."""
+    for known in (False, True):
+        for river, capacity, demand, year, *_ in REFERENCE:
+            flows = read_inflow(data / f"{river}_monthly_taf.csv", "taf").volumes.rename("river")
+            keys = {"inflow": flows, "unit": "taf", "test_from": year, "inflow_known": known}
+            single = penalties(Study(**keys, dam={"capacity": capacity, "demand": demand}), known)
+            lake, town = {"inflow": "river", "capacity": capacity}, {"at": "lake", "demand": demand}
+            trial = Trial(keys | {"reservoirs": {"lake": lake}, "demands": {"town": town}})
+            rule, seconds = trial.learn()
+            print(
+                f"{river} {demand}, known {known}: replay {single['learned']:.3f}, "
+                f"water values {trial.total(trial.held_out(rule)):.3f} in {seconds:.1f} s"
+            )
+
+
+if __name__ == "__main__":
+    quick = (held_out, synthetic, study, cascade, one_dam)
+    parts = {part.__name__: part for part in (*quick, thirty, sddp, pywr)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", type=Path)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", default=[part.__name__ for part in quick])
+    arguments = parser.parse_args()
+    pd.set_option("display.width", 120, "display.max_columns", None)
+    with threadpool_limits(1):
+        for name in arguments.parts:
+            parts[name](arguments.networks, arguments.data)
