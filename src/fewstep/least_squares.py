@@ -5,6 +5,7 @@ be in single precision, which halves the work. Every solve is in double precisio
 """
 
 import numpy as np
+lazy from scipy.linalg import cho_factor, cho_solve
 
 from fewstep.core.arrays import Flags, Floats, Ints, Reals
 
@@ -77,7 +78,6 @@ def nonnegative(matrix: Floats, vector: Floats, guess: Flags) -> Floats:
     >>> nonnegative(np.eye(2), np.array([3.0, -1.0]), np.array([False, True]))
     array([3., 0.])
     """
-    from scipy.linalg import cho_factor, cho_solve
 
     def best(free: Flags) -> Floats:
         """The fit with only these weights, less any that would be negative."""

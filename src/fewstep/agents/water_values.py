@@ -48,7 +48,7 @@ class Stores(Protocol):
         """How much each site (rows) counts in each curve's outlook."""
 
     def step(
-        self, contents: Floats, before: Floats, after: Floats, policy: "ValuePolicy"
+        self, contents: Floats, before: Floats, after: Floats, policy: ValuePolicy
     ) -> tuple[Floats, Floats]:
         """Take the step that follows once the inflow model has moved from ``before`` to ``after``.
 

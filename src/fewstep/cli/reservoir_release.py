@@ -4,15 +4,18 @@ import re
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.core.errors import SettingError
-
-if TYPE_CHECKING:
-    from fewstep.reservoir import Advice, NetworkAdvice, NetworkRule, OperatingRule
+lazy from fewstep.reports.page import number
+lazy from fewstep.reservoir.network.operating_rule import NetworkAdvice, NetworkRule
+lazy from fewstep.reservoir.network.rule_file import network_fields
+lazy from fewstep.reservoir.operating_rule import Advice, OperatingRule
+lazy from fewstep.reservoir.rule_file import dam_fields, is_network, read_rule
+lazy from fewstep.reservoir.units import split_quantities
 
 Texts = list[str] | None
 
@@ -45,40 +48,32 @@ def release(
 
     For a network, give each option once for every reservoir or site, as NAME=VALUE.
     """
-    from fewstep.reservoir.rule_file import read_rule
-    from fewstep.reservoir.units import split_quantities
-
     rule: Any = read_rule(folder, _rule)
-    is_network = hasattr(rule, "network")
-    if in_transit and not is_network:
+    is_dam = isinstance(rule, OperatingRule)
+    if in_transit and is_dam:
         raise SettingError("A single dam has no links: leave out --in-transit.")
 
     def read(texts: list[str], parse: Callable[[str], Any] = str) -> Any:
-        return _by_name(texts, parse) if is_network else parse(texts[-1])
+        return parse(texts[-1]) if is_dam else _by_name(texts, parse)
 
     lists = {"earlier_inflows": earlier_inflows, "in_transit": in_transit}
     amounts = {"recent_inflow": recent_inflow, "inflow": inflow}
-    given = {key: read(texts, split_quantities) for key, texts in lists.items() if any(texts or ())}
+    given = {
+        key: read(texts, split_quantities) for key, texts in lists.items() if texts and any(texts)
+    }
     given |= {key: read(texts) for key, texts in amounts.items() if texts}
     advice = rule.release(month, read(storage), read(last_inflow), **given)
     if as_json:
         print_json(asdict(advice))
     else:
-        (_show_network if is_network else _show_dam)(advice)
+        (_show_dam if is_dam else _show_network)(advice)
         print(*advice.notes, sep="\n", end="\n" * bool(advice.notes))
 
 
-def _rule(saved: dict[str, Any]) -> "OperatingRule | NetworkRule":
-    from fewstep.reservoir.rule_file import dam_fields, is_network
-
-    if not is_network(saved):
-        from fewstep.reservoir.operating_rule import OperatingRule
-
-        return OperatingRule(**dam_fields(saved))
-    from fewstep.reservoir.network.operating_rule import NetworkRule
-    from fewstep.reservoir.network.rule_file import network_fields
-
-    return NetworkRule(**network_fields(saved))
+def _rule(saved: dict[str, Any]) -> OperatingRule | NetworkRule:
+    if is_network(saved):
+        return NetworkRule(**network_fields(saved))
+    return OperatingRule(**dam_fields(saved))
 
 
 def _by_name(texts: list[str], parse: Callable[[str], Any]) -> Any:
@@ -95,18 +90,14 @@ def _by_name(texts: list[str], parse: Callable[[str], Any]) -> Any:
     return found
 
 
-def _show_dam(advice: "Advice") -> None:
-    from fewstep.reports.page import number
-
+def _show_dam(advice: Advice) -> None:
     amount = f"{number(advice.release, 4)} {advice.unit}"
     flow = f"a mean of {number(advice.mean_flow)} {advice.flow_unit}"
     share = f", {advice.release / advice.demand:.1%} of the demand" if advice.demand else ""
     print(f"Release {amount} ({flow}){share}.")
 
 
-def _show_network(advice: "NetworkAdvice") -> None:
-    from fewstep.reports.page import number
-
+def _show_network(advice: NetworkAdvice) -> None:
     def amount(volume: float) -> str:
         return f"{number(round(volume, 9), 4)} {advice.unit}"
 

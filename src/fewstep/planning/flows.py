@@ -12,6 +12,8 @@ more along arc a, and move 2a + 1 sends less.
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import linprog
+lazy from scipy.sparse import coo_array
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import TaskError
@@ -199,9 +201,6 @@ def solve(flows: Flows, plenty: float) -> None:
 
 def solve_by_highs(arcs: Arcs, supply: Floats) -> Floats:
     """Return each arc's flow, from a linear programme with a variable for each piece."""
-    from scipy.optimize import linprog
-    from scipy.sparse import coo_array
-
     volume = np.abs(supply).mean() or 1.0
     with np.errstate(invalid="ignore"):
         widths = np.diff(arcs.ends, prepend=0) / volume

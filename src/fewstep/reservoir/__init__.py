@@ -9,18 +9,14 @@ array([400.])
 ``study.run()`` gives the :class:`Results`, and their ``write(folder)`` the report and the rule.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fewstep.reservoir.dam import Dam, FloodCurve, Levels, Objective, Outlets, Turbines
-    from fewstep.reservoir.example import synthetic_record, synthetic_sites, write_example
-    from fewstep.reservoir.network.layout import Demand, Junction, Link, Reservoir, Supply
-    from fewstep.reservoir.network.operating_rule import NetworkAdvice, NetworkRule
-    from fewstep.reservoir.operating_rule import Advice, OperatingRule
-    from fewstep.reservoir.records import Record, read_inflow, read_storage
-    from fewstep.reservoir.results import Results
-    from fewstep.reservoir.study import Study
+lazy from fewstep.reservoir.dam import Dam, FloodCurve, Levels, Objective, Outlets, Turbines
+lazy from fewstep.reservoir.example import synthetic_record, synthetic_sites, write_example
+lazy from fewstep.reservoir.network.layout import Demand, Junction, Link, Reservoir, Supply
+lazy from fewstep.reservoir.network.operating_rule import NetworkAdvice, NetworkRule
+lazy from fewstep.reservoir.operating_rule import Advice, OperatingRule
+lazy from fewstep.reservoir.records import Record, read_inflow, read_storage
+lazy from fewstep.reservoir.results import Results
+lazy from fewstep.reservoir.study import Study
 
 __all__ = [
     "Advice",
@@ -47,22 +43,3 @@ __all__ = [
     "synthetic_sites",
     "write_example",
 ]
-
-# From light to heavy: reading a record should not wait for the compiler to load.
-_MODULES = (
-    "records",
-    "dam",
-    "example",
-    "study",
-    "network.layout",
-    "operating_rule",
-    "results",
-    "network.operating_rule",
-)
-
-
-def __getattr__(name: str) -> object:
-    for module in _MODULES if name in __all__ else ():
-        if hasattr(found := import_module(f"{__name__}.{module}"), name):
-            return getattr(found, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

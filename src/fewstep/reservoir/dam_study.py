@@ -29,6 +29,7 @@ from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import Simulator
 from fewstep.reservoir.study_settings import StudySettings
 from fewstep.reservoir.works import build_works, gauge, initial_storage
+lazy from fewstep.reservoir.report.dam_page import dam_page
 
 _COLUMNS = (
     "date method inflow storage release spill end_storage evaporation energy_gwh deficit penalty "
@@ -39,8 +40,6 @@ _COLUMNS = (
 @dataclass(frozen=True, eq=False, repr=False)
 class DamResults(DamFindings, Results):
     def _page(self) -> str:
-        from fewstep.reservoir.report.dam_page import dam_page
-
         return dam_page(self)
 
 

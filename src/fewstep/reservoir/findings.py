@@ -1,7 +1,7 @@
 """What a study found, as tables and as plain values."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -10,10 +10,8 @@ from fewstep.reservoir.inputs import Inputs
 from fewstep.reservoir.operating_rule import OperatingRule
 from fewstep.reservoir.rules.base import Training
 from fewstep.reservoir.study_settings import StudySettings
-
-if TYPE_CHECKING:
-    from fewstep.reservoir.network.operating_rule import NetworkRule
-    from fewstep.reservoir.network.rules import Learned
+lazy from fewstep.reservoir.network.operating_rule import NetworkRule
+lazy from fewstep.reservoir.network.rules import Learned
 
 
 class Written(Protocol):
@@ -100,9 +98,9 @@ class DamFindings(Findings):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkFindings(Findings):
-    tested_rule: "NetworkRule"
-    rule: "NetworkRule"
-    learned: "Learned"
+    tested_rule: NetworkRule
+    rule: NetworkRule
+    learned: Learned
     """The learned rule: the one that is handed out, or else the one that was tested."""
     reservoirs: pd.DataFrame
     demands: pd.DataFrame

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,7 @@ from fewstep.reservoir.seasons import SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.simulator import part_of
 from fewstep.reservoir.study_settings import NETWORK_LEARNER, StudySettings
 from fewstep.reservoir.works import initial_storage
+lazy from fewstep.reservoir.report.network_page import network_page
 
 MAX_ARC_MONTHS = 2_000_000
 _SYNTHETIC_STORE_YEARS = 10_000
@@ -58,8 +60,6 @@ _COLUMNS = (
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkResults(NetworkFindings, Results):
     def _page(self) -> str:
-        from fewstep.reservoir.report.network_page import network_page
-
         return network_page(self)
 
 
@@ -167,10 +167,10 @@ def _trajectories(network: Network, inputs: Inputs, runs: dict[str, Run]) -> pd.
     return pd.concat(frames, ignore_index=True).reindex(columns=_COLUMNS.split())
 
 
-def _by_part(trajectories: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _by_part(trajectories: pd.DataFrame) -> dict[str, Any]:
     """Return each method's totals at each reservoir, at each demand, and along each conduit."""
 
-    def of(*kinds: str) -> "pd.api.typing.DataFrameGroupBy":  # type: ignore[type-arg]
+    def of(*kinds: str) -> Any:
         rows = trajectories[trajectories["kind"].isin(kinds)]
         return rows.groupby(["method", "kind", "name"], sort=False)
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
@@ -27,9 +28,6 @@ from fewstep.reservoir.physics import CUT_TOLERANCE, Works, operate_each
 from fewstep.reservoir.rule_file import dam_fields, read_rule, rule_text, write_rule
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.units import is_bare
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _WORTH_SAYING = 0.005
 
@@ -79,8 +77,6 @@ class OperatingRule:
 
     def table(self) -> pd.DataFrame:
         """Return one row for each month, storage, latest inflow and recent mean inflow."""
-        import pandas as pd
-
         latest_name, frames = "inflow" if self.inflow_known else "last_inflow", []
         for month, releases in enumerate(self.releases):
             axes = *self.context.axes(month, self.inflow_known), self.storages

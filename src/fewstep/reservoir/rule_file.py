@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.units import parse_unit
 from fewstep.tables.text import read_text
 
-T = TypeVar("T")
 RULE_FILE = "rule.json"
 _FORMAT = 2
 _MAX_BYTES = 200_000_000
@@ -55,7 +54,7 @@ def write_rule(path: PathLike, text: str) -> None:
     write_text(path, text, _KIND)
 
 
-def read_rule(path: PathLike, parse: Callable[[dict[str, Any]], T]) -> T:
+def read_rule[T](path: PathLike, parse: Callable[[dict[str, Any]], T]) -> T:
     """Return what ``parse`` makes of the rule in a file, or in a study's output folder."""
     file = as_path(path) / RULE_FILE if as_path(path).is_dir() else as_path(path)
     settle(file.parent)

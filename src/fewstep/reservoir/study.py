@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike, as_path
 from fewstep.core.interrupts import interruptible
 from fewstep.reservoir.study_settings import Recorded, StudySettings
 from fewstep.tables.toml import read_toml
-
-if TYPE_CHECKING:
-    from fewstep.reservoir.dam_study import DamResults
-    from fewstep.reservoir.network_study import NetworkResults
+lazy from fewstep.reservoir.dam_study import DamResults, study_dam
+lazy from fewstep.reservoir.network_study import NetworkResults, study_network
 
 
 class Study(StudySettings):
@@ -39,16 +37,10 @@ class Study(StudySettings):
         except SettingError as error:
             raise SettingError(f"In {path}: {error}") from None
 
-    def run(self) -> "DamResults | NetworkResults":
+    def run(self) -> DamResults | NetworkResults:
         """Fit every rule on the training years, and gather the evidence from the held-out ones."""
         with interruptible():
-            if self.dam is not None:
-                from fewstep.reservoir.dam_study import study_dam
-
-                return study_dam(self, self.dam)
-            from fewstep.reservoir.network_study import study_network
-
-            return study_network(self)
+            return study_network(self) if self.dam is None else study_dam(self, self.dam)
 
 
 def _locate(table: object, keys: Iterable[str], folder: Path) -> None:

@@ -95,7 +95,7 @@ def stress_tests(
     rows = []
     for (scenario, (series, first)), method in product(tests.items(), methods):
         run = operate(method, series, first, scenario in (SYNTHETIC, MODELLED))
-        row = {"scenario": scenario, "method": method}
+        row: dict[str, object] = {"scenario": scenario, "method": method}
         row |= {f"{it}_per_year": SEASONS * run[it].mean() for it in ("penalty", "energy_gwh")}
         rows.append(row | supply_indices(run["deficit"], run["demand"]))
     return pd.DataFrame(rows)

@@ -184,7 +184,7 @@ class _Builder:
         self.arc_of: dict[tuple[str, str], int] = {}
         self.nudge, self.priority = self._scales()
         minimums = sum(bool(link.min_flow) for link in self.layout.links)
-        minimums += sum(it.minimum.any() for it in network.works.values())
+        minimums += sum(bool(it.minimum.any()) for it in network.works.values())
         self.minimum = 8 * self.priority
         self.physical = (3 + minimums) * self.minimum
 

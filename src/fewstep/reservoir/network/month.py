@@ -94,8 +94,8 @@ class Run(NamedTuple):
 
 @jitable
 def _slope(x: float, xs: Floats, ys: Floats) -> float:
-    step = _NEARBY * xs[-1] + _ROUNDING
-    return (interpolate(x + step, xs, ys) - interpolate(x - step, xs, ys)) / (2 * step)
+    step = _NEARBY * float(xs[-1]) + _ROUNDING
+    return float(interpolate(x + step, xs, ys) - interpolate(x - step, xs, ys)) / (2 * step)
 
 
 @part

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+lazy import pandas as pd
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
@@ -24,9 +25,6 @@ from fewstep.reservoir.rule_file import read_rule, write_rule
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.units import is_bare
 from fewstep.reservoir.works import gauge
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Parts = dict[str, dict[str, float]]
 _TOLD = {
@@ -74,10 +72,8 @@ class NetworkRule:
     def _inflows(self) -> SiteInflows:
         return self.rule.operator.inflows
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """Return each curve's water value by month, outlook and active storage."""
-        import pandas as pd
-
         stores, frames = np.array(list(self.network.stores)), []
         names = [" + ".join(stores[held]) for held in self.network.members]
         for month in range(SEASONS):
@@ -106,7 +102,7 @@ class NetworkRule:
         was sent in the months whose water has yet to arrive, oldest first.
         """
         m, network, operator = asking.month_index(month), self.network, self.rule.operator
-        stored, notes = self._stored(storage, in_transit or {}, m), []
+        stored, notes = self._stored(storage, in_transit or {}, m), list[str]()
         last = self._volumes("last inflow", last_inflow, m - 1, notes)
         state = self._state(m, last, earlier_inflows, recent_inflow, notes)
         recent = self._inflows.averages(state)[0]

@@ -14,7 +14,7 @@ def shortage_penalty(demand: Demand, wanted: Floats, deficit: Floats) -> Floats:
         return demand.weight * np.interp(deficit, table.deficits, table.penalties)
     if tiers := demand.shortage_cost:
         totals = np.cumsum([0, *np.multiply(tiers.shares, tiers.costs)])
-        return demand.weight * wanted * np.interp(deficit, corners(demand, 0), totals)
+        return np.asarray(demand.weight * wanted * np.interp(deficit, corners(demand, 0), totals))
     return demand.weight * deficit**2
 
 
@@ -23,7 +23,7 @@ def corners(demand: Demand, pieces: int) -> Floats:
     if demand.penalty:
         return np.array(demand.penalty.deficits)
     if tiers := demand.shortage_cost:
-        return np.cumsum([0, *tiers.shares]) / sum(tiers.shares)
+        return np.asarray(np.cumsum([0, *tiers.shares]) / sum(tiers.shares))
     return np.linspace(0, 1, pieces + 1) ** _CROWDING
 
 

@@ -107,7 +107,9 @@ def foresight(network: Network, months: Months, others: Iterable[Run]) -> Run:
     near, last = simulate(fine, months, aiming_at(fine, best.closing), best.opening[0]), None
     for _ in range(_ROUNDS):
         arcs, supply = joined(fine, months, near)
-        if last is not None and all(map(_alike, last, (arcs.ends, arcs.costs, supply))):
+        if last is not None and all(
+            map(_alike, last, (arcs.ends, arcs.costs, supply), strict=True)
+        ):
             break
         last = arcs.ends, arcs.costs, supply
         # In these units a nudge is just above what HiGHS can tell from zero.

@@ -41,7 +41,7 @@ def valued(network: Network, shares: Floats, values: Floats, firm: Floats = IF_I
     """
     ends = network.spans[:, None] * np.append(shares[1:-1], np.inf)
     depths, emptiness = network.depths[:, None], 1 - (shares[:-1] + shares[1:]) / 2
-    keep = (emptiness + _UPSTREAM_FIRST * depths / max(depths.max(), 1) + 0.1) / 1.6
+    keep = (emptiness + _UPSTREAM_FIRST * depths / depths.max(initial=1) + 0.1) / 1.6
     nudges = np.pad(network.graph.nudge * keep, ((0, len(ends) - len(keep)), (0, 0)))
     return Curves(ends[None], np.minimum(values, network.graph.priority / 4) + nudges, firm)
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
-from typing import TypeVar
 
 from fewstep.core.errors import SettingError
 from fewstep.core.settings import one_of
 from fewstep.reservoir.network.layout import SEA, Layout
 
-T = TypeVar("T")
-Joins = list[tuple[str, str]]
+type Joins = list[tuple[str, str]]
 
 
 def check_topology(layout: Layout) -> None:
@@ -59,7 +57,7 @@ def joins(layout: Layout) -> Joins:
     return _rivers(layout) + [(link.from_, link.to) for link in layout.links]
 
 
-def reached(starts: Iterable[T], through: list[tuple[T, T]]) -> set[T]:
+def reached[T](starts: Iterable[T], through: list[tuple[T, T]]) -> set[T]:
     found = set(starts)
     while more := {head for tail, head in through if tail in found} - found:
         found |= more

@@ -25,7 +25,8 @@ _NODES: dict[str, dict[str, Any]] = {
     "Sea": {"marker": "o", "color": _SKY, "markersize": 9},
 }
 _LINES: dict[str, dict[str, Any]] = {"River": {"color": _SKY}, "Link": {"color": _ORANGE}}
-Node = tuple[str, str]
+_ARROW: dict[str, Any] = {"shrinkA": 8, "shrinkB": 8, "arrowstyle": "-|>", "mutation_scale": 9}
+type Node = tuple[str, str]
 
 
 class _Edge(NamedTuple):
@@ -45,13 +46,11 @@ def diagram(results: NetworkFindings) -> Figure:
         for tail, head, kind, flow in edges:
             # A line that skips a column, or runs back, bows so as to miss what lies between.
             span = places[head][0] - places[tail][0]
-            style = _LINES.get(kind, {"color": _GREY}) | {
-                "linewidth": 0.6 + 2.6 * (flow / widest) ** 0.5
-            }
+            style = _ARROW | _LINES.get(kind, {"color": _GREY})
+            style["linewidth"] = 0.6 + 2.6 * (flow / widest) ** 0.5
             bow = f"arc3,rad={0 if span == 1 else 0.3 / max(abs(span), 1) ** 0.5}"
-            ends = {"shrinkA": 8, "shrinkB": 8, "arrowstyle": "-|>", "mutation_scale": 9}
             axes.add_patch(
-                FancyArrowPatch(places[tail], places[head], connectionstyle=bow, **ends, **style)
+                FancyArrowPatch(places[tail], places[head], connectionstyle=bow, **style)
             )
         for (kind, name), place in places.items():
             axes.plot(*place, **_NODES[kind], zorder=3)

@@ -115,7 +115,7 @@ def _run_of(results: Findings, method: str) -> pd.DataFrame:
     return results.totals[results.totals["method"] == method]
 
 
-def years_of(dates: "pd.Series[Any]") -> Any:
+def years_of(dates: pd.Series[Any]) -> Any:
     return (dates.dt.year + (dates.dt.month - 1) / SEASONS).to_numpy()
 
 

@@ -45,8 +45,8 @@ def _over_time(
     rows: pd.DataFrame = table[(table["kind"] == kind) & table["method"].isin(methods)]
     for (name, method), run in rows.groupby(["name", "method"], sort=False):
         if axes := panels.get(str(name)):
-            look = LOOKS[str(method)] | {"linewidth": 0.9, "label": LABELS[str(method)]}
-            axes.plot(years_of(run["date"]), run[column], **look)
+            look, label = LOOKS[str(method)], LABELS[str(method)]
+            axes.plot(years_of(run["date"]), run[column], linewidth=0.9, label=label, **look)
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
             axes.margins(x=0.005)
 

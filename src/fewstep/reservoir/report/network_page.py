@@ -11,7 +11,7 @@ from fewstep.reservoir.network.plans import HORIZON
 from fewstep.reservoir.report import network_figures
 from fewstep.reservoir.report.diagram import diagram
 from fewstep.reservoir.report.figures import operations
-from fewstep.reservoir.report.page import report_page
+from fewstep.reservoir.report.page import Drawn, report_page
 from fewstep.reservoir.seasons import SEASONS
 
 _LISTED_SUPPLIES = 12
@@ -20,7 +20,7 @@ _LISTED_SUPPLIES = 12
 def network_page(results: NetworkFindings) -> str:
     network, reservoirs = results.rule.network, results.study.reservoirs.values()
     sizes = {"dead": network.dead.sum(), "capacity": network.graph.works.capacity.sum()}
-    drawn = {
+    drawn: Drawn = {
         "operations": partial(operations, **sizes, flow="delivered", title="Delivered to demands"),
         "diagram": diagram,
         "storages": network_figures.storages,
@@ -71,6 +71,8 @@ def _command(results: NetworkFindings) -> str:
         lines += [option("in-transit", name, ",".join("Q" * link.delay))] * bool(link.delay)
     for site, *amounts in zip(study.sites, last, recent, strict=True):
         texts = (f"{amount:.5g} {inputs.unit}" for amount in amounts)
-        words = list(map(option, ("last-inflow", "recent-inflow"), (site, site), texts))
+        words = list(
+            map(option, ("last-inflow", "recent-inflow"), (site, site), texts, strict=True)
+        )
         lines.append(" ".join(words + [option("inflow", site, "Q")] * study.inflow_known))
     return " \\\n  ".join(lines)

@@ -14,10 +14,10 @@ from fewstep.reservoir.report import figures, tables
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import yearly_inflow
 
+type Drawn = Mapping[str, Callable[[Any], Figure]]
 
-def report_page(
-    results: Findings, template: str, drawn: Mapping[str, Callable[[Any], Figure]], **context: Any
-) -> str:
+
+def report_page(results: Findings, template: str, drawn: Drawn, **context: Any) -> str:
     """``template`` extends report.html, and has the figures ``drawn`` beside the common ones."""
     inputs, summary = results.inputs, results.summary()
     test_months = len(inputs.dates) - inputs.start

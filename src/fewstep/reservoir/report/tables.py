@@ -95,7 +95,7 @@ def stress(results: Findings, column: str) -> pd.DataFrame:
 
 
 def balance(results: Findings) -> pd.DataFrame:
-    return readable(results.methods, *results.methods.loc[:, "initial_storage":"balance_error"])  # type: ignore[misc]
+    return readable(results.methods, *results.methods.loc[:, "initial_storage":"balance_error"])
 
 
 def by_part(table: pd.DataFrame, methods: list[str], *columns: str) -> pd.DataFrame:
