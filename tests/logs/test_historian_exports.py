@@ -64,9 +64,9 @@ def test_a_move_is_not_counted_across_a_gap(export):
         ("[x for x in TIC101.PV]", "cannot hold"),
         ("TIC101.PV.__class__ + 1", "no column"),
         ("TIC101.PV + 1 # + TIC101.SP", "cannot hold"),
-        ("prev(prev(TIC101.PV))", "cannot hold"),
+        ("prev(prev(TIC101.PV))", "only one row"),
         ("TIC101.PV % 2", "unknown operator"),
-        ("(TIC101.PV", "cannot be read"),
+        ("(TIC101.PV", "unmatched bracket"),
         ("-" * 990 + "MODE", "cannot be read"),
         ("1 + " * 300 + "1", "limit"),
         ("1 + 1", "names no column"),
@@ -116,7 +116,7 @@ def test_leaving_out_the_first_row_does_not_shift_the_costs(export):
         ("MODE != 'MANUAL'", "never 'MANUAL'.*'AUTO', 'MAN'"),
         ("MODE == AUTO", "in quotes"),
         ("TIC101.PV", "needs a condition"),
-        ("TIC101.PV > 99", "No row"),
+        ("TIC101.PV > 99", "no row"),
         ("Timestamp > '02/03/2026'", "a time such as"),
     ],
 )
@@ -138,3 +138,37 @@ def test_a_tags_own_quality_column_leaves_rows_out(export, name, good, bad, kept
     export[name] = np.where(export.index == 7, bad, good)
     log = read(export)
     assert (len(log), log.columns["observation"]) == (kept, [PV, SP])
+
+
+@pytest.fixture
+def days():
+    rng, clock = np.random.default_rng(0), pd.date_range("2026-03-02", periods=400, freq="min")
+    tags = {PV: rng.normal(60, 1, 400), SP: np.repeat([59.5, 61], 200), OP: rng.normal(50, 5, 400)}
+    return pd.DataFrame({"Timestamp": clock, **tags})
+
+
+@pytest.mark.parametrize(
+    "rows", [[*range(400), *range(200, 220)], [*range(250), *range(200, 400)], [*range(400)] * 2]
+)
+def test_exports_that_overlap_count_each_row_once(days, rows):
+    log = read(days.iloc[rows].reset_index(drop=True))
+    np.testing.assert_array_equal(log.successors[:-1], days[[PV, SP]][1:])
+    assert len(log.notes) == 1
+
+
+def test_a_frozen_sensor_is_left_out_but_a_tank_that_is_full_is_not(days):
+    days.loc[100:150, PV] = days[PV][100]
+    assert read(days).lines[100:102].tolist() == [101, 152]
+    assert len(read(days, keep_outliers=True)) == 400
+    days.loc[100:150, PV] = days[PV].max()
+    assert len(read(days)) == 400
+
+
+def test_a_totaliser_and_a_valves_own_position_are_no_readings(days):
+    log = read(days.assign(total=days[PV].cumsum()))
+    assert (log.columns["observation"], log.formula is None) == ([PV, SP], False)
+    position = days[OP] + 0.1 * (days[PV] - 60)
+    with pytest.raises(fs.DataError, match="'POS' repeats the action"):
+        read(days.assign(POS=position))
+    assert len(read(days.assign(POS=position), observation="TIC101.PV,TIC101.SP,POS")) == 400
+    assert len(read(days.assign(POS=position.shift(fill_value=50))).columns["observation"]) == 3

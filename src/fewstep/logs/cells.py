@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -176,6 +177,15 @@ def labels(table: Table, column: int) -> Floats:
     """Labels as numbers, in order of appearance. A blank one continues the one above."""
     codes = np.asarray(table.text(column).dictionary_encode().indices, float)
     return np.asarray(codes[last_filled(_blank(table, column))])
+
+
+def repeats(table: Table, times: Floats) -> Flags:
+    """The rows that copy an earlier one, if no two others have the same time."""
+    shared, found = pd.Index(times).duplicated(keep=False), np.zeros(len(table), bool)
+    if shared.any():
+        rows = pd.DataFrame(dict(enumerate(it.to_pandas() for it in table.rows(shared).columns)))
+        found[shared] = rows.duplicated()
+    return np.asarray(found & pd.Index(times[~found]).is_unique)
 
 
 def times(table: Table, column: int, decimal: str | None, date_order: str | None) -> Floats:

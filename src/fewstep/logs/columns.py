@@ -5,6 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 
+import numpy as np
+
+from fewstep.core.arrays import Flags
 from fewstep.core.errors import DataError, SettingError
 from fewstep.logs.cells import is_clock, is_reading, is_text
 from fewstep.tables.table import Table, fold, listing, without_unit
@@ -86,6 +89,8 @@ class Layout:
             is_named = given.observation is None
             self._found["reward"] = self._called("r")[:1] if is_named else []
         guessed = self._sensors() if given.observation is None else []
+        self.is_guessed = bool(guessed)
+        """Whether the observation was found with no name to go by."""
         self._found["observation"] += guessed
         for role in ("action", "cost" if self["cost"] else "reward", "observation"):
             if not (self[role] or (is_paid and role == "reward")):
@@ -98,6 +103,9 @@ class Layout:
 
     def __getitem__(self, role: str) -> list[int]:
         return self._found.get(role, [])
+
+    def keep_readings(self, kept: Flags) -> None:
+        self._found["observation"] = np.compress(kept, self["observation"]).tolist()
 
     def titles(self) -> dict[str, list[str]]:
         found = {role.name: self[role.name] for role in fields(Columns)} | {"unused": self._free()}

@@ -60,7 +60,7 @@ class RowFilter:
             raise SettingError("--where needs a condition, such as \"MODE == 'AUTO'\".")
         self._passing = answers == 1
         if not self._passing.any():
-            raise DataError(f"No row of {table.source} has {where.text:.200}.")
+            raise DataError(f"{table.source}: no row has {where.text:.200}.")
         self.notes.append(f"{self._passing.sum():,} of {len(table):,} rows have {where.text}.")
         for at in {table.column(name) for name, _ in where.uses}:
             if len(pc.unique(table.columns[at].filter(self._passing))) == 1:
@@ -89,7 +89,7 @@ class RowFilter:
         order = pc.subtract(*(it(lower, asked).cast("int8") for it in (pc.greater, pc.less)))
         if np.all(order):  # A slip in the spelling must not pass for a filter.
             held = listing(pc.unique(table.text(column)).to_pylist())
-            raise SettingError(f"'{name}' is never {text!r:.60} in {table.source}, only {held}.")
+            raise SettingError(f"{table.source}: '{name}' is never {text!r:.60}, only {held}.")
         return np.asarray(order, float), 0.0
 
 

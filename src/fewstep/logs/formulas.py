@@ -26,7 +26,8 @@ type Words = Callable[[str, str], tuple[Floats, float]]
 # The spellings of spreadsheets, SQL and pandas.
 _RESPELLED = {"^": "**", "=": "==", "<>": "!=", "&": " and ", "|": " or ", "−": "-"}
 _RESPELLED |= {"&&": " and ", "||": " or "} | {word: word for word in ("and", "or", "not", "in")}
-_TOKEN = re.compile(r"""`[^`]*`|'[^']*'|"[^"]*"|[=!<>]=|<>|&&|\|\||\w+|.""", re.DOTALL)
+_QUOTED = r"""`[^`]*`|'[^']*'|"[^"]*\""""
+_TOKEN = re.compile(rf"{_QUOTED}|[=!<>]=|<>|&&|\|\||\w+|.", re.DOTALL)
 _SHIFTS = {"prev": -1, "next": 1}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -66,7 +67,9 @@ class Formula:
             self._tree = ast.parse(_TOKEN.sub(self._respelled, text).strip(), mode="eval").body
             self(self._noted, lambda name, text: (self._noted(name, 0), 0.0))
         except SyntaxError, RecursionError, MemoryError, OverflowError:
-            raise self._error("cannot be read") from None
+            bare = re.sub(_QUOTED, "", text)
+            is_open = bare.count("(") != bare.count(")")
+            raise self._error("has an unmatched bracket" if is_open else "cannot be read") from None
 
     def __call__(self, numbers: Numbers, words: Words | None = None) -> Floats:
         with np.errstate(all="ignore"):
@@ -121,7 +124,9 @@ class Formula:
             case ast.Compare(first, tests, rest):
                 lefts = [first, *rest[:-1]]
                 return _joined(ast.And, list(map(compared, lefts, tests, rest, strict=True)))
-            case ast.Call(ast.Name(name), [only], []) if name in _SHIFTS and not shift:
+            case ast.Call(ast.Name(name), [only], []) if name in _SHIFTS:
+                if shift:
+                    raise self._error("can look only one row back or ahead")
                 return self._value(only, numbers, None, _SHIFTS[name])
             case ast.Call(ast.Name(name), [only], []) if name.lower() in _OF_ONE:
                 return _OF_ONE[name.lower()](value(only))

@@ -10,14 +10,14 @@ from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.settings import one_of, whole
 from fewstep.least_squares import Ridge
-from fewstep.logs import cells
+from fewstep.logs import cells, tags
 from fewstep.logs.columns import Columns, Layout
 from fewstep.logs.endings import at_time_limit, terminations
 from fewstep.logs.filters import RowFilter, blanked
 from fewstep.logs.log import Log, RewardFormula
 from fewstep.logs.outliers import outliers
 from fewstep.logs.payment import Payment, payment_in
-from fewstep.logs.timeline import timeline
+from fewstep.logs.timeline import Timeline, timeline
 from fewstep.tables.dates import ORDERS
 from fewstep.tables.reading import read_table
 from fewstep.tables.table import Table, listing
@@ -66,8 +66,9 @@ class _Reader:
         wanted = rows.wanted(used)
         self._table, self._notes = blanked(table, used, wanted), rows.notes
         self._per_step = not self._layout["next_observation"]
-        order, restarts, self._gaps = timeline(len(table), *self._episodes_and_times())
-        self._order = slice(None) if (np.diff(order) == 1).all() else order  # A slice is no copy.
+        order, restarts, self._gaps = self._timeline()
+        is_as_written = np.array_equal(order, np.arange(len(table)))
+        self._order = slice(None) if is_as_written else order  # A slice is no copy.
         self._lines, self._wanted = table.lines[self._order], wanted[self._order]
         self._terminated = self._flags("terminated")
         self._done, self._truncated = self._flags("done"), self._flags("truncated")
@@ -84,6 +85,8 @@ class _Reader:
 
     def log(self) -> Log:
         observations, actions = self._numbers("observation"), self._numbers("action")
+        if self._per_step:
+            observations = self._sound(observations, actions)
         paid = "cost" if self._layout["cost"] or self._how.cost is not None else "reward"
         rewards = self._computed(self._payment) if self._payment else self._numbers(paid)
         if rewards.shape[1] > 1:
@@ -126,6 +129,47 @@ class _Reader:
         )
         return replace(_completed(self._settle_ends(log)), notes=tuple(self._notes))
 
+    def _timeline(self) -> Timeline:
+        """Exports that overlap repeat some rows, dates and all. Each counts once."""
+        table, (episodes, times) = self._table, self._episodes_and_times()
+        if times is not None and (np.diff(times) <= 0).any():
+            is_dated = episodes is None and cells.is_clock(table.columns[self._layout["time"][0]])
+            if is_dated and (repeats := cells.repeats(table, times)).any():
+                where, rows = table.where(table.lines[repeats]), np.flatnonzero(~repeats)
+                self._notes.append(f"Earlier rows are repeated on {where}, and count only once.")
+                found = timeline(len(rows), None, times[rows])
+                return found._replace(order=rows[found.order])
+        return timeline(len(table), episodes, times)
+
+    def _sound(self, observations: Floats, actions: Floats) -> Floats:
+        """The readings, without a totaliser, and blank where a sensor has frozen."""
+        layout, names = self._layout, self._titles["observation"]
+        if layout.is_guessed and len(names) == len(layout["observation"]) > 1:
+            kept = ~np.array([tags.is_totaliser(it) for it in observations.T])
+            if kept.any() and not kept.all():
+                totals = [name for name, is_kept in zip(names, kept, strict=True) if not is_kept]
+                self._notes.append(f"{listing(totals)} only ever rises, so it is no reading.")
+                layout.keep_readings(kept)
+                self._titles["unused"] = [*self._titles.get("unused", []), *totals]
+                names[:] = [name for name in names if name not in totals]
+                observations = observations[:, kept]
+            for name, column in zip(names, observations.T, strict=True):
+                if any(tags.echoes(column, action) for action in actions.T):
+                    raise DataError(
+                        f"{self._table.source}: '{name}' repeats the action on its own row, as a "
+                        "valve's position does, so a policy could not see it in time. Choose with "
+                        f"--observation from {listing(names, 40)}, and include it only if it "
+                        "really was read before the action."
+                    )
+        for name, column in zip(names, observations.T, strict=True):
+            if not self._how.keep_outliers and (stuck := tags.frozen(column)).any():
+                self._notes.append(
+                    f"'{name}' is frozen on {self._table.where(self._lines[stuck])}. Those steps "
+                    "were left out; --keep-outliers would keep them."
+                )
+                column[stuck], self._wanted = np.nan, self._wanted & ~stuck
+        return observations
+
     def _episodes_and_times(self) -> tuple[Floats | None, Floats | None]:
         table, layout, how = self._table, self._layout, self._how
         episodes = cells.labels(table, *layout["episode"]) if layout["episode"] else None
@@ -135,7 +179,7 @@ class _Reader:
 
     def _flags(self, role: str) -> Flags:
         if not self._layout[role]:
-            return np.zeros(len(self._table), bool)
+            return np.zeros(len(self._lines), bool)
         return cells.flags(self._table, *self._layout[role])[self._order]
 
     def _numbers(self, role: str) -> Floats:
