@@ -12,6 +12,7 @@ The rule: an interval holds if the truth lies in it, and a log that gets none co
 verdict of `better` is wrong if the policy's true return is under the logged controller's. The
 marks are 90% of intervals, at most one wrong `better`, and `better` for 80% of the dithered logs of
 sluggish controllers. The held-out plants are for measuring only, and nothing is tuned on them.
+The gain's interval is checked too, against the true share of the cost that the policy saves.
 """
 
 import argparse
@@ -30,14 +31,9 @@ import fewstep as fs
 EVERY_COPY = """
 #include "policy.c"
 void act(const double *seen, double *actions) {
-    for (int i = 0; i < COPIES; i++, seen += READINGS, actions += ACTIONS) {
-#if HISTORY
-        static policy_state states[COPIES];
-        policy_step(states + i, seen, NULL, NULL, actions);
-#else
-        policy_act(seen, NULL, actions);
-#endif
-    }
+    static policy_state states[COPIES];
+    for (int i = 0; i < COPIES; i++)
+        policy_step(states + i, seen + i * READINGS, NULL, NULL, actions + i * ACTIONS);
 }
 """
 
@@ -46,7 +42,7 @@ def deployed(run):
     """A controller for each copy of the loop."""
     with tempfile.TemporaryDirectory() as folder:
         run.export(Path(folder, "policy.c"))
-        options = f"-O1 -shared -fPIC -DCOPIES={MOMENTS} -DHISTORY={run.assessment.history}"
+        options = f"-O1 -shared -fPIC -DCOPIES={MOMENTS}"
         command = ["cc", *options.split(), "-o", "policy.so", "-x", "c", "-"]
         subprocess.run(command, input=EVERY_COPY, text=True, cwd=folder, check=True)
         library = ctypes.CDLL(f"{folder}/policy.so")
@@ -74,12 +70,14 @@ def judged(plant, case, seed, history=0):
         f"{it.coverage:.0%} covered, {seconds:.1f} s",
         flush=True,
     )
-    counts = it.reason is None, holds, is_better, is_better and true < old
+    gains = it.gain_low <= it.logged_return * (true / old - 1) <= it.gain_high
+    counts = it.reason is None, holds, gains, is_better, is_better and true < old
     return case, *counts, (it.high - it.low) / abs(true), true / old, seconds
 
 
 def summarise(rows):
-    counts, medians = ["interval", "holds", "better", "yet worse"], ["width", "cost ratio", "s"]
+    counts = ["interval", "holds", "gain holds", "better", "yet worse"]
+    medians = ["width", "cost ratio", "s"]
     table = pd.DataFrame(rows, columns=["case", *counts, *medians]).assign(logs=1)
     how = dict.fromkeys(["logs", *counts], "sum") | dict.fromkeys(medians, "median")
     both = pd.concat([table, table.assign(case="all")])

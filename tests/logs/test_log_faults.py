@@ -187,6 +187,7 @@ def test_a_thermostat_heats_below_its_logged_range(interpreted, tmp_path):
         heat = np.clip(heat + 1.4 * (on - 0.5), 16, 25)
     log = pd.DataFrame(rows, columns=["room", "action", "cost"])
     run = fs.fit(log, fs.agent("auto", effort=0.3), horizon=20)
+    assert run.assessment.coverage > 0.75
     run.export(tmp_path / "policy.py")
     for policy in run.policy, runpy.run_path(str(tmp_path / "policy.py"))["policy"]:
         assert [policy(degrees) for degrees in (-5, 14, 15, 18, 24, 30)] == [1, 1, 1, 1, 0, 0]

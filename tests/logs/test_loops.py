@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import fewstep as fs
 from fewstep.cli.app import app
 from fewstep.core.history import Controller, History
-from fewstep.logs.loops.excitation import is_informative
+from fewstep.logs.loops.behaviour import Behaviour
 from fewstep.logs.loops.outside import outside_inputs
 from fewstep.logs.loops.plant import Plant
 from fewstep.logs.loops.record import BLOCKS, Record, Windows
@@ -115,6 +115,7 @@ def test_a_policy_with_history_beats_the_pi_loop_by_about_what_is_said(rememberi
     it = remembering.assessment
     assert (it.verdict, it.outside, it.history > 0) == ("better", ("goal", "flow"), True)
     assert it.logged_return < it.low < truth(remembering.controller)[0] < it.high
+    assert 0 < it.gain_low < truth(remembering.controller)[0] - it.logged_return < it.gain_high
     assert it.modelled_return == pytest.approx(it.logged_return, rel=0.3)
 
 
@@ -173,7 +174,8 @@ def test_feedforward_from_a_tag_that_is_missing_is_not_taken_for_a_test(
         x, goal, flow = env.step([u])[0]
     steps = read_log(pd.DataFrame(table, columns=[PV, "goal", "action"]), Reading(cost=COST))
     record = Record(steps, logged_return(steps, 60))
-    assert is_informative(Plant(record, np.array([False, True]), np.ones(2, bool), rng)) == is_clean
+    plant = Plant(record, np.array([False, True]), np.ones(2, bool), rng)
+    assert Behaviour(plant).is_informative() == is_clean
 
 
 def test_a_history_holds_lags_and_averages():
@@ -232,7 +234,8 @@ def test_the_command_writes_a_report_in_which_names_stay_text(log, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"limits": {"action": (0, 1)}}, "no column 'action'"),
+        ({"limits": {"action": (0, 1)}}, "is the action"),
+        ({"limits": {0: (None, -40)}}, "No row is within"),
         ({"limits": {0: (1, 0)}}, "must be under"),
         ({"limits": {0: 5}}, r"\(low, high\)"),
         ({"history": "long"}, '"auto"'),

@@ -44,14 +44,23 @@ class Estimate(NamedTuple):
     value: float = math.nan
     low: float = math.nan
     high: float = math.nan
+    gain: float = math.nan
+    """Over the logged behaviour, where both meet the same luck."""
+    gain_low: float = math.nan
+    gain_high: float = math.nan
     coverage: float = math.nan
     held_out: int = 0
     modelled_return: float = math.nan
     reproduced: bool = False
-    comparison: str = "unclear"
     breaches: float = math.nan
     """The share of the policy's steps that end past a limit."""
     evidence: Evidence | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.gain_low > 0 and not self.imitates:
+            return "better"
+        return "worse" if self.gain_high < 0 else "unclear"
 
     def keeps_limits(self, logged_breaches: float) -> bool:
         return not self.breaches > logged_breaches + _STRAY

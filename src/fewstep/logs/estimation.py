@@ -23,7 +23,7 @@ from fewstep.core.model import Model
 from fewstep.core.task import Countable
 from fewstep.logs.back_test import BackTest
 from fewstep.logs.counted import Counting
-from fewstep.logs.estimate import SHOWN, Estimate, Evidence
+from fewstep.logs.estimate import SHOWN, Estimate, Evidence, Stretch
 from fewstep.logs.limits import Limits
 from fewstep.logs.log import Log
 from fewstep.logs.modelled import Modelling
@@ -100,21 +100,46 @@ class Estimator:
         method.adopt(candidates[best], whole)
         value, low, high, margin = value[best], low[best], high[best], float(margins[best])
 
-        test = BackTest(self._logged, usual, self._possible)
-        left = test.share_left(score.likely[best], usual.modelled)
-        spread = self._margin(test.share_left(halves[:, best], usual_halves) - left)
-        chance = max(test.as_return(spread), _optimism_margin(tests)[best])
+        test = self._compared(self._logged.logged_return, self._logged.logged_error, usual)
+        # The share of the behaviour's shortfall that is left is steadier than their difference.
+        left = test.shortfall(score.likely[best]) / test.shortfall(usual.modelled)
+        spread = self._margin(test.shortfall(halves[:, best]) / test.shortfall(usual_halves) - left)
+        chance = max(spread * test.shortfall(usual.modelled), _optimism_margin(tests)[best])
         chance = chance if method.paired else math.hypot(chance, 2 * self._logged.logged_error)
-        errors = (math.hypot(chance, it) for it in (uncovered[best] / 2, high - value))
-        comparison = test.verdict(value, *errors)
-        if candidates[best].copies and comparison == "better":
-            comparison = "unclear"
+        chance = math.hypot(chance, 2 * usual.error + 1e-6 * abs(value))
+        below = math.hypot(chance, uncovered[best] / 2) + max(-test.miss, 0)
+        above = math.hypot(chance, high - value) + max(test.miss, 0)
+        gains = np.clip([value, value - below, value + above], *self._possible) - usual.modelled
 
         margin = math.hypot(margin, test.miss * min(float(left), 1))
         value, low, high = np.clip([value, low - margin, high + margin], *self._possible).tolist()
         unseen_events = self._allowance(candidates[best], value)
         held_out = self._back_test(parts[0], behaviour)
-        steps = list(rollout(model, candidates[best].act, *self._sample(), self._rng))
+        stretches = [held_out.stretch("Held-out third"), test.stretch("Whole log")]
+        evidence, breaches = self._watched(candidates[best], model, stretches)
+        return Estimate(
+            imitates=candidates[best].copies,
+            varied=method.varied,
+            value=value,
+            low=min(low, value - unseen_events),
+            high=max(high, min(value + unseen_events, self._possible[1])),
+            gain=float(gains[0]),
+            gain_low=float(gains[1]),
+            gain_high=float(gains[2]),
+            coverage=float(min(score.covered[best], unseen.covered[best])),
+            held_out=int(self._log.usable[parts[0]].sum()),
+            modelled_return=float(usual.modelled),
+            reproduced=test.passes and held_out.passes,
+            breaches=breaches,
+            evidence=evidence,
+        )
+
+    def _watched(
+        self, policy: Candidate, model: Model, stretches: list[Stretch]
+    ) -> tuple[Evidence, float]:
+        """Some of the policy's steps in the model, and the share that end past a limit."""
+        starts = self._rng.choice(self._whole.starts, _WATCHED)
+        steps = list(rollout(model, policy.act, starts, self._logged.horizon, self._rng))
         lived = np.concatenate([it.survival for it in steps]) > 0.5
         states, actions, successors = (
             np.concatenate([getattr(it, field) for it in steps])[lived]
@@ -123,30 +148,17 @@ class Estimator:
         shown = thinned(np.arange(len(states)), SHOWN)
         logged = self._steps.take(thinned(np.arange(len(self._log)), SHOWN))
         evidence = Evidence(
-            [held_out.stretch("Held-out third"), test.stretch("Whole log")],
+            stretches,
             np.hstack([logged.states, self._space.numbers(logged.actions)]),
             np.hstack([states[shown], self._space.numbers(actions[shown])]),
-            np.broadcast_to(candidates[best].covers(states[shown], actions[shown]), len(shown)),
+            np.broadcast_to(policy.covers(states[shown], actions[shown]), len(shown)),
         )
-        return Estimate(
-            imitates=candidates[best].copies,
-            varied=method.varied,
-            value=value,
-            low=min(low, value - unseen_events),
-            high=max(high, min(value + unseen_events, self._possible[1])),
-            coverage=float(min(score.covered[best], unseen.covered[best])),
-            held_out=int(self._log.usable[parts[0]].sum()),
-            modelled_return=float(usual.modelled),
-            reproduced=test.passes and held_out.passes,
-            comparison=comparison,
-            breaches=float(self._limits.passed(successors).mean())
-            if self._limits.given.any()
-            else 0,
-            evidence=evidence,
-        )
+        passed = self._limits.passed(successors) if self._limits.given.any() else False
+        return evidence, float(np.mean(passed))
 
-    def _sample(self) -> tuple[Floats, int]:
-        return self._rng.choice(self._whole.starts, _WATCHED), self._logged.horizon
+    def _compared(self, logged: float, error: float, played: Score) -> BackTest:
+        chance = 2 * math.hypot(error, played.error)
+        return BackTest(logged, float(played.modelled), chance, self._possible)
 
     def _back_test(self, held: Flags, behaviour: Behaviour) -> BackTest:
         """The behaviour from the ``held`` rows' starts, in a model of the other rows."""
@@ -155,8 +167,7 @@ class Estimator:
         own = logged_return_in(self._log, self._logged, held)
         # Both the held rows and the model's are samples, and smaller ones than the whole log.
         error = self._logged.logged_error / math.sqrt(held.mean() * (1 - held.mean()))
-        logged = self._logged._replace(logged_return=own, logged_error=_RARELY * error)
-        return BackTest(logged, played, self._possible)
+        return self._compared(own, _RARELY * error, played)
 
     def _allowance(self, candidate: Candidate, value: float) -> float:
         """For a trip that the log never shows. After n steps without one, its chance at each step

@@ -27,8 +27,7 @@ from fewstep.logs.estimate import Estimate
 from fewstep.logs.estimation import Estimator
 from fewstep.logs.limits import GivenLimits, Limits, position_of
 from fewstep.logs.log import Log
-from fewstep.logs.loops.back_test import has_changed
-from fewstep.logs.loops.fitting import Loop
+from fewstep.logs.loops.fitting import NO_EFFECT, UNEXCITED, Choice, Loop
 from fewstep.logs.markov import depending_on_the_past
 from fewstep.logs.reading import Reading, read_log
 from fewstep.logs.report.findings import Findings, findings_of
@@ -46,10 +45,6 @@ from fewstep.training.run import Run
 lazy from fewstep.logs.report.page import write_report
 
 LONGEST_HISTORY = 32
-_NO_LOOP = (
-    "A replay needs continuous readings, 300 steps in time order and no termination, "
-    "and dither or set-point steps that show what the action does."
-)
 
 
 class FittedRun(Run):
@@ -115,42 +110,43 @@ def fit(
     if not task.action_space.is_cut or getattr(chosen, "networks", None):
         raise SettingError("fit learns a linear policy, without networks, for at most 8 actuators.")
     check_within(steps, run.session)
-    bounds, is_table = Limits.of(limits, names), isinstance(task.observations, Countable)
+    bounds, is_table = Limits.of(limits, steps), isinstance(task.observations, Countable)
     if is_table and bounds.given.any():
         raise SettingError("Limits need continuous readings. Give --observation-space continuous.")
     inferred = env is None and not all(isinstance(space, gymnasium.Space) for space in spaces)
     origin = Origin(names, steps.columns["action"], inferred, bounds.by_name(names))
     logged = logged_return(steps, horizon or how.time_limit)
-    named, rng = _among(outside, names), np.random.default_rng(seed)
+    named, rng = _among(outside, steps), np.random.default_rng(seed)
     with one_blas_thread():
         memory = depending_on_the_past(steps, is_table)
         loop = Loop.of(steps, logged, task, memory, named, rng)
-        choice = loop and loop.chosen(run, bounds, history)
-        if loop and choice:
+        choice = loop if isinstance(loop, str) else loop.chosen(run, bounds, history)
+        if isinstance(loop, Loop) and isinstance(choice, Choice):
             if choice.history is not None:
                 origin = replace(origin, inferred=True, history=choice.history)
                 run = _remembering(run, origin, record)
-            estimate, cause = (
-                loop.adopt(run, choice),
-                "changed plant" if has_changed(loop.plant) else None,
-            )
+            estimate = loop.adopt(run, choice)
+            cause = "changed plant" if loop.behaviour.shows_a_change() else None
+            unmoved = tuple(np.array(names)[loop.plant.outside].tolist())
         elif isinstance(history, int) and history:
-            raise SettingError(f"This log cannot give a policy with history. {_NO_LOOP}")
+            raise SettingError(f"This log cannot give a policy with history. {choice}")
         else:
-            loop, estimate = None, Estimator(run, steps, logged, bounds).estimate()
+            estimate, unmoved = Estimator(run, steps, logged, bounds).estimate(), ()
             # Once the rewards have been shifted, shifting them again is no remedy.
             is_shifted = how.reward_on_next_row and memory.cause == "late reward"
             cause = "hidden state" if is_shifted else memory.cause
     breaches = float(bounds.passed(steps.successors[steps.usable]).mean()) if limits else 0.0
     notes = [*steps.notes, *_rounding(steps, run.session), *_sameness(steps)]
-    if (history or outside) and not loop:
-        notes.append(f"The log was not replayed, so --history and --outside were idle. {_NO_LOOP}")
+    notes += _on_replay(choice, history, outside is not None, bool(memory.hidden))
+    notes += [
+        f"No action moves '{it}', so none keeps its limit." for it in unmoved if it in origin.limits
+    ]
     assessment = Assessment(
         **_judged(estimate, cause, steps, breaches),
         **logged._asdict(),
         hidden=memory.hidden,
-        replayed=loop is not None,
-        outside=tuple(np.array(names)[loop.plant.outside].tolist()) if loop else (),
+        replayed=isinstance(choice, Choice),
+        outside=unmoved,
         history=len(origin.history.rates) if origin.history else 0,
         limits=origin.limits,
         logged_breaches=breaches,
@@ -167,12 +163,13 @@ def fit(
     return run
 
 
-def _among(wanted: Names, names: list[str]) -> Flags | None:
+def _among(wanted: Names, log: Log) -> Flags | None:
     if wanted is None:
         return None
+    names = log.columns["observation"]
     lists = [wanted] if isinstance(wanted, str) else wanted
     each = [it for own in lists for it in ([own] if own in names else own.split(",")) if it.strip()]
-    return np.isin(np.arange(len(names)), [position_of(it.strip(), names) for it in each])
+    return np.isin(np.arange(len(names)), [position_of(it.strip(), log) for it in each])
 
 
 def _remembering(run: FittedRun, origin: Origin, record: bool) -> FittedRun:
@@ -203,8 +200,10 @@ def _judged(estimate: Estimate, cause: str | None, log: Log, breaches: float) ->
         if it.name in Estimate._fields
     }
     if reason is not None:
-        figures |= dict.fromkeys(("value", "low", "high"), math.nan)
-    return figures | {"verdict": "unsupported" if reason else estimate.comparison, "reason": reason}
+        figures |= dict.fromkeys(
+            ("value", "low", "high", "gain", "gain_low", "gain_high"), math.nan
+        )
+    return figures | {"verdict": "unsupported" if reason else estimate.verdict, "reason": reason}
 
 
 def _spaces(log: Log, observation: Space | str | None, action: Space | str | None) -> Spaces:
@@ -223,6 +222,18 @@ def _in_words(space: Space, ranges: bool) -> str:
         f"{'a whole' if whole else 'any'} number from {a:g} to {b:g}"
         for a, b, whole in zip(low, high, is_whole, strict=True)
     )
+
+
+def _on_replay(choice: Choice | str, history: int | str, is_named: bool, lags: bool) -> list[str]:
+    if isinstance(choice, str):
+        if history or is_named:
+            return [f"The log was not replayed, so --history and --outside were idle. {choice}"]
+        return [choice] if choice in (NO_EFFECT, UNEXCITED) else []
+    if history and choice.history is None:
+        return ["A policy with history was tried, and was not clearly better."]
+    if lags and not history:
+        return ["Earlier rows matter here, so a policy with --history auto may do better."]
+    return []
 
 
 def _rounding(log: Log, session: Session) -> list[str]:

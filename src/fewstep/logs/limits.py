@@ -10,16 +10,24 @@ from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import SettingError
 from fewstep.core.settings import number
 from fewstep.core.task import NO_BOUND
+from fewstep.logs.log import Log
 from fewstep.tables.table import Table
 
 type GivenLimits = Mapping[Any, Sequence[float | None]]
 
 
-def position_of(name: str, readings: list[str]) -> int:
+def position_of(name: str, log: Log) -> int:
     """A reading's name may be spelled as freely as a column's."""
-    return Table("The observation", [None] * len(readings), np.zeros(0, np.int64), readings).column(
-        name
+    readings, actions = (
+        Table(f"The {role}", [None] * len(log.columns[role]), log.lines[:0], log.columns[role])
+        for role in ("observation", "action")
     )
+    if actions.find(name) and not readings.find(name):
+        raise SettingError(
+            f"'{name}' is the action, not a reading. The policy keeps it within its logged range. "
+            "To narrow that, charge for it in the cost."
+        )
+    return readings.column(name)
 
 
 class Limits(NamedTuple):
@@ -27,8 +35,9 @@ class Limits(NamedTuple):
     high: Floats
 
     @classmethod
-    def of(cls, given: GivenLimits | None, names: list[str]) -> Limits:
+    def of(cls, given: GivenLimits | None, log: Log) -> Limits:
         """``given`` has a (low, high) for some readings, by name or position. None is no limit."""
+        names = log.columns["observation"]
         low, high = np.full(len(names), -NO_BOUND), np.full(len(names), NO_BOUND)
         if not isinstance(given, Mapping | None):
             raise SettingError("limits is a dictionary, such as {'level': (None, 1.8)}.")
@@ -37,7 +46,7 @@ class Limits(NamedTuple):
                 raise SettingError(
                     f"limits names reading {key}, but they are 0 to {len(names) - 1}."
                 )
-            at = key if isinstance(key, int) else position_of(str(key), names)
+            at = key if isinstance(key, int) else position_of(str(key), log)
             if not (isinstance(ends, Sequence | np.ndarray) and len(ends) == 2):
                 raise SettingError(f"The limits of {key!r} must be (low, high), not {ends!r}.")
             for side, end, none in zip((low, high), ends, (-math.inf, math.inf), strict=True):
@@ -45,6 +54,11 @@ class Limits(NamedTuple):
                     side[at] = number(f"A limit of {key!r}", end)
             if low[at] >= high[at]:
                 raise SettingError(f"The low limit of {key!r} must be under its high one.")
+            least, most = log.observations[:, at].min(), log.observations[:, at].max()
+            if most < low[at] or least > high[at]:
+                raise SettingError(
+                    f"No row is within the limits of {key!r}: it is {least:g} to {most:g}."
+                )
         return cls(low, high)
 
     @property

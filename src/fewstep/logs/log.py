@@ -57,6 +57,11 @@ class Log:
         """For each entry, how many come before it in its stretch."""
         return np.arange(len(self)) - np.repeat(*self.stretches)
 
+    def ages_among(self, rows: Ints) -> Ints:
+        """The same, if only these entries are kept."""
+        opens = (np.diff(rows, prepend=-2) > 1) | (self.ages[rows] == 0)
+        return np.asarray(np.arange(len(rows)) - np.flatnonzero(opens)[np.cumsum(opens) - 1])
+
     @cached_property
     def episodes(self) -> tuple[Ints, Ints]:
         """The same, for the stretches that are whole episodes."""

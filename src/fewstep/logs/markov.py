@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.arrays import Flags, Floats
 from fewstep.features.placed import frame_around, place_features
 from fewstep.logs.explaining import CHANCE, explains, fitted, standard
 from fewstep.logs.log import Log
@@ -33,10 +33,6 @@ class Memory(NamedTuple):
     """The readings, or the reward, that they help to predict."""
     cause: str | None = None
     """One of the reasons for which an :class:`Assessment` gives no estimate."""
-
-    @property
-    def is_misaligned(self) -> bool:
-        return self.cause in ("late reward", "late action")
 
 
 def depending_on_the_past(log: Log, is_table: bool) -> Memory:
@@ -71,8 +67,7 @@ class _Steps:
         firsts = np.linspace(0, max(len(log) - _PIECE, 0), _PIECES).astype(int)
         rows = np.unique(np.minimum(firsts[:, None] + np.arange(_PIECE), len(log) - 1))
         rows = rows[kept[rows]]
-        opens = (np.diff(rows, prepend=-2) > 1) | (log.ages[rows] == 0)
-        self.ages: Ints = np.arange(len(rows)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
+        self.ages = log.ages_among(rows)
         changes = np.nan_to_num(log.successors[rows] - log.observations[rows])
         self.states, self.actions = standard(log.observations[rows]), standard(log.actions[rows])
         self.outcomes = standard(np.column_stack([changes, log.rewards[rows]]))

@@ -133,7 +133,8 @@ class Modelling:
             np.concatenate([getattr(step, field) for step in steps])
             for field in ("states", "rewards", "survival")
         )
-        unpunished = self._support.outside(states) & (rewards >= usual - 1e-6 * abs(usual))[:, None]
+        is_paid = rewards >= usual - 1e-6 * abs(usual)
+        unpunished = self._support.region.outside(states) & is_paid[:, None]
         return np.asarray(np.average(unpunished, axis=0, weights=survival) > _DRIFTING)
 
     def _played(self, candidate: Candidate, split: Split, states: Floats) -> Iterator[Step]:

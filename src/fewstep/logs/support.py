@@ -10,12 +10,11 @@ from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.rows import Transitions
 from fewstep.features.placed import Basis, PlacedFeatures
 from fewstep.logs.cloning import Choice, Setting, cloned, regressed
-from fewstep.logs.neighbours import Neighbours, thinned
+from fewstep.logs.neighbours import Region, thinned
 
 _EXAMPLES = 6000
 _SETTINGS = 12  # A continuous dimension that was only ever set to this few levels has no others.
 _VARIED = 0.02
-_REACH, _OVERSHOOT = 1.5, 0.03
 
 
 def never_tried(actions: Ints, space: Actions) -> Flags:
@@ -46,14 +45,8 @@ class Support:
         self._logged = self._cloned(self.actions)
         self.varied = bool(np.any([it.unusual for it in self._logged], axis=0).mean() > _VARIED)
         """Whether the log takes other actions than its usual one for the readings."""
-
-        # The log covers a state that is about as near to it as its own episodes are to each other.
-        self._neighbours, asked = Neighbours(self.states), thinned(np.arange(len(rows)), 1000)
-        _, gaps = self._neighbours.nearest(self.states[asked], (blocks[rows][asked], blocks[rows]))
-        self._reach = _REACH * np.quantile(gaps, 0.99) + 1e-6
         seen = np.vstack([steps.states, steps.successors])
-        margin = _OVERSHOOT * np.ptp(seen, axis=0) + 1e-6 * np.abs(seen).max(axis=0)
-        self._low, self._high = seen.min(axis=0) - margin, seen.max(axis=0) + margin
+        self.region = Region(self.states, blocks[rows], seen)
 
     def features(self, states: Floats) -> Floats:
         return self._features(self.basis.frame.points(states)).astype(float)
@@ -64,14 +57,9 @@ class Support:
         allowed = [dimension.tried(features, slack) for dimension in self._logged]
         return _jointly(allowed, self._space.shape) & ~self.untried
 
-    def outside(self, states: Floats) -> Flags:
-        """Which readings are past their logged range."""
-        return np.asarray((states < self._low) | (states > self._high))
-
     def covers(self, states: Floats, actions: Ints) -> Flags:
-        inside = ~self.outside(states).any(axis=1)
-        near = self._neighbours.nearest(states)[1] <= self._reach
-        return np.asarray(inside & near & self.tried(states, 1.5)[np.arange(len(states)), actions])
+        tried = self.tried(states, 1.5)[np.arange(len(states)), actions]
+        return np.asarray(self.region.holds(states) & tried)
 
     def imitating(self, actions: Ints | None = None, *, linear: bool = False) -> Floats:
         """Weights (feature, action) that favour these actions in ``states``, or the log's own."""

@@ -22,6 +22,11 @@ class Assessment:
     """The policy's estimated mean return. It and its interval are NaN if that is unsupported."""
     low: float
     high: float
+    gain: float
+    """What it earns beyond the logged behaviour if both meet the same luck. Much of the doubt about
+    ``value`` then cancels, and the verdict rests on this interval."""
+    gain_low: float
+    gain_high: float
     coverage: float
     """The share of the policy's steps that are like some step in the log."""
     logged_return: float
@@ -101,6 +106,10 @@ class Assessment:
                 f"about {_shown(self.value)}, and probably between {_shown(self.low)} and "
                 f"{_shown(self.high)}, {judged}"
             )
+            words["Gain"] = (
+                f"about {_shown(self.gain)} over the logged behaviour with the same luck, and "
+                f"probably between {_shown(self.gain_low)} and {_shown(self.gain_high)}"
+            )
         if self.held_out:
             grade = "good" if self.coverage >= WELL_COVERED else "partial"
             words["Coverage"] = (
@@ -129,8 +138,6 @@ class Assessment:
             advice += " It copies the log's usual action, as no bolder policy looked better."
         if self.verdict != "better" or self.coverage < WELL_COVERED:
             advice += " A longer log with more varied actions, or going on online, would help."
-        if self.hidden and not self.history:
-            advice += " Earlier rows matter here, so a policy with --history auto may do better."
         return advice
 
     def _objection(self) -> str:

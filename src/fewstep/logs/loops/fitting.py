@@ -16,7 +16,7 @@ from fewstep.logs.cloning import preferring, regressed
 from fewstep.logs.estimate import Estimate
 from fewstep.logs.limits import Limits
 from fewstep.logs.log import Log, RewardFormula
-from fewstep.logs.loops.excitation import is_informative
+from fewstep.logs.loops.behaviour import Behaviour
 from fewstep.logs.loops.judging import Judge, Trial
 from fewstep.logs.loops.outside import outside_inputs
 from fewstep.logs.loops.plant import Plant
@@ -36,6 +36,12 @@ _MOST_SIGNALS, _FEWEST_STEPS, _SETTLED = 32, 300, 3
 _RATES = (1 / 4, 1 / 16)  # of a controller's fading averages
 _WORTH_IT = 0.05  # the gain, as a logarithm, for which a less simple controller is preferred
 _CENTRES, _VALUED, _RESTART = 16, 4000, 100
+_NEGLIGIBLE = 1e-3  # of the rewards' variance
+
+NO_EFFECT = "No reading is seen to answer the action."
+UNEXCITED = "A replay needs dither or set-point steps that show what the action does."
+_MISALIGNED = "A replay needs rewards that vary, and that stand on the row of their action."
+_WHOLE_STATE = "Its readings are the whole state, so the agent's own model was used."
 
 
 class Choice(NamedTuple):
@@ -55,48 +61,55 @@ class Loop:
         memory: Memory,
         outside: Flags | None,
         rng: np.random.Generator,
-    ) -> Loop | None:
-        """None unless the log shows how a plant that runs on answers its action.
+    ) -> Loop | str:
+        """The loop, or else why the log is not replayed.
 
-        It is None too where the agent's own model does better: where the observation is the whole
-        state, and the actions are choices or the episodes have no outside inputs.
+        The agent's own model does better where the observation is the whole state, and the actions
+        are choices or the episodes have no outside inputs.
         """
         is_markov = memory.cause is None
-        if (
-            isinstance(task.observations, Countable)
-            or (is_markov and task.action_space.whole.any())
-            or memory.is_misaligned
-            or log.terminated.any()
-            or log.observations.shape[1] + log.actions.shape[1] > _MOST_SIGNALS
-            or not np.ptp(log.rewards)
-        ):
-            return None
+        if isinstance(task.observations, Countable) or log.terminated.any():
+            return "A replay needs continuous readings, and no termination."
+        if log.observations.shape[1] + log.actions.shape[1] > _MOST_SIGNALS:
+            return f"A replay takes at most {_MOST_SIGNALS} readings and actions."
+        if memory.cause == "late action" or not np.ptp(log.rewards):
+            return _MISALIGNED
+        if is_markov and task.action_space.whole.any():
+            return _WHOLE_STATE
         record = Record(log, logged)
         if np.count_nonzero(record.ages >= _SETTLED) < max(_FEWEST_STEPS, len(record) / 2):
-            return None
+            return f"A replay needs {_FEWEST_STEPS} steps in time order, with few gaps."
         still = (record.successors == record.readings).all(axis=0)
         outside = outside_inputs(record, log.columns["observation"]) if outside is None else outside
         outside = outside | still
-        if outside.all() or (is_markov and logged.episodic and still[outside].all()):
-            return None
+        if outside.all():
+            return NO_EFFECT
+        if is_markov and logged.episodic and still[outside].all():
+            return _WHOLE_STATE
         reward = log.formula or LearnedReward(record, outside)
-        plant = Plant(record, outside, _paid_for(record, reward), rng)
-        return cls(plant, reward, is_markov, rng) if is_informative(plant) else None
+        # Under tight control, a reward that is on time can look late.
+        if memory.cause == "late reward" and _unexplained(record, reward) > _NEGLIGIBLE:
+            return _MISALIGNED
+        behaviour = Behaviour(Plant(record, outside, _paid_for(record, reward), rng))
+        return cls(behaviour, reward, is_markov, rng) if behaviour.is_informative() else UNEXCITED
 
     def __init__(
-        self, plant: Plant, reward: RewardFormula, is_markov: bool, rng: np.random.Generator
+        self, behaviour: Behaviour, reward: RewardFormula, is_markov: bool, rng: np.random.Generator
     ) -> None:
-        self.plant, self._record, self._reward = plant, plant.record, reward
+        self.behaviour, self.plant = behaviour, behaviour.plant
+        self._record, self._reward = self.plant.record, reward
         self._is_markov, self._rng = is_markov, rng
 
-    def chosen(self, run: Run, limits: Limits, history: int | str) -> Choice | None:
+    def chosen(self, run: Run, limits: Limits, history: int | str) -> Choice | str:
         """The simplest candidate, unless another is surely better. ``run`` has no history.
 
-        It is None if the back-test fails where the agent's own model may pass it.
+        There is only a reason if the back-test fails where the agent's own model may pass it.
         """
         record, plant, space = self._record, self.plant, run.session.task.action_space
         is_markov = self._is_markov and history in (0, "auto")
-        judge = Judge(plant, self._reward, limits, self._rng)
+        judge = Judge(self.behaviour, self._reward, limits, self._rng)
+        if is_markov and not judge.back_test.passes:
+            return _WHOLE_STATE
         seen = np.flatnonzero(record.fold_of(record.windows) != 1)
         tuner = Tuner(plant, self._reward, limits, record.windows.take(seen), self._rng)
         plain = tuner.tuned(record.history(0, 0, ()))
@@ -107,7 +120,7 @@ class Loop:
             lags = (1, 1 + max(plant.delays)) if isinstance(history, str) else (history, history)
             remembering = tuner.tuned(record.history(*lags, _RATES), plain)
             choices.append(self._linear(remembering, space, judge))
-        if is_markov:
+        if is_markov or (space.whole.any() and history in (0, "auto")):
             choices += self._the_agents(run, limits, judge)
         usual = limits.passed(record.successors).mean()
 
@@ -115,8 +128,7 @@ class Loop:
             it, bonus = choice.trial.estimate, _WORTH_IT * (choice is choices[0])
             return it.keeps_limits(usual), it.coverage >= BARELY_COVERED, choice.trial.merit + bonus
 
-        best = max(choices, key=merit)
-        return None if is_markov and not best.trial.estimate.reproduced else best
+        return max(choices, key=merit)
 
     def adopt(self, run: Run, choice: Choice) -> Estimate:
         """Give the run this policy, its values, and the log's steps."""
@@ -167,7 +179,7 @@ class Loop:
         return Choice(trial, features.basis, np.asarray(preferences), history)
 
     def _the_agents(self, run: Run, limits: Limits, judge: Judge) -> list[Choice]:
-        """Where the readings are the whole state, the agent's policy may follow a curved plant."""
+        """The agent's policy can follow a curved plant, or switch better than a rounded line."""
         space = run.session.task.action_space
         steps, choices = self._steps(None, space), []
         size, method = steps.states.shape[1], Modelling(run, steps, limits, self._rng)
@@ -196,6 +208,11 @@ class Loop:
         ends = np.zeros(len(record), bool), (record.ages + 1) % _RESTART == 0
         taken = record.actions if space.is_vector else space.nearest(record.actions)
         return Transitions(states, taken, record.rewards, successors, *ends).take(record.ages >= 0)
+
+
+def _unexplained(record: Record, reward: RewardFormula) -> float:
+    errors = record.rewards - reward(record.earlier, record.signals, record.successors)
+    return float(errors[record.ages > 0].var() / record.rewards.var())
 
 
 def _paid_for(record: Record, reward: RewardFormula) -> Flags:

@@ -12,22 +12,22 @@ import numpy as np
 from scipy import special
 
 from fewstep.core.arrays import Flags, Floats
+from fewstep.logs.back_test import BackTest
 from fewstep.logs.estimate import SHOWN, Estimate, Evidence, Stretch, Traces
 from fewstep.logs.limits import Limits
 from fewstep.logs.log import RewardFormula
-from fewstep.logs.loops.back_test import back_tested
-from fewstep.logs.loops.plant import Plant
-from fewstep.logs.loops.record import BLOCKS, FOLDS, Windows
+from fewstep.logs.loops.behaviour import Behaviour
+from fewstep.logs.loops.record import FOLD_OF_BLOCK, FOLDS, Windows
 from fewstep.logs.loops.replay import Control, Models, Played, replayed
-from fewstep.logs.neighbours import Neighbours, thinned
+from fewstep.logs.neighbours import Region, thinned
 
 _MODELS, _GAIN_SPREAD = 20, 0.05
-_OWN_FOLD = 20  # how much more a fold weighs than the others, in the model that is local to it
+_ELSEWHERE = 0.05  # the weight of the other folds, in the model that is local to one
 _BATCHES = 20  # of neighbouring windows, since a drift makes those alike
 # As logarithms: a gain that is too slight to count, and what a model's form may be out by.
-_SLIGHT, _MISFIT, _TOLERATED = 0.02, 0.05, 0.15
+_SLIGHT, _MISFIT = 0.02, 0.05
 _CAUTION = 1.35  # A log that happens to lack large upsets understates both cost and spread.
-_KNOWN, _REACH, _OVERSHOOT = 4000, 1.5, 0.03
+_KNOWN = 4000
 
 
 class Trial(NamedTuple):
@@ -39,12 +39,12 @@ class Trial(NamedTuple):
 
 class Judge:
     def __init__(
-        self, plant: Plant, reward: RewardFormula, limits: Limits, rng: np.random.Generator
+        self, behaviour: Behaviour, reward: RewardFormula, limits: Limits, rng: np.random.Generator
     ) -> None:
+        plant = behaviour.plant
         self._plant, self._reward, self._limits, record = plant, reward, limits, plant.record
         drawn = Models.drawn(plant, np.exp(_GAIN_SPREAD * rng.normal(size=_MODELS)), rng)
-        folds = np.arange(BLOCKS) * FOLDS // BLOCKS
-        local = [plant.model(np.where(folds == it, 1, 1 / _OWN_FOLD)) for it in range(FOLDS)]
+        local = [plant.model(np.where(it == FOLD_OF_BLOCK, 1, _ELSEWHERE)) for it in range(FOLDS)]
         self._models = Models(
             *map(np.concatenate, zip(drawn, Models.of(plant, local), strict=True))
         )
@@ -52,13 +52,22 @@ class Judge:
         sums = np.append(0, np.cumsum(record.rewards))
         self._logged = sums[starts + lengths] - sums[starts]
         self._scale = record.steps_in_a_return / lengths.mean()
-        self._back_test = back_tested(plant, reward, rng)
+        self._imitated = behaviour.held_out(reward, rng)
+        self._modelled = _returns(self._imitated).mean(axis=0)
+        # A model that runs away in a few windows must not pass that off as chance.
+        paired, alone = self._margin(self._modelled - self._logged), self._margin(self._logged)
+        self.back_test = BackTest(
+            self._scale * self._logged.mean(),
+            self._scale * self._modelled.mean(),
+            self._scale * min(paired, math.sqrt(2) * alone),
+            (
+                record.steps_in_a_return * record.rewards.min(),
+                record.steps_in_a_return * record.rewards.max(),
+            ),
+        )
 
         known = thinned(np.arange(len(record)), _KNOWN)
-        self._neighbours, asked = Neighbours(record.signals[known]), known[::4]
-        apart = record.blocks[asked], record.blocks[known]
-        gaps = self._neighbours.nearest(record.signals[asked], apart)[1]
-        self._reach = _REACH * np.quantile(gaps, 0.99) + 1e-6
+        self._region = Region(record.signals[known], record.blocks[known], record.signals)
 
     def __call__(self, control: Control, copies: bool) -> Trial:
         record, count = self._plant.record, len(self._models.gains)
@@ -71,7 +80,7 @@ class Judge:
         )
         steps = played.signals[:, :_MODELS][lived]
         steps = steps[thinned(np.arange(len(steps)), SHOWN)]
-        covered = self._covers(steps)
+        covered = self._region.holds(steps)
 
         own, by_model = np.median(shortfalls, axis=0), np.log(shortfalls.mean(axis=1)).std(ddof=1)
         by_form = _MISFIT + (1 - covered.mean())
@@ -81,25 +90,26 @@ class Judge:
         gain = math.log(usual.mean() / own.mean())
         doubt = self._margin(own / own.mean() - usual / usual.mean(), by_model, by_form * gain / 2)
 
+        doubts = (doubt + _SLIGHT) * np.array([0, 1, -1])
+        gains = self._scale * (usual.mean() - own.mean() * np.exp(doubts))
         # If the plant changed, a policy that suits the mean of its forms may suit none of them.
         local = returns[_MODELS + self._folds, np.arange(len(own))] - self._logged
-        is_steady = (np.bincount(self._folds, local) >= 0).all()
-        is_better = gain - doubt > _SLIGHT and is_steady and not copies
-        modelled = _returns(self._back_test).mean(axis=0)
-        miss = (modelled - self._logged) / usual.mean()
+        worst = min(self._scale * local[self._folds == it].mean() for it in set(self._folds))
         estimate = Estimate(
             imitates=copies,
             varied=True,
             value=float(value),
             low=float(low),
             high=float(high),
+            gain=float(gains[0]),
+            gain_low=float(min(gains[1], worst) if worst < 0 else gains[1]),
+            gain_high=float(gains[2]),
             coverage=float(covered.mean()),
             held_out=len(record),
-            modelled_return=float(self._scale * modelled.mean()),
-            reproduced=bool(abs(miss.mean()) <= _TOLERATED + self._margin(miss)),
-            comparison="better" if is_better else "worse" if gain + doubt < -_SLIGHT else "unclear",
+            modelled_return=float(self.back_test.modelled),
+            reproduced=self.back_test.passes,
             breaches=float(self._limits.passed(played.successors[:, :_MODELS][lived]).mean()),
-            evidence=self._evidence(played, modelled, steps, covered),
+            evidence=self._evidence(played, steps, covered),
         )
         return Trial(estimate, gain - doubt, played)
 
@@ -109,17 +119,9 @@ class Judge:
         error = np.std(batches, ddof=1) / math.sqrt(len(batches))
         return float(special.stdtrit(len(batches) - 1, 0.975) * math.hypot(error, *errors))
 
-    def _covers(self, steps: Floats) -> Flags:
-        frame = self._plant.record.frame
-        points = frame.points(steps[:, : len(frame.middle)], 2.0)
-        inside = (np.abs(points) <= 1 + 2 * _OVERSHOOT).all(axis=1)
-        return np.asarray(inside & (self._neighbours.nearest(steps)[1] <= self._reach))
-
-    def _evidence(
-        self, played: Played, modelled: Floats, steps: Floats, covered: Flags
-    ) -> Evidence:
+    def _evidence(self, played: Played, steps: Floats, covered: Flags) -> Evidence:
         record, returns = self._plant.record, _returns(played)[:_MODELS].mean(axis=0)
-        figures = self._scale * np.array([self._logged, modelled, returns])
+        figures = self._scale * np.array([self._logged, self._modelled, returns])
         stretches = [
             Stretch(f"{name} third", *figures[:, self._folds == fold].mean(axis=1).tolist())
             for fold, name in enumerate(("First", "Middle", "Last"))
@@ -130,7 +132,7 @@ class Judge:
         traces = Traces(
             int(record.lines[start]),
             record.signals[start : start + length],
-            self._back_test.signals[:length, 0, shown],
+            self._imitated.signals[:length, 0, shown],
             played.signals[:length, _MODELS + self._folds[shown], shown],
         )
         logged = record.signals[thinned(np.arange(len(record)), SHOWN)]

@@ -2,8 +2,11 @@
 
 The earlier actions span any dead time. The fading averages let the regression act as a Kalman
 filter would, so that neither a drifting load nor a sensor's noise is taken for the action's effect,
-even under feedback (the direct method of Ljung, 1999, chapter 13). Bumps add what is not linear.
+even under feedback (the direct method of Ljung, 1999, chapter 13). Squares of the actions allow
+for a curved valve, and bumps for whatever else is not linear.
 """
+
+import itertools
 
 import numpy as np
 
@@ -19,7 +22,7 @@ _ROWS_PER_LAG, _PASSES = 60, 6
 _CENTRES, _ROWS_PER_CENTRE, _OVERLAP, _REACH = 32, 30, 3.0, 1.5
 _IMPLIED = 1e-3  # of a column's spread
 # The sizes to expect of coefficients, with every signal in units of its spread.
-_PRESENT, _PAST, _CURVED = 1.0, 0.3, np.geomspace(1e-3, 10, 9)
+_PRESENT, _PAST, _BENT, _CURVED = 1.0, 0.3, (1e-4, 0.03), np.geomspace(1e-3, 10, 9)
 
 
 class Plant:
@@ -43,9 +46,13 @@ class Plant:
         self.feels_a_target = bool((acting[:size] & outside & paid & is_held).any())
         is_past = np.arange(len(roots)) >= size
         is_past[-len(actuators) :] = False
-        needed = acting & ~(is_past & (roots < size))
+        is_average = np.pad(np.array(self.history.rates) < 1, (size, len(actuators)))
+        is_action = (roots >= size) & ~is_average
+        needed = acting & (is_action | ~is_past)
         repeats = _redundant(scaled, record.ages[self.kept], needed, acting)
         self._linear = np.flatnonzero(acting & ~repeats & scaled.any(axis=0))
+        has_middle = ((inputs.min(axis=0) < inputs) & (inputs < inputs.max(axis=0))).any(axis=0)
+        self._bent = np.flatnonzero((is_action & has_middle)[self._linear])
         self._mean, self._spread = (it(inputs[:, self._linear], axis=0) for it in (np.mean, np.std))
         self.excitation = _excitation(scaled[:, acting], len(actuators))
         """How far an action departs from what its plant's history implies, in its own spreads."""
@@ -70,9 +77,8 @@ class Plant:
         points = self._bumps.basis.frame.points(inputs[..., self._curved], _REACH)
         bumps = self._bumps(points.reshape(-1, len(self._curved))).reshape(*inputs.shape[:-1], -1)
         linear = (inputs[..., self._linear] - self._mean) / self._spread
-        return np.concatenate(
-            [bumps[..., :1], linear, bumps[..., 1 + len(self._curved) :]], axis=-1
-        )
+        bent, curved = np.square(linear[..., self._bent]), bumps[..., 1 + len(self._curved) :]
+        return np.concatenate([bumps[..., :1], linear, bent, curved], axis=-1)
 
     def model(self, weights: Floats, rng: np.random.Generator | None = None) -> Floats:
         """θ, by feature and reading, with these weights on the record's blocks.
@@ -133,11 +139,12 @@ class Plant:
         return found
 
     def _prior(self, linear: Floats, at: int) -> tuple[Floats, float]:
-        """The sizes of a reading's coefficients, with the bumps' by evidence, and its noise."""
+        """The sizes of a reading's coefficients, the curved ones' by evidence, and its noise."""
         gram, moments = self._grams.sum(axis=0), self._moments.sum(axis=0)[:, at]
         total, count, scores = self._totals[at], self.kept.sum(), {}
-        for size in _CURVED:
-            sizes = np.append(linear, size * self._bumps.scales[1 + len(self._curved) :])
+        bumps = self._bumps.scales[1 + len(self._curved) :]
+        for bent, curved in itertools.product(_BENT, _CURVED):
+            sizes = np.concatenate([linear, np.full(len(self._bent), bent), curved * bumps])
             noise = 1e-4
             for _ in range(2):
                 ridge = gram * np.outer(sizes, sizes) / noise + np.eye(len(sizes))

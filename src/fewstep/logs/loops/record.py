@@ -14,6 +14,7 @@ from fewstep.logs.neighbours import thinned
 from fewstep.logs.returns import LoggedReturn
 
 BLOCKS, FOLDS = 24, 3
+FOLD_OF_BLOCK = np.arange(BLOCKS) * FOLDS // BLOCKS
 _ROWS = 24_000  # A longer log is judged by so many, in even pieces.
 _FEWEST_WINDOWS = 12
 
@@ -36,14 +37,13 @@ class Record:
         self.successors = np.where(usable[:, None], log.successors[rows], self.readings)
         self.rewards, self.lines = log.rewards[rows], log.lines[rows]
         self.jumps = np.roll(self.readings, -1, axis=0) - self.successors
-        opens = (np.diff(rows, prepend=-2) > 1) | (log.ages[rows] == 0)
-        ages = np.arange(len(rows)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
+        ages = log.ages_among(rows)
         self.ages: Ints = np.where(usable, ages, -1)
         """How many steps lead up to each without a break, or -1 if its outcome is not known."""
         self.signals = np.hstack([self.readings, self.actions])
-        self.earlier = np.where(opens[:, None], self.signals, np.roll(self.signals, 1, axis=0))
+        self.earlier = np.where(ages[:, None] > 0, np.roll(self.signals, 1, axis=0), self.signals)
         self.blocks: Ints = np.arange(len(rows)) * BLOCKS // len(rows)
-        self.folds: Ints = self.blocks * FOLDS // BLOCKS
+        self.folds: Ints = FOLD_OF_BLOCK[self.blocks]
         self.frame: Frame = frame_around(self.readings, self.successors)
         self.steps_in_a_return = self.windows.lengths.mean() if logged.episodic else logged.horizon
 

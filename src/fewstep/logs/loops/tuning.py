@@ -19,6 +19,7 @@ from fewstep.logs.log import RewardFormula
 from fewstep.logs.loops.plant import Plant
 from fewstep.logs.loops.record import Windows
 from fewstep.logs.loops.replay import Control, Models, Played, replayed
+from fewstep.logs.neighbours import nearest_among
 
 _WINDOWS, _LONGEST, _PARTICLES = 24, 200, 1500
 _GAIN_MARGIN = 1.25
@@ -60,10 +61,7 @@ class LinearControl:
     def _allowed(self, actions: Floats) -> Floats:
         if self.lines is None:
             return np.asarray(np.clip(actions, self.low, self.high))
-        nearest = [
-            line[np.searchsorted((line[1:] + line[:-1]) / 2, actions[..., at])]
-            for at, line in enumerate(self.lines)
-        ]
+        nearest = [nearest_among(line, actions[..., at]) for at, line in enumerate(self.lines)]
         return np.stack(nearest, axis=-1)
 
 
