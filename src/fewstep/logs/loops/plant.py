@@ -41,7 +41,9 @@ class Plant:
         self.changes = (record.successors - record.readings)[:, ~outside] / self._unit
 
         scaled = standard(inputs[self.kept])
-        acting = ~np.isin(roots, self._set_points(scaled, roots, outside & paid))
+        acting = ~np.isin(roots, self._unfelt(scaled, roots))
+        self.matters = np.append(acting[:size] | paid, np.ones(len(actuators), bool))
+        """The signals that the plant or the reward depends on."""
         is_held = (record.successors == record.readings).mean(axis=0) > HELD
         self.feels_a_target = bool((acting[:size] & outside & paid & is_held).any())
         is_past = np.arange(len(roots)) >= size
@@ -125,13 +127,13 @@ class Plant:
         lags, sizes = scores[min(scores)]
         return lags, (sizes >= sizes.max(axis=0) / 2).argmax(axis=0).tolist()
 
-    def _set_points(self, inputs: Floats, roots: Ints, targets: Flags) -> list[int]:
-        """Outside inputs that the reward depends on, and the plant does not.
+    def _unfelt(self, inputs: Floats, roots: Ints) -> list[int]:
+        """Outside inputs that the plant does not depend on: set points, and unrelated tags.
 
-        Without them among its causes, the plant's answer to their steps shows what the action does.
+        Without a set point among its causes, the plant's answer to a step shows what actions do.
         """
         found: list[int] = []
-        for at in np.flatnonzero(targets).tolist():
+        for at in np.flatnonzero(self.outside).tolist():
             both = np.hstack([inputs[:, roots == at], standard(self.changes[self.kept])])
             both -= fitted(inputs.compress(~np.isin(roots, [at, *found]), axis=1), both)
             own, errors = np.hsplit(both, [np.count_nonzero(roots == at)])

@@ -56,8 +56,9 @@ class LearnedReward:
         chosen = _forward_selection(self._terms(values), record.rewards[rows])
         self._pairs = np.vstack([[0, 0], self._pairs[chosen[chosen < len(pairs)]]])
         self._ramps = self._ramps[chosen[chosen >= len(pairs)] - len(pairs)]
+        self._drop_unused()
 
-        terms = self._terms(values)
+        terms = self._terms(self._variables(*steps))
         self._weights = Ridge(terms, 1e-9).fit(record.rewards[rows])
         self._most = (terms @ self._weights).max()
 
@@ -65,9 +66,19 @@ class LearnedReward:
         terms = self._terms(self._variables(earlier, signals, successors))
         return np.asarray(np.minimum(terms @ self._weights, self._most))
 
+    def _drop_unused(self) -> None:
+        """A replay pays for millions of steps, and a wide log has hundreds of variables."""
+        is_used = np.zeros((2, 1 + len(self._unit)), bool)  # as it is, and by its size
+        is_used.flat[np.append(self._pairs, self._ramps[:, 0]).astype(int)] = True
+        kept = is_used.any(axis=0)
+        places = np.cumsum(np.tile(kept, 2)) - 1
+        self._pairs, self._ramps[:, 0] = places[self._pairs], places[self._ramps[:, 0].astype(int)]
+        self._mixing = self._mixing[:, kept[1:]]
+        self._origin, self._unit = self._origin[kept[1:]], self._unit[kept[1:]]
+
     def _variables(self, *steps: Floats) -> Floats:
         values = (np.concatenate(steps, axis=-1) @ self._mixing - self._origin) / self._unit
-        return np.concatenate([np.ones_like(values[..., :1]), values], axis=-1)
+        return np.concatenate([np.ones_like(steps[0][..., :1]), values], axis=-1)
 
     def _terms(self, values: Floats) -> Floats:
         values, (at, low, high) = np.concatenate([values, np.abs(values)], axis=-1), self._ramps.T

@@ -24,6 +24,7 @@ from fewstep.logs.neighbours import nearest_among
 _WINDOWS, _LONGEST, _PARTICLES = 24, 200, 1500
 _GAIN_MARGIN = 1.25
 _ROUNDS, _SETTLED = 8, 0.01
+_WORK = 40_000  # rounds x weights x the model's features, which keeps a wide log to seconds
 _NUDGES = (0.02, 0.002)  # Only a coarse one feels a charge past a threshold.
 _DAMPINGS, _STRIDES = (1e-4, 1e-2, 0.3, 10), (2.0, 1.0, 0.4)
 # Each of these costs as much as the log's mean step: a move of so many of the action's ranges, and
@@ -92,6 +93,8 @@ class Tuner:
         ends = np.vstack([record.signals, np.hstack([record.successors, record.actions])])
         frame = frame_around(ends[:, [*range(size), *history.roots()]])
         design, span = _design(frame, states), np.ptp(record.actions, axis=0)
+        matters = np.append(True, self._plant.matters[[*range(size), *history.roots()]])
+        design = design * matters
         is_blind = np.append(True, np.pad(self._plant.outside, (0, len(history.rates))))
         firsts = [
             Ridge(used, 1e-6 * len(used)).fit(record.actions)
@@ -104,12 +107,14 @@ class Tuner:
         )
 
         # Along these directions, the weights change the logged steps' actions by like amounts.
-        variances, axes = np.linalg.eigh(design.T @ design / len(design))
+        variances, axes = np.linalg.eigh(design[:, matters].T @ design[:, matters] / len(design))
+        axes = np.eye(len(matters))[:, matters] @ axes
         directions = np.kron((axes / np.sqrt(np.maximum(variances, 0) + 1e-3)).T, np.diag(span))
         directions = directions.reshape(-1, *firsts[0].shape)
         weights, cost = self._best(control, np.array(firsts))
+        rounds = np.clip(_WORK // (len(directions) * self._plant.design.shape[1]), 1, _ROUNDS)
         for nudge in _NUDGES:
-            for _ in range(_ROUNDS):
+            for _ in range(rounds):
                 moves = np.tensordot(
                     self._moves(control, weights, nudge * directions), directions, 1
                 )
