@@ -48,8 +48,6 @@ DEVELOPMENT = {
         loops=2,
         hidden=2,
     ),
-}
-HELD_OUT = {
     "conical tank": Plant(  # It is five times slower when high than when low.
         1,
         lambda x, u, w, d: [
@@ -78,6 +76,18 @@ HELD_OUT = {
             0.4 * (x[1] + (pull := 0.4 * (1.2 * u + w - x[0] - 0.4 * x[1]))),
             pull,
         ],
+    ),
+}
+HELD_OUT = {
+    "fan": Plant(  # A lagging drive, and a drag that grows with the square of the speed.
+        2,
+        lambda x, u, w, d: [
+            0.1 * (1.8 * x[1] + w + 1 - (1 + x[0] / 1.5) * abs(1 + x[0] / 1.5)),
+            0.5 * (u - x[1]),
+        ],
+        hidden=1,
+        delay=1,
+        resolution=0.01,
     ),
     "reactor": Plant(  # Heat speeds the reaction, which gives heat and uses up the feed.
         2,
