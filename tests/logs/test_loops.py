@@ -178,6 +178,30 @@ def test_feedforward_from_a_tag_that_is_missing_is_not_taken_for_a_test(
     assert Behaviour(plant).is_informative() == is_clean
 
 
+def test_feedback_goes_on_past_the_logged_readings(log, tmp_path):
+    """Or else a reading that once overshot them could leave the valve open for good."""
+    run, top = fs.fit(log[:700], cost=COST, horizon=20), log[PV][:700].max()
+    assert run.policy([top + 0.4, 0.5, 0]) < run.policy([top + 0.05, 0.5, 0])
+    run.export(tmp_path / "policy.py")
+    assert runpy.run_path(str(tmp_path / "policy.py"))["ABOUT"]["seen_range"][1][0] == top
+
+
+def test_a_set_point_that_hints_at_a_coarse_reading_is_no_cause():
+    rng, rows, x, goal, load, summed = np.random.default_rng(0), [], 0.0, 0.0, 0.0, 0.0
+    for _ in range(2000):
+        seen, goal = round(x / 0.1) * 0.1, rng.uniform(-0.5, 0.5) if rng.random() < 0.02 else goal
+        summed += 0.3 * (goal - x)  # Only the historian rounds.
+        rows.append((seen, goal, u := 2 * (goal - x) + summed + rng.uniform(-0.05, 0.05)))
+        x, load = x + 0.2 * (u + load - x), 0.995 * load + rng.normal(0, 0.02)
+    steps = read_log(pd.DataFrame(rows, columns=[PV, "goal", "action"]), Reading(cost=COST))
+    plant = Plant(
+        Record(steps, logged_return(steps, 60)), np.array([False, True]), np.ones(2, bool), rng
+    )
+    assert plant.feels_a_target
+    moved = plant.features(plant.states + np.eye(len(plant.states.T))[1], steps.actions)
+    np.testing.assert_array_equal(moved, plant.design)
+
+
 def test_a_history_holds_lags_and_averages():
     # The action one and two steps ago, and an average of the reading.
     history, seen = History([1, 2, 0], [1, 1, 0.5], [[10, 1]]), []

@@ -126,6 +126,8 @@ def fit(
                 origin = replace(origin, inferred=True, history=choice.history)
                 run = _remembering(run, origin, record)
             estimate = loop.adopt(run, choice)
+            seen = [end(steps.observations, axis=0).tolist() for end in (np.min, np.max)]
+            origin = replace(origin, seen=seen)
             cause = "changed plant" if loop.behaviour.shows_a_change() else None
             unmoved = tuple(np.array(names)[loop.plant.outside].tolist())
         elif isinstance(history, int) and history:

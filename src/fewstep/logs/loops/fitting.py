@@ -163,14 +163,14 @@ class Loop:
         tried = ~self._untried(space).reshape(space.shape)
         lines = [line[np.unique(at)] for line, at in zip(space.lines, tried.nonzero(), strict=True)]
         levelled = replace(control, lines=lines)
-        points = control.frame.points(self._record.states(control.history))
-        features = place_features(
-            control.frame, points, np.eye(len(points.T)), _CENTRES, 2.0, self._rng
-        )
+        frame = control.frame._replace(stretch=control.frame.stretch / control.reach)
+        points = frame.points(self._record.states(control.history))
+        features = place_features(frame, points, np.eye(len(points.T)), _CENTRES, 2.0, self._rng)
         strides = np.maximum(space.high - space.low, 1e-300) / np.maximum(
             np.array(space.shape) - 1, 1
         )
-        weights = np.pad(control.weights, ((0, len(features) - len(control.weights)), (0, 0)))
+        weights = control.weights * np.append(1, control.reach)[:, None]
+        weights = np.pad(weights, ((0, len(features) - len(weights)), (0, 0)))
         weights[0] -= space.low
         every = np.unravel_index(np.arange(tried.size), space.shape)
         preferences = sum(map(preferring, (weights / strides).T, every, strict=False))

@@ -25,7 +25,7 @@ _MODELS, _GAIN_SPREAD = 20, 0.05
 _ELSEWHERE = 0.05  # the weight of the other folds, in the model that is local to one
 _BATCHES = 20  # of neighbouring windows, since a drift makes those alike
 # As logarithms: a gain that is too slight to count, and what a model's form may be out by.
-_SLIGHT, _MISFIT = 0.02, 0.05
+_SLIGHT, _MISFIT = 0.02, 0.15
 _CAUTION = 1.35  # A log that happens to lack large upsets understates both cost and spread.
 _KNOWN = 4000
 

@@ -3,10 +3,9 @@
 The earlier actions span any dead time. The fading averages let the regression act as a Kalman
 filter would, so that neither a drifting load nor a sensor's noise is taken for the action's effect,
 even under feedback (the direct method of Ljung, 1999, chapter 13). Squares of the actions allow
-for a curved valve, and bumps for whatever else is not linear.
+for a curved valve, and bumps for whatever else is not linear. To cancel a drifting load is to take
+differences, so the bumps may enter by their change since the step before.
 """
-
-import itertools
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from fewstep.logs.set_points import HELD
 _READING_LAGS, _ACTION_LAGS, _RATES = 3, (3, 5, 8, 12, 16, 24, 32), (1 / 4, 1 / 16, 1 / 64)
 _ROWS_PER_LAG, _PASSES = 60, 6
 _CENTRES, _ROWS_PER_CENTRE, _OVERLAP, _REACH = 32, 30, 3.0, 1.5
+_SLIGHTLY, _PLAINLY = 0.02, 0.5  # shares of the errors
 _IMPLIED = 1e-3  # of a column's spread
 # The sizes to expect of coefficients, with every signal in units of its spread.
 _PRESENT, _PAST, _BENT, _CURVED = 1.0, 0.3, (1e-4, 0.03), np.geomspace(1e-3, 10, 9)
@@ -41,11 +41,15 @@ class Plant:
         self.changes = (record.successors - record.readings)[:, ~outside] / self._unit
 
         scaled = standard(inputs[self.kept])
-        acting = ~np.isin(roots, self._unfelt(scaled, roots))
+        is_target = outside & paid & ((record.successors == record.readings).mean(axis=0) > HELD)
+        shares = self._shares(scaled, roots, is_target)
+        self.feels_a_target = bool((shares[is_target] > _SLIGHTLY).any())
+        # A set point hints at what a noisy sensor hides. Taken for a cause, it would seem to move
+        # the plant by itself. Left out, the answer to its steps shows what the action does.
+        least = np.where(is_target, _PLAINLY, _SLIGHTLY * paid)
+        acting = ~np.isin(roots, np.flatnonzero(shares <= least))
         self.matters = np.append(acting[:size] | paid, np.ones(len(actuators), bool))
         """The signals that the plant or the reward depends on."""
-        is_held = (record.successors == record.readings).mean(axis=0) > HELD
-        self.feels_a_target = bool((acting[:size] & outside & paid & is_held).any())
         is_past = np.arange(len(roots)) >= size
         is_past[-len(actuators) :] = False
         is_average = np.pad(np.array(self.history.rates) < 1, (size, len(actuators)))
@@ -62,6 +66,7 @@ class Plant:
         # An actuator's lags come first among its columns, and its present value last.
         self.felt = [np.flatnonzero(roots == at)[self.delays[at - size] - 1] for at in actuators]
         self._curved = np.append(np.flatnonzero(acting[:size]), self.felt)
+        self._curved_before = self._a_step_before(self._curved)
         self._bumps = _bumps_among(inputs[:, self._curved], rng)
         self.design = self.features(self.states, record.actions)
         design, changes = _without_starts(
@@ -76,11 +81,17 @@ class Plant:
 
     def features(self, states: Floats, actions: Floats) -> Floats:
         inputs = np.concatenate([states, actions], axis=-1)
-        points = self._bumps.basis.frame.points(inputs[..., self._curved], _REACH)
-        bumps = self._bumps(points.reshape(-1, len(self._curved))).reshape(*inputs.shape[:-1], -1)
         linear = (inputs[..., self._linear] - self._mean) / self._spread
-        bent, curved = np.square(linear[..., self._bent]), bumps[..., 1 + len(self._curved) :]
-        return np.concatenate([bumps[..., :1], linear, bent, curved], axis=-1)
+        bumps, before = (
+            self._bumps_at(inputs[..., at]) for at in (self._curved, self._curved_before)
+        )
+        ones, bent = np.ones_like(linear[..., :1]), np.square(linear[..., self._bent])
+        return np.concatenate([ones, linear, bent, bumps, bumps - before], axis=-1)
+
+    def _bumps_at(self, inputs: Floats) -> Floats:
+        size = len(self._curved)
+        points = self._bumps.basis.frame.points(inputs, _REACH).reshape(-1, size)
+        return self._bumps(points)[:, 1 + size :].reshape(*inputs.shape[:-1], -1)
 
     def model(self, weights: Floats, rng: np.random.Generator | None = None) -> Floats:
         """θ, by feature and reading, with these weights on the record's blocks.
@@ -100,6 +111,15 @@ class Plant:
             solved = np.linalg.solve(gram + np.diag(penalty), moments[:, at] + pull)
             coefficients[:, reading] = self._unit[at] * solved
         return coefficients
+
+    def _a_step_before(self, columns: Ints) -> list[int]:
+        """Where [y, m, u] holds the same a step earlier, or else those very columns."""
+        history, size, count = self.history, len(self.outside), len(self.history.resting)
+        memory = size + np.arange(len(history.rates))
+        places = [*range(size), *(memory[-1] + 1 + np.arange(count)), *memory]  # from [y, u, m]
+        entries = zip(memory, history.sources, history.rates, strict=True)
+        lagged = {places[source]: at for at, source, rate in entries if rate == 1}
+        return [int(lagged.get(at, at)) for at in columns]
 
     def _dead_time(self) -> tuple[int, list[int]]:
         """How many earlier actions count (Schwarz, 1978), and when each actuator is first felt."""
@@ -127,33 +147,40 @@ class Plant:
         lags, sizes = scores[min(scores)]
         return lags, (sizes >= sizes.max(axis=0) / 2).argmax(axis=0).tolist()
 
-    def _unfelt(self, inputs: Floats, roots: Ints) -> list[int]:
-        """Outside inputs that the plant does not depend on: set points, and unrelated tags.
-
-        Without a set point among its causes, the plant's answer to a step shows what actions do.
-        """
-        found: list[int] = []
-        for at in np.flatnonzero(self.outside).tolist():
+    def _shares(self, inputs: Floats, roots: Ints, is_target: Flags) -> Floats:
+        """How much of the plant's errors each outside input explains, or 0 if that is chance."""
+        shares = np.ones(len(self.outside))
+        for at in sorted(np.flatnonzero(self.outside), key=lambda at: not is_target[at]):
             both = np.hstack([inputs[:, roots == at], standard(self.changes[self.kept])])
-            both -= fitted(inputs.compress(~np.isin(roots, [at, *found]), axis=1), both)
+            others = ~np.isin(roots, [at, *np.flatnonzero(shares == 0)])
+            both -= fitted(inputs.compress(others, axis=1), both)
             own, errors = np.hsplit(both, [np.count_nonzero(roots == at)])
-            found += [] if any(explains(own, it, 0.02, 0) for it in errors.T) else [at]
-        return found
+            real = [it for it in errors.T if explains(own, it, 0, 0)]
+            shares[at] = max((fitted(own, it) @ it / (it @ it) for it in real), default=0)
+        return shares
 
     def _prior(self, linear: Floats, at: int) -> tuple[Floats, float]:
         """The sizes of a reading's coefficients, the curved ones' by evidence, and its noise."""
         gram, moments = self._grams.sum(axis=0), self._moments.sum(axis=0)[:, at]
-        total, count, scores = self._totals[at], self.kept.sum(), {}
+        total, count = self._totals[at], self.kept.sum()
         bumps = self._bumps.scales[1 + len(self._curved) :]
-        for bent, curved in itertools.product(_BENT, _CURVED):
-            sizes = np.concatenate([linear, np.full(len(self._bent), bent), curved * bumps])
+
+        def weighed(bent: float, curved: float, differenced: float) -> tuple[float, Floats, float]:
+            sizes = np.concatenate(
+                [linear, [bent] * len(self._bent), curved * bumps, differenced * bumps]
+            )
             noise = 1e-4
             for _ in range(2):
                 ridge = gram * np.outer(sizes, sizes) / noise + np.eye(len(sizes))
                 left = total - sizes * moments @ np.linalg.solve(ridge, sizes * moments) / noise
                 used, noise = noise, max(left / count, 1e-9)
-            scores[count * np.log(used) + left / used + np.linalg.slogdet(ridge)[1]] = sizes, noise
-        return scores[min(scores)]
+            return count * np.log(used) + left / used + np.linalg.slogdet(ridge)[1], sizes, noise
+
+        least = _CURVED[0]
+        tried = [
+            (bent, *pair) for bent in _BENT for it in _CURVED for pair in ((it, least), (least, it))
+        ]
+        return min((weighed(*it) for it in tried), key=lambda it: it[0])[1:]
 
 
 def _due_to_starts(columns: Floats, ages: Ints) -> tuple[Floats, int]:

@@ -11,7 +11,7 @@ from fewstep.logs.loops.plant import Plant
 from fewstep.logs.loops.record import BLOCKS, Windows
 from fewstep.models.rollout import rollout
 
-_REACH = 3.0  # half ranges from a reading's middle, at which a runaway is stopped
+REACH = 3.0  # half ranges from a reading's middle, at which a runaway is stopped
 _NO_CHANCE = np.random.default_rng(0)  # A rollout asks for one, but a replay draws nothing.
 
 type Control = Callable[[Floats, Ints], Floats]
@@ -78,7 +78,7 @@ class _Replay:
         self._plant, self._models, self._coming = plant, models, iter(rows[1:])
         self.rows, self._each = rows[0], np.arange(len(models.gains))[:, None]
         middle, stretch = plant.record.frame
-        reach = _REACH / np.where(stretch > 0, stretch, np.inf)
+        reach = REACH / np.where(stretch > 0, stretch, np.inf)
         self._low, self._high = middle - reach, middle + reach
 
     def disturbance(self, states: Floats, rng: np.random.Generator) -> Ints:

@@ -7,6 +7,7 @@ with less and more gain than was fitted, which leaves the controller a margin of
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from fewstep.logs.limits import Limits
 from fewstep.logs.log import RewardFormula
 from fewstep.logs.loops.plant import Plant
 from fewstep.logs.loops.record import Windows
-from fewstep.logs.loops.replay import Control, Models, Played, replayed
+from fewstep.logs.loops.replay import REACH, Control, Models, Played, replayed
 from fewstep.logs.neighbours import nearest_among
 
 _WINDOWS, _LONGEST, _PARTICLES = 24, 200, 1500
@@ -39,6 +40,8 @@ class LinearControl:
 
     history: History
     frame: Frame
+    reach: Floats
+    """How far each number of that point may go, where 1 is the edge of its logged range."""
     weights: Floats
     low: Floats
     high: Floats
@@ -52,7 +55,7 @@ class LinearControl:
         def control(states: Floats, rows: Ints) -> Floats:
             readings = states[..., : self.history.readings]
             memory = self.history.after(*last) if last else self.history.first(readings)
-            design = _design(self.frame, np.concatenate([readings, memory], axis=-1))
+            design = _design(self.frame, np.concatenate([readings, memory], axis=-1), self.reach)
             actions = self._allowed((design[..., None] * self.weights).sum(axis=-2))
             last[:] = memory, readings, actions
             return actions
@@ -66,8 +69,8 @@ class LinearControl:
         return np.stack(nearest, axis=-1)
 
 
-def _design(frame: Frame, states: Floats) -> Floats:
-    return np.concatenate([np.ones_like(states[..., :1]), frame.points(states)], axis=-1)
+def _design(frame: Frame, states: Floats, reach: Any = 1.0) -> Floats:
+    return np.concatenate([np.ones_like(states[..., :1]), frame.points(states, reach)], axis=-1)
 
 
 class Tuner:
@@ -91,9 +94,12 @@ class Tuner:
         record = self._plant.record
         states, size = record.states(history), history.readings
         ends = np.vstack([record.signals, np.hstack([record.successors, record.actions])])
-        frame = frame_around(ends[:, [*range(size), *history.roots()]])
+        frame = frame_around(ends[:, roots := [*range(size), *history.roots()]])
+        # Feedback that stopped at the edge of the log could hold the actuator wide open for ever.
+        is_moved = np.pad(~self._plant.outside, (0, record.actions.shape[1]))
+        reach = np.where(is_moved[roots], REACH, 1.0)
         design, span = _design(frame, states), np.ptp(record.actions, axis=0)
-        matters = np.append(True, self._plant.matters[[*range(size), *history.roots()]])
+        matters = np.append(True, self._plant.matters[roots])
         design = design * matters
         is_blind = np.append(True, np.pad(self._plant.outside, (0, len(history.rates))))
         firsts = [
@@ -103,7 +109,7 @@ class Tuner:
         if simpler is not None:
             firsts.append(np.pad(simpler.weights, ((0, len(history.rates)), (0, 0))))
         control = LinearControl(
-            history, frame, firsts[0], record.actions.min(0), record.actions.max(0)
+            history, frame, reach, firsts[0], record.actions.min(0), record.actions.max(0)
         )
 
         # Along these directions, the weights change the logged steps' actions by like amounts.

@@ -23,6 +23,8 @@ class Origin:
     """The lowest and the highest value, or None, of each reading that has a limit."""
     history: History | None = None
     """What the run's own observation holds after the readings, if anything."""
+    seen: list[list[float]] | None = None
+    """The lowest and the highest logged readings, if the fitted policy reaches beyond them."""
     assessment: dict[str, Any] | None = None
     """Of the policy as it was fitted, as plain data."""
 

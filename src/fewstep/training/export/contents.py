@@ -36,6 +36,8 @@ def contents_of(session: Session) -> tuple[dict[str, Any], Formula]:
             (arrays["origin"] + arrays["unit"] * end).tolist() for end in ends
         ]
     if session.origin is not None:
+        if session.origin.seen and not session.steps:
+            description["seen_range"] = session.origin.seen
         description |= _from_the_log(session.origin, description)
     return description, {"forbidden": session.masks.remembered} | arrays
 
