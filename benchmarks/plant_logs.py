@@ -2,6 +2,7 @@
 
     python benchmarks/plant_logs.py {development,held-out} [--seeds 100] [--history auto]
                                     [--plants NAME ...] [--cases NAME ...]
+    python benchmarks/plant_logs.py speed
 
 Each log is one long run of a plant under one controller, and is fitted with no options. The truth
 is the mean return over 200 steps from 200 moments of that run, under fresh disturbances that are
@@ -24,7 +25,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from control_loops import CASES, DEVELOPMENT, HELD_OUT, MOMENTS, PLANTS, logged, truth
+import pyarrow as pa
+from control_loops import CASES, DEVELOPMENT, HELD_OUT, MOMENTS, PLANTS, Loops, logged, truth
+from pyarrow import csv
 
 import fewstep as fs
 
@@ -84,14 +87,33 @@ def summarise(rows):
     print(both.groupby("case", sort=False).agg(how).round(2).to_string())
 
 
+def speed(file):
+    """From a CSV file with dates. A long log is many runs of the loop, with an outage between."""
+    for case in ("sluggish, dither, all faults", "sluggish, dither"):
+        loops = Loops(PLANTS["lag"], CASES[case], 0, 100)
+        steps = np.array([np.column_stack([loops.readings(), *loops.step()]) for _ in range(10**4)])
+        minutes = (np.arange(10**6) + np.arange(10**6) // 10**4).astype("m8[m]")
+        log = pd.DataFrame(np.vstack(steps.swapaxes(0, 1)), columns=["PV", "SP", "action", "cost"])
+        log = log.round(5).assign(time=np.datetime64("2026-01-01") + minutes)
+        for rows in (500, 10**4, 10**6):  # The first only warms the caches.
+            csv.write_csv(pa.Table.from_pandas(log[:rows]), file)
+            started = time.process_time()
+            verdict = fs.fit(file).assessment.verdict
+            print(f"{case}, {rows:,} rows: {time.process_time() - started:.1f} s, {verdict}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("set", choices=["development", "held-out"])
+    parser.add_argument("set", choices=["development", "held-out", "speed"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[100])
     parser.add_argument("--history", choices=["auto"], default=0)
     parser.add_argument("--plants", nargs="+", choices=PLANTS)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     asked = parser.parse_args()
-    plants = asked.plants or (DEVELOPMENT if asked.set == "development" else HELD_OUT)
-    logs = [(p, c, s) for p in plants for c in asked.cases for s in asked.seeds]
-    summarise([judged(*log, asked.history) for log in logs])
+    if asked.set == "speed":
+        with tempfile.TemporaryDirectory() as scratch:
+            speed(Path(scratch, "log.csv"))
+    else:
+        plants = asked.plants or (DEVELOPMENT if asked.set == "development" else HELD_OUT)
+        logs = [(p, c, s) for p in plants for c in asked.cases for s in asked.seeds]
+        summarise([judged(*log, asked.history) for log in logs])

@@ -164,7 +164,8 @@ class Assessment:
             "logged. Log again with some dither on the action.",
             "changed plant": "In part of the log the action did far more or less than in the rest, "
             "as after an overhaul or with a valve that sticks. Fit only the rows since the change, "
-            "with --where, or add the reading that tells the parts apart.",
+            "with --where, or add the reading that tells the parts apart. If nothing changed, log "
+            "again with more dither.",
             "flat reward": "Every step earns nothing, so the log cannot show what an event that "
             "it lacks would cost or earn.",
             "limits": "In the model it passes a limit more often than the logged behaviour did.",
