@@ -10,6 +10,7 @@ import pandas as pd
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.limits import refuse_past
+from fewstep.reservoir.network.topology import oddities
 from fewstep.reservoir.physics import Months
 from fewstep.reservoir.records import Record, open_record, read_inflow, read_storage
 from fewstep.reservoir.records.steps import spans
@@ -59,7 +60,7 @@ def read_inputs(study: StudySettings) -> Inputs:
     unit, rate = records[0].unit, next((it.rate for it in records if it.rate), None)
     dates = reader.shared_dates(records)
     refuse_past(MAX_YEARS, len(dates) // SEASONS, "years of record")
-    reader.notes += _bare_flows(study, unit, rate)
+    reader.notes += [*_bare_flows(study, unit, rate), *oddities(study)]
     start = _first_test_month(dates, study.test_from)
     period = periods_of(dates)
 

@@ -51,6 +51,7 @@ lazy from fewstep.reservoir.report.network_page import network_page
 MAX_ARC_MONTHS = 2_000_000
 _SYNTHETIC_STORE_YEARS = 10_000
 _NEARLY = 0.005
+_SELDOM = 0.1
 _COLUMNS = (
     "date method kind name inflow arrivals storage release spill diverted evaporation end_storage "
     "energy_gwh water_value flow demand deficit penalty"
@@ -113,11 +114,13 @@ def study_network(study: StudySettings) -> NetworkResults:
         demand_share=_demand_share(network, months),
     )
     verdict, written = found["verdict"], written_method(study, found["verdict"])
-    cautions = (*verdict.cautions, *_missed(network, test, runs[verdict.recommended]))
     refitted = fit(written, months)
     handed_out = partial(NetworkRule, written, verdict.recommended, rate=inputs.rate)
     tuned = replace(learner, memory=inflows.memory, ridge=inflows.ridge)
     trajectories = _trajectories(network, inputs, runs)
+    parts = _by_part(trajectories)
+    missed = _missed(network, test, runs[verdict.recommended])
+    cautions = (*_never_met(parts["demands"]), *verdict.cautions, *missed)
     return NetworkResults(
         **found | {"verdict": replace(verdict, cautions=cautions)},
         learner={"name": NETWORK_LEARNER, **asdict(tuned)},
@@ -126,7 +129,7 @@ def study_network(study: StudySettings) -> NetworkResults:
         tested_rule=handed_out(rules[written]),
         rule=handed_out(refitted),
         learned=refitted if isinstance(refitted, Learned) else learned,
-        **_by_part(trajectories),
+        **parts,
     )
 
 
@@ -146,6 +149,17 @@ def _demand_share(network: Network, months: Months) -> float:
     taken = [network.wanted[name].mean() for name, it in layout.demands.items() if not it.in_stream]
     bought = [network.limits(*supply)[:, 1].mean() for supply in layout.named_supplies.items()]
     return float(sum(taken) / ((months.inflow @ network.feeds).sum(axis=1).mean() + sum(bought)))
+
+
+def _never_met(demands: pd.DataFrame) -> Iterator[str]:
+    best = demands[demands["method"] == "foresight"] if len(demands) else demands
+    names = [f"'{it['name']}'" for _, it in best.iterrows() if it["time_reliability"] < _SELDOM]
+    if names:
+        yield (
+            f"Even perfect foresight nearly always falls short of {', '.join(names)}, so the "
+            "counts of months met and of dry spells say little. Either not enough water can get "
+            "there, or the last of it costs more than the shortage does."
+        )
 
 
 def _missed(network: Network, test: Months, run: Run) -> Iterator[str]:

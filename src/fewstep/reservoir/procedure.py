@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from fewstep.reservoir.evidence.indices import supply_indices, water_account
+from fewstep.reservoir.evidence.indices import run_indices, water_account
 from fewstep.reservoir.evidence.stress import SYNTHETIC
 from fewstep.reservoir.evidence.verdict import TITLES, Case, Verdict
 from fewstep.reservoir.inputs import Inputs
@@ -25,7 +25,7 @@ def method_table(
     rows = {
         name: {
             "penalty": run["penalty"].sum(),
-            **supply_indices(run["deficit"], run["demand"]),
+            **run_indices(run),
             "energy_gwh_per_year": SEASONS * run["energy_gwh"].mean(),
             "lowest_storage": run["end_storage"].min(),
             "carryover": round(carryover(name), 9),

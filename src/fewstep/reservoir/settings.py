@@ -75,7 +75,15 @@ def text(given: Any) -> str:
 
 def numeric(check: Callable[..., Any], **bounds: float) -> Callable[[Any], Any]:
     """Return ``check`` within ``bounds``, for a number that may be in quotes as amounts are."""
-    return lambda given: check("it", float(given) if isinstance(given, str) else given, **bounds)
+
+    def parse(given: Any) -> Any:
+        try:
+            value = float(given) if isinstance(given, str) else given
+        except ValueError:
+            raise SettingError(f"it must be a number without a unit, not {given!r:.60}") from None
+        return check("it", value, **bounds)
+
+    return parse
 
 
 def flag(given: Any) -> bool:

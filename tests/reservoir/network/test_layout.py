@@ -4,6 +4,7 @@ import pytest
 
 from fewstep import LimitError, SettingError
 from fewstep.reservoir import Link, Study, synthetic_sites
+from fewstep.reservoir.inputs import read_inputs
 
 RECORD = synthetic_sites(6)
 LAKE = {"capacity": 100, "inflow": "Highmoor"}
@@ -50,6 +51,12 @@ def homes(**keys):
         ),
         ({"reservoirs": {"lake": LAKE | {"inflow": "Nile"}}}, "Inflow 'Nile'"),
         ({"links": [{"to": "town"}]}, "number 1: 'from' is missing"),
+        ({"links": [PIPE | {"name": "main"}] * 2}, "'main' is the name of 2 links"),
+        ({"links": [PIPE | {"cost": "2 $/m3"}]}, "'cost': it must be a number without a unit"),
+        (
+            {"reservoirs": {"lake": LAKE | {"minimum_flow": 2, "max_release": 1}}},
+            "'lake' is above its max_release",
+        ),
         ({"links": PIPE}, "double brackets"),
         (homes(penalty={"deficits": [0, 0.1, 1], "penalties": [0, 0.5, 1]}), "at least as steeply"),
         (homes(shortage_cost={"shares": [0.2, 1], "costs": [1, 2]}), "adding up to 1"),
@@ -63,6 +70,15 @@ def test_a_mistaken_network_is_refused_by_name(change, message):
     with pytest.raises(ValueError, match=message) as caught:
         Study(**{"inflow": RECORD, "unit": "Mm3"} | SOUND | change).run()
     assert "fewstep" in type(caught.value).__module__
+
+
+def test_likely_slips_are_noted():
+    lakes = {"lake": LAKE, "twin": LAKE, "dry": {"capacity": 5}}
+    doubled, empty = read_inputs(
+        Study(inflow=RECORD, unit="Mm3", **SOUND | {"reservoirs": lakes})
+    ).notes
+    assert "'Highmoor' enters at each of 'lake' and 'twin'" in doubled
+    assert "'dry' has no inflow" in empty
 
 
 def test_a_long_delay_is_refused_before_anything_is_built():

@@ -58,6 +58,10 @@ def test_the_files_agree_with_each_other(folder):
     penalties = {name: it["penalty"] for name, it in methods.items()}
     table = pd.read_csv(folder / "trajectories.csv")
     assert table.groupby("method")["penalty"].sum().to_dict() == pytest.approx(penalties)
+    shortages = table[table["kind"] == "demand"].groupby("method")["penalty"].sum()
+    assert {name: it["supply_penalty"] for name, it in methods.items()} == pytest.approx(
+        dict(shortages)
+    )
     assert min(penalties, key=penalties.get) == "foresight"
     assert max(abs(it["balance_error"]) for it in methods.values()) < 1e-8
     curves = pd.read_csv(folder / "rule.csv").groupby(["month", "stores", "outlook"])

@@ -44,6 +44,12 @@ def supply_indices(deficit: Floats, demand: Floats) -> dict[str, float]:
     }
 
 
+def run_indices(run: Columns) -> dict[str, float]:
+    """Return a whole run's indices. A network's demands each have a penalty of their own."""
+    own = {"supply_penalty": float(run["supply_penalty"].sum())} if "supply_penalty" in run else {}
+    return supply_indices(run["deficit"], run["demand"]) | own
+
+
 def _share(part: Any, whole: Any) -> float:
     return float(part / whole) if whole else np.nan
 

@@ -10,7 +10,7 @@ from scipy.special import gammaincinv, ndtr
 from fewstep.core.arrays import Floats
 from fewstep.models.rollout import rollout
 from fewstep.models.seasonal.sites import SiteInflows
-from fewstep.reservoir.evidence.indices import supply_indices
+from fewstep.reservoir.evidence.indices import run_indices
 from fewstep.reservoir.physics import Columns, Months
 from fewstep.reservoir.seasons import SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.simulator import monthly_means, part_of
@@ -97,5 +97,5 @@ def stress_tests(
         run = operate(method, series, first, scenario in (SYNTHETIC, MODELLED))
         row: dict[str, object] = {"scenario": scenario, "method": method}
         row |= {f"{it}_per_year": SEASONS * run[it].mean() for it in ("penalty", "energy_gwh")}
-        rows.append(row | supply_indices(run["deficit"], run["demand"]))
+        rows.append(row | run_indices(run))
     return pd.DataFrame(rows)

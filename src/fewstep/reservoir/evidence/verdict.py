@@ -79,8 +79,8 @@ class Case:
         recommended, reason = self._recommend()
         if self.methods["penalty"].get("rolling", math.inf) < self.methods["penalty"][recommended]:
             reason += (
-                " That leaves out the rolling plan, which had a lower penalty in the held-out "
-                "years, but is neither stress-tested nor written out."
+                " The rolling plan did better in the held-out years, but it is neither "
+                "stress-tested nor written out."
             )
         outcomes = self.comparisons()["outcome"]
         findings = tuple(map(self._finding, outcomes.index, outcomes, strict=True))
@@ -95,7 +95,8 @@ class Case:
         if totals["sop"] > totals[best] + 1e-9:
             tied = [name for name in rules if self.compare(name, best).outcome == "tied"]
             if tied == [best]:
-                return best, "Its penalty on the held-out years was clearly the lowest."
+                among = " of the rules that can be written out" * ("rolling" in self.penalties)
+                return best, f"Its penalty on the held-out years was clearly the lowest{among}."
             others = _listed([name for name in tied if name != best])
             return self._best_on_synthetic(
                 tied,

@@ -12,6 +12,7 @@ from fewstep.reservoir.network.penalties import shortage_penalty
 from fewstep.reservoir.physics import OUTCOMES, Columns, Months
 
 _ROUNDING = 1e-9
+_SUMMED = ("penalty", "supply_penalty", "energy_gwh", "inflow", "evaporation")
 
 
 def accounts(network: Network, months: Months, run: Run) -> dict[tuple[str, str], Columns]:
@@ -32,20 +33,20 @@ def accounts(network: Network, months: Months, run: Run) -> dict[tuple[str, str]
         wanted, passing = network.wanted[name][months.period], flow("demand", name)
         deficit = 1 - np.divide(passing, wanted, out=1 + nothing, where=wanted > 0)
         deficit[deficit < _ROUNDING] = 0
-        penalty = network.objective.supply * shortage_penalty(demand, wanted, deficit)
+        penalty = shortage_penalty(demand, wanted, deficit)
         parts["demand", name] = {
             "flow": passing,
             "deficit": deficit,
-            "penalty": penalty,
+            "supply_penalty": penalty,
+            "penalty": network.objective.supply * penalty,
             "demand": wanted,
         }
         consumed[demand.at] += 0 if demand.in_stream else passing
-    last_stretch = len(layout.reservoirs) - 1
     for name, link in layout.named_links.items():
-        sent, last_stretch = flow("link", name), last_stretch + link.delay
+        sent = flow("link", name)
         parts["link", name] = {"flow": sent, "penalty": link.cost * sent}
         diverted[link.from_] += sent
-        arrivals[link.to] += run.opening[:, last_stretch] if link.delay else sent
+        arrivals[link.to] += run.opening[:, network.stretches[name][-1]] if link.delay else sent
     for name, supply in layout.named_supplies.items():
         bought = flow("supply", name)
         parts["supply", name] = {"flow": bought, "penalty": supply.cost * bought}
@@ -56,7 +57,8 @@ def accounts(network: Network, months: Months, run: Run) -> dict[tuple[str, str]
         own = dict(zip(OUTCOMES, run.outcomes[:, i].T.copy(), strict=True))
         own["penalty"][-1] += reservoir.final_value * (run.opening[0, i] - run.closing[-1, i])
         del own["deficit"]
-        own |= {"storage": run.opening[:, i], "water_value": run.values[:, i]}
+        worth = np.where(np.abs(run.values[:, i]) > graph.nudge, run.values[:, i], 0.0)
+        own |= {"storage": run.opening[:, i], "water_value": worth}
         places["reservoir", name] = {"inflow": inflow[:, i], "diverted": diverted[name], **own}
         arrivals[reservoir.to] += own["release"] + own["spill"] - consumed[name]
     for i, (name, junction) in enumerate(layout.junctions.items(), start=len(layout.reservoirs)):
@@ -90,7 +92,7 @@ def totals(network: Network, months: Months, run: Run) -> Columns:
         it["flow"] for name, it in demands.items() if not network.layout.demands[name].in_stream
     )
     return {
-        **{column: total(column) for column in ("penalty", "energy_gwh", "inflow", "evaporation")},
+        **{column: total(column) for column in _SUMMED},
         "demand": wanted,
         "deficit": np.divide(short, wanted, out=nothing.copy(), where=wanted > 0),
         "storage": run.opening.sum(axis=1),

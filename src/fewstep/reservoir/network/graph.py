@@ -142,13 +142,28 @@ class Network:
         """Which stores each curve (rows) values: each alone, and then the pools, smallest first.
 
         A pool is everything, or all that lies above one place. Below it, such water is the same
-        wherever it was held, as with the echelon stocks of Clark and Scarf (1960).
+        wherever it was held, as with the echelon stocks of Clark and Scarf (1960). A lake also
+        makes a pool with the water on its way there, which will spill if the lake is full.
         """
-        count, reservoirs = len(self.stores), len(self.works)
-        above = np.pad(self.drains[:reservoirs].T, ((0, 0), (0, count - reservoirs)))
-        pools = np.unique(np.vstack([above, np.ones(count, bool)]), axis=0)
-        pools = pools[np.argsort(pools.sum(axis=1), kind="stable")]
-        return np.vstack([np.eye(count, dtype=bool), pools[pools.sum(axis=1) > 1][-_POOLS:]])
+        count = len(self.stores)
+        above = _pools([*(self.bound_for @ self.drains).T, np.ones(count, bool)])[-_POOLS:]
+        pools = _pools([*above, *self.bound_for.T[: len(self.works)]])
+        return np.vstack([np.eye(count, dtype=bool), pools])
+
+    @cached_property
+    def bound_for(self) -> Flags:
+        """The place (columns) that each store's water is at, or on its way to."""
+        ends = [*self.works, *(link.to for link in self.layout.links for _ in range(link.delay))]
+        return np.array([[end == place for place in self.layout.places] for end in ends])
+
+    @cached_property
+    def stretches(self) -> dict[str, range]:
+        """The stores of each delayed link, from the one that it has just been sent."""
+        found, first = {}, len(self.works)
+        for name, link in self.layout.named_links.items():
+            if link.delay:
+                found[name], first = range(first, first + link.delay), first + link.delay
+        return found
 
     @cached_property
     def spans(self) -> Floats:
@@ -173,6 +188,13 @@ class Network:
         uses = [it.minimum + it.plant.flow for it in self.works.values()]
         uses += [*self.wanted.values(), *(by_period(it.min_flow, self.unit) for it in conduits)]
         return float(np.sum(uses, axis=0).max())
+
+
+def _pools(groups: list[Flags]) -> Flags:
+    """Return the distinct groups that have several stores, smallest first."""
+    pools = np.unique(groups, axis=0)
+    pools = pools[np.argsort(pools.sum(axis=1), kind="stable")]
+    return np.asarray(pools[pools.sum(axis=1) > 1])
 
 
 class _Builder:

@@ -17,6 +17,9 @@ _ROUNDING = 1e-6
 
 def check_minimums(network: Network, training: Months) -> None:
     """Refuse a minimum that fails though every month is the wettest known, and water is saved."""
+    for name, works in network.works.items():
+        if (works.minimum > (1 + _ROUNDING) * works.outlet_limits.max(axis=1)).any():
+            raise SettingError(f"The minimum_flow of '{name}' is above its max_release.")
     season, period = SEASON_OF_PERIOD[training.period], np.arange(_YEARS * SEASONS) % SEASONS
     wettest = np.array([training.inflow[season == m].max(axis=0) for m in range(SEASONS)])
     months, top = months_of(network, period, wettest[period]), full(network, 0)

@@ -28,6 +28,7 @@ TRANCHES = 9
 _PASSES = 6
 _NEARBY = 0.02
 _ROUNDING = 1e-9
+_TRACE = 1e-14
 
 
 class Curves(NamedTuple):
@@ -279,5 +280,5 @@ def operate(
                     again |= month.revise(i, passes, len(curves.firm) == 0) and passes < _PASSES
                     again |= month.forbid(i, passes) and passes < _PASSES + 4 * len(terms)
             for arc in range(len(flows.flow)):
-                run.flows[t, arc] = max(flows.flow[arc], 0.0)
+                run.flows[t, arc] = flows.flow[arc] if flows.flow[arc] > _TRACE * plenty else 0.0
         month.settle(run.closing[t], run.outcomes[t], run.values[t])

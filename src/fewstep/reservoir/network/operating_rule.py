@@ -175,13 +175,14 @@ class NetworkRule:
             except SettingError as error:
                 raise SettingError(f"At '{name}': {error}") from None
         delays = {name: link.delay for name, link in layout.named_links.items() if link.delay}
-        for name, given in _each("water in transit", "delayed link", in_transit, list(delays)):
+        for name, given in _each("flows (--in-transit)", "delayed link", in_transit, list(delays)):
             if len(sent := _listed(given)) != delays[name]:
                 raise SettingError(f"The link '{name}' holds the flows of {delays[name]} month(s).")
             volumes = (
                 asking.volume_of(it, unit, month - 1 - ago) for ago, it in enumerate(sent[::-1])
             )
-            stored += [number(f"The flow in '{name}'", it, least=0) for it in volumes]
+            most = self.network.limits(name, layout.named_links[name])[:, 1].max() * (1 + 1e-3)
+            stored += [number(f"The flow in '{name}'", it, least=0, most=most) for it in volumes]
         return np.array(stored)
 
     def _state(

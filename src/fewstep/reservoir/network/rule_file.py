@@ -102,14 +102,12 @@ def _operator(saved: dict[str, Any]) -> Operator:
 def _priorities(saved: dict[str, Any], operator: Operator) -> Priorities:
     network = operator.network
     firm = _not_negative(saved, "firm", len(DAYS), len(network.works))
-    return Priorities(operator, firm, _not_negative(saved, "orders", SEASONS, len(network.stores)))
+    return Priorities(operator, firm, _not_negative(saved, "orders", SEASONS, len(network.spans)))
 
 
 def _learned(saved: dict[str, Any], operator: Operator) -> Learned:
-    members, (knots, levels) = (
-        operator.network.members,
-        (_rising(saved, it) for it in ("knots", "levels")),
-    )
+    members = operator.network.members
+    knots, levels = _rising(saved, "knots"), _rising(saved, "levels")
     weights = _not_negative(saved, "weights", SEASONS, len(members), len(levels), len(knots))
     loadings = checked_array(saved, "loadings", SEASONS, 2 * operator.inflows.sites, len(members))
     values = [MarginalValues(members, knots, levels, it) for it in weights]

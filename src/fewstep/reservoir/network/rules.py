@@ -10,11 +10,13 @@ from fewstep.agents.water_values import ValuePolicy, WaterValues
 from fewstep.core.arrays import Flags, Floats
 from fewstep.critics.marginal import MarginalValues
 from fewstep.reservoir.network.accounts import totals
+from fewstep.reservoir.network.graph import Network
 from fewstep.reservoir.network.layout import Layout
 from fewstep.reservoir.network.month import TRANCHES, Curves, Run
 from fewstep.reservoir.network.operator import Operator
 from fewstep.reservoir.network.plans import HORIZON, rolling_plan
 from fewstep.reservoir.network.simulator import full, months_of, simulate, valued
+from fewstep.reservoir.network.topology import river_below
 from fewstep.reservoir.physics import Months
 from fewstep.reservoir.seasons import DAYS, SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.simulator import part_of
@@ -65,7 +67,7 @@ class Priorities:
     firm: Floats
     """By period and reservoir, a flow for the turbines."""
     orders: Floats
-    """By season and store, what to send down a delayed link."""
+    """By season and curve: what to have on its way down a delayed link, or at hand beyond it."""
 
     def curves(self, states: Floats) -> Curves:
         network = self.operator.network
@@ -73,12 +75,11 @@ class Priorities:
         if not self.orders.any():
             return curves
         ends = curves.ends.repeat(len(states), axis=0)
-        store = len(network.works)
-        for link in filter(lambda link: link.delay, network.layout.links):
-            ends[:, store, :-1] = self.orders[self.operator.seasons(states), store, None]
+        for name, curve in _ordering_curves(network).items():
+            ends[:, curve, :-1] = self.orders[self.operator.seasons(states), curve, None]
             # An order pays its way, and outbids a supply of water that is not needed yet.
-            curves.values[0, store, 0] = link.cost + 3 * network.graph.nudge
-            store += link.delay
+            bid = network.layout.named_links[name].cost + 3 * network.graph.nudge
+            curves.values[0, curve, 0] = max(curves.values[0, curve, 0], bid)
         return curves._replace(ends=ends)
 
     def tabulated(self, month: int) -> tuple[Floats, Floats, Floats]:
@@ -121,46 +122,66 @@ class Learned:
 def fit_priorities(operator: Operator, training: Months) -> Priorities:
     """Plants with no demand to meet aim at their mean inflow, as one dam's does.
 
-    It relies on a junction's unknown inflow as far as did best in the training years.
+    It orders water ahead, and relies on a junction's unknown inflow, as did best in training.
     """
     network, count = operator.network, len(operator.network.works)
     mean = training.inflow.mean(axis=0) @ network.feeds @ network.drains[:, :count]
     idle = not any(wanted.any() for wanted in network.wanted.values())
     firm = idle * np.outer(DAYS / DAYS[:SEASONS].mean(), np.maximum(mean, 0))
-    rule = Priorities(operator, firm, _orders(operator, training, firm))
-    if operator.inflow_known or not len(network.fed_junctions):
-        return rule
+    rule = Priorities(operator, firm, np.zeros((SEASONS, len(network.spans))))
 
     def penalty(trial: Priorities) -> float:
         run = follow(trial, training, 1, full(network, training.period[1]))
         return float(totals(network, part_of(training, 1), run)["penalty"].sum())
 
-    operators = (replace(operator, reliance=it + 1) for it in range(TRANCHES))
-    return min((replace(rule, operator=it) for it in operators), key=penalty)
+    if network.stretches:
+        orders = (_orders(network, training, firm, fill) for fill in (0.5, 0.0))
+        rule = min((replace(rule, orders=it) for it in orders), key=penalty)
+    if not operator.inflow_known and len(network.fed_junctions):
+        operators = (replace(operator, reliance=it + 1) for it in range(TRANCHES))
+        rule = min((replace(rule, operator=it) for it in operators), key=penalty)
+    return rule
 
 
 def fit_learned(operator: Operator, learner: WaterValues, seed: int) -> Learned:
     return Learned(operator, learner.fit(_Stores(operator), operator.inflows, seed))
 
 
-def _orders(operator: Operator, training: Months, firm: Floats) -> Floats:
-    """A delayed link is sent what it would carry without delay, in a dry month of its arrival."""
-    network, layout = operator.network, operator.network.layout
-    orders, store = np.zeros((SEASONS, len(network.stores))), len(network.works)
-    if store == len(network.stores):
-        return orders
+def _ordering_curves(network: Network) -> dict[str, int]:
+    """The curve by which each delayed link is ordered: a lake's pool, or its own first stretch."""
+    curves, lakes = {}, network.bound_for[:, : len(network.works)]
+    for name, (first, *_) in network.stretches.items():
+        is_pool = (network.members == lakes @ lakes[first]).all(axis=1)
+        curves[name] = int(is_pool.argmax()) if is_pool.any() else first
+    return curves
+
+
+def _orders(network: Network, training: Months, firm: Floats, fill: float) -> Floats:
+    """A delayed link is sent what it would carry without delay, in a dry month of its arrival.
+
+    For this its source is full, and the other lakes are at that ``fill``.
+    """
+    layout, orders = network.layout, np.zeros((SEASONS, len(network.spans)))
     links = [link.by_key() | {"delay": 0} for link in layout.links]
     prompt = replace(network, layout=Layout(**layout.parts | {"links": links}))
     season = SEASON_OF_PERIOD[training.period]
     dry = np.array([np.quantile(training.inflow[season == m], 0.1, axis=0) for m in range(SEASONS)])
     months = months_of(prompt, np.arange(SEASONS), dry)
     curves = valued(prompt, ZONES, np.zeros((1, len(prompt.spans), 1)), firm)
-    flows = simulate(prompt, months, curves, (prompt.dead + prompt.spans[:store] / 2)[None]).flows
-    for name, link in layout.named_links.items():
-        if link.delay:
-            orders[:, store] = np.roll(flows[:, prompt.wiring.arc_of["link", name]], -link.delay)
-            store += link.delay
+    sources = {place for it in layout.links if it.delay for place in _above(layout, it.from_)}
+    fills = [1.0 if name in sources else fill for name in layout.reservoirs]
+    stored = prompt.dead + fills * prompt.spans[: len(fills)]
+    flows = simulate(prompt, months, curves, stored[None]).flows
+    for name, curve in _ordering_curves(network).items():
+        delay, needs = layout.named_links[name].delay, flows[:, prompt.wiring.arc_of["link", name]]
+        # A pool must last until this order has arrived, and a stretch holds only this order.
+        for ahead in range(1 if curve >= len(network.stores) else delay, delay + 1):
+            orders[:, curve] += np.roll(needs, -ahead)
     return orders
+
+
+def _above(layout: Layout, place: str) -> list[str]:
+    return [it for it in layout.reservoirs if place in (it, *river_below(layout, it))]
 
 
 @dataclass(frozen=True)
@@ -183,10 +204,10 @@ class _Stores:
 
     @property
     def catchments(self) -> Floats:
-        """The sites above a curve's reservoirs, or all of them if there are none."""
+        """The sites above a curve's reservoirs. All count for the whole system, or if none is."""
         network, count = self.operator.network, len(self.operator.network.works)
         above = network.feeds @ (network.drains[:, :count] @ self.members[:, :count].T)
-        return np.where(above.any(axis=0), above, 1.0)
+        return np.where(above.any(axis=0) & ~self.members.all(axis=1), above, 1.0)
 
     @cached_property
     def _caught_by(self) -> Floats:

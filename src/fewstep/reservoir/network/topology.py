@@ -1,6 +1,7 @@
 """How a network's places join up, and the mistakes that can be seen from that alone."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from fewstep.core.errors import SettingError
@@ -53,6 +54,18 @@ def check_topology(layout: Layout) -> None:
             )
 
 
+def oddities(layout: Layout) -> Iterator[str]:
+    """Yield notes on what is allowed, but is more often a slip."""
+    for site in layout.sites:
+        fed = [f"'{name}'" for name, it in layout.places.items() if it.inflow == site]
+        if len(fed) > 1:
+            yield f"The whole inflow '{site}' enters at each of {' and '.join(fed)}."
+    below = {lower for _, lower in _rivers(layout)}
+    for name, reservoir in layout.reservoirs.items():
+        if not reservoir.inflow and name not in below:
+            yield f"The reservoir '{name}' has no inflow of its own, and no river leads to it."
+
+
 def joins(layout: Layout) -> Joins:
     return _rivers(layout) + [(link.from_, link.to) for link in layout.links]
 
@@ -98,6 +111,10 @@ def _check_names(layout: Layout) -> None:
                 one_of("node", name, choices)
             except SettingError as error:
                 raise SettingError(f"{owner}: {error}") from None
+    for kind, conduits in (("links", layout.links), ("supplies", layout.supplies)):
+        for name, count in Counter(it.name for it in conduits if it.name).items():
+            if count > 1:
+                raise SettingError(f"'{name}' is the name of {count} {kind}. Give each its own.")
     for name, link in links:
         if link.from_ == link.to:
             raise SettingError(f"The link '{name}' is a loop from '{link.to}' to itself.")

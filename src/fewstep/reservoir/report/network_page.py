@@ -40,7 +40,8 @@ def network_page(results: NetworkFindings) -> str:
         grouped=grouped,
         charges_storage=any(it.final_value for it in reservoirs),
         is_linear=not any(
-            it.evaporation_is_depth or it.max_release or it.turbines for it in reservoirs
+            it.evaporation_is_depth or it.max_release or (it.turbines and it.turbines.elevation)
+            for it in reservoirs
         ),
         memory=results.rule.rule.operator.inflows.memory,
         horizon=HORIZON,
