@@ -10,6 +10,7 @@ import argparse
 import resource
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -83,32 +84,33 @@ class Trial:
         return found
 
 
+def validation(networks: Path, data: Path) -> None:
+    """The trials that defaults are chosen on. Each half of a record is tested after the other."""
+    brazil = systems.case(networks, "brazil")
+    cases = systems.trials(data) | {"Brazil": brazil | {"inflow": brazil["inflow"][:"1982-12"]}}
+    for name, keys in cases.items():
+        trials = map(Trial, systems.folds(keys))
+        print(f"{name}: {sum(it.total(it.held_out(it.learn()[0])) for it in trials):.4g}")
+
+
 def held_out(networks: Path, data: Path) -> None:
-    for known in (True, False):
-        rows = {}
-        for name in systems.CASES:
-            trial = Trial(systems.case(networks, name) | {"inflow_known": known})
-            learned, times = zip(*map(trial.learn, range(5 if known else 1)), strict=True)
-            scores = [trial.total(trial.held_out(rule)) for rule in learned]
-            rows[name] = {method: trial.total(run) for method, run in trial.rivals().items()}
-            rows[name] |= {"learned": np.mean(scores), "least": min(scores), "most": max(scores)}
-            rows[name] |= {"seconds": np.mean(times), "over SDDP": np.mean(scores) / SDDP[name]}
-        table = pd.DataFrame(rows).T
-        print(
-            f"\nInflow known: {known}\n{table.drop(columns=['over SDDP'] * (not known)).round(4)}"
-        )
-        if known:
-            print(f"Geometric mean over SDDP's median: {gmean(table['over SDDP']):.3f}")
+    rows = {}
+    for name in systems.CASES:
+        trial = Trial(systems.case(networks, name))
+        learned, times = zip(*map(trial.learn, range(5)), strict=True)
+        scores = [trial.total(trial.held_out(rule)) for rule in learned]
+        rows[name] = {method: trial.total(run) for method, run in trial.rivals().items()}
+        rows[name] |= {"learned": np.mean(scores), "least": min(scores), "most": max(scores)}
+        rows[name] |= {"seconds": np.mean(times), "over SDDP": np.mean(scores) / SDDP[name]}
+    table = pd.DataFrame(rows).T
+    print(f"{table.round(4)}\nGeometric mean over SDDP's median: {gmean(table['over SDDP']):.3f}")
 
 
 def synthetic(networks: Path, data: Path) -> None:
     for name in systems.CASES[:2]:
         trial = Trial(systems.case(networks, name))
-        for gamma in (1, DISCOUNT):
-            rule, seconds = trial.learn(gamma=gamma)
-            costs = trial.synthetic(lambda *record, rule=rule: rules.follow(rule, *record))
-            print(f"{name}, learned with gamma {gamma} in {seconds:.1f} s: {costs}")
-            print(f"  held out {trial.total(trial.held_out(rule)):.4g}")
+        rule, seconds = trial.learn()
+        print(f"{name}, learned in {seconds:.1f} s: {trial.synthetic(partial(rules.follow, rule))}")
 
 
 def sddp(networks: Path, data: Path) -> None:
@@ -116,12 +118,8 @@ def sddp(networks: Path, data: Path) -> None:
 
     for name in systems.CASES[:2]:
         trial = Trial(systems.case(networks, name))
-        rival, spent = (
-            Sddp(
-                trial.network, trial.inputs.training.inflow, trial.operator.inflows.memory, DISCOUNT
-            ),
-            0.0,
-        )
+        inflows, spent = trial.operator.inflows, 0.0
+        rival = Sddp(trial.network, inflows.record, inflows.memory, DISCOUNT)
         for seconds in (30, 300):
             while spent < seconds:
                 start = time.process_time()
@@ -207,7 +205,7 @@ def one_dam(networks: Path, data: Path) -> None:
 
 if __name__ == "__main__":
     quick = (held_out, synthetic, study, cascade, one_dam)
-    parts = {part.__name__: part for part in (*quick, thirty, sddp, pywr)}
+    parts = {part.__name__: part for part in (*quick, validation, thirty, sddp, pywr)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", type=Path)
     parser.add_argument("data", type=Path)

@@ -13,6 +13,7 @@ from scipy.optimize import nnls
 
 from fewstep.models.seasonal.context import running_average
 from fewstep.reservoir.network.simulator import aiming_at, full, simulate
+from fewstep.reservoir.seasons import SEASON_OF_PERIOD
 from fewstep.reservoir.simulator import part_of
 
 _PATH = 60
@@ -54,13 +55,10 @@ class Sddp:
 
     def follow(self, months, start, stored):
         """Return its run, as the library's simulator carries out its decisions."""
-        self.stages, storage, targets = (
-            [self._stage(m) for m in range(12)],
-            stored / self.volume,
-            [],
-        )
+        self.stages = [self._stage(month) for month in range(12)]
+        storage, targets, seasons = stored / self.volume, [], SEASON_OF_PERIOD[months.period]
         contexts = self._contexts(months.inflow / self.volume)
-        for month, context in zip(months.period[start:], contexts[start:], strict=True):
+        for month, context in zip(seasons[start:], contexts[start:], strict=True):
             targets.append(storage := self._closing(month, np.append(storage, context)))
         curves = aiming_at(self.network, self.volume * np.array(targets))
         return simulate(self.network, part_of(months, start), curves, stored)

@@ -193,3 +193,54 @@ def cascade(flows: pd.DataFrame, gauges: list[str], fixed_head: float | None = N
         }
     keys = {"unit": "taf", "test_from": "1986-01", "inflow_known": True, "objective": "hydropower"}
     return keys | {"inflow": flows[gauges], "reservoirs": plants}
+
+
+def trials(data: Path) -> dict[str, dict]:
+    """Made-up systems for choosing defaults. Their records end before any year that is tested."""
+    flows = colorado_flows(data)[:"1985-12"]
+    for river in ("folsom", "feather"):
+        flows[river] = read_inflow(data / f"{river}_monthly_taf.csv", "taf").volumes
+    flows, mean = flows[:"1981-12"], flows[:"1981-12"].mean()
+
+    def system(sites: list[str], years: float, draft: float, series: bool, **parts) -> dict:
+        """A town and a river target share the ``draft``, and each lake holds ``years`` of flow."""
+        lakes = {
+            site: {"inflow": site, "capacity": 12 * years * mean[site], "to": below}
+            for site, below in zip(sites, [*sites[1:], "weir"], strict=True)
+        }
+        if not series:
+            lakes = {site: lake | {"to": "weir"} for site, lake in lakes.items()}
+        need = draft * mean[sites].sum()
+        return parts | {
+            "inflow": flows[sites],
+            "reservoirs": lakes,
+            "junctions": {"weir": {"to": "sea"}},
+            "demands": {
+                "town": {"at": "weir", "demand": 0.7 * need},
+                "river": {"at": "weir", "demand": 0.3 * need, "in_stream": True, "weight": 0.4},
+            },
+        }
+
+    def bought(sites: list[str]) -> list[dict]:
+        total = mean[sites].sum()
+        return [{"to": "weir", "max_flow": 0.08 * total, "cost": it / total} for it in (0.1, 0.4)]
+
+    south = ["355500", "180000"]
+    return {
+        "Yampa": system(["251000", "260000", "302000"], 0.6, 0.78, series=False),
+        "Upper Colorado": system(["072500", "095500"], 1.5, 0.93, series=True),
+        "San Juan": system(south, 1.2, 0.9, series=False, supplies=bought(south)),
+        "Sierra": system(["folsom", "feather"], 0.6, 0.65, series=False),
+    }
+
+
+def folds(keys: dict) -> list[dict]:
+    """Train on one half of a record and test on the other, and then the other way round."""
+    record = keys["inflow"]
+    half = len(record) // 24 * 12
+    swapped = pd.concat([record[half:], record[:half]]).set_axis(record.index)
+    common = keys | {"unit": "taf", "inflow_known": True}
+    return [
+        common | {"inflow": it, "test_from": str(record.index[first])}
+        for it, first in ((record, half), (swapped, len(record) - half))
+    ]

@@ -5,7 +5,7 @@ be in single precision, which halves the work. Every solve is in double precisio
 """
 
 import numpy as np
-lazy from scipy.linalg import cho_factor, cho_solve
+lazy from scipy.linalg.lapack import dposv
 
 from fewstep.core.arrays import Flags, Floats, Ints, Reals
 
@@ -72,6 +72,8 @@ def cross_validated_ridge(
 def nonnegative(matrix: Floats, vector: Floats, guess: Flags) -> Floats:
     """Minimise w'Aw / 2 - b'w over w >= 0, from a ``guess`` of which weights are above zero.
 
+    A must be positive definite, as a ridge makes it.
+
     This is an active-set method, like Lawson and Hanson's (1974) but moving many weights at once.
     Each round frees those that would gain by rising, refits, and drops those that turn negative.
 
@@ -83,8 +85,7 @@ def nonnegative(matrix: Floats, vector: Floats, guess: Flags) -> Floats:
         """The fit with only these weights, less any that would be negative."""
         fit = np.zeros(len(vector))
         while free.any():
-            factor = cho_factor(matrix[np.ix_(free, free)], check_finite=False)
-            fit[free] = cho_solve(factor, vector[free], check_finite=False)
+            fit[free] = dposv(matrix[free][:, free], vector[free])[1]
             if fit.min() >= 0:
                 break
             free, fit = fit > 0, 0 * fit

@@ -25,10 +25,10 @@ MAX_SWEEPS = 1_000
 MAX_STATES = 10_000
 MAX_KNOTS = 12
 _LEVELS = np.array([-2.2, -1, 0, 1, 2.2])
-_PARTICLES, _WARM_CYCLES = 2_000, 3
+_PARTICLES, _WARM_CYCLES = 1_000, 2
 _CROWDING = 1.5
 _SCATTER = 0.2
-_AVERAGED, _MEMORY = 0.3, 0.75
+_AVERAGED, _MEMORY = 0.6, 0.75
 _WEIGHT_FLOOR, _WEIGHT_POWER = 0.3, 1.5
 
 
@@ -83,17 +83,17 @@ class ValuePolicy:
 class WaterValues:
     """Learns the marginal values of a system of :class:`Stores` from one record of its inflows."""
 
-    sweeps: int = 24
+    sweeps: int = 14
     """How many times it goes backwards round the cycle of seasons."""
     states: int = 160
     """How many it draws in each season of a sweep."""
     knots: int = 10
     """Along each curve."""
-    gamma: float = 1.0
+    gamma: float = 0.99
     """The discount per step."""
     memory: float | None = None
     ridge: float | None = None
-    spread: float = 1.1
+    spread: float = 1.0
     """These three belong to the inflow model, as for :class:`Replay`."""
 
     def __post_init__(self) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from fewstep.core.arrays import Flags, Floats
 from fewstep.least_squares import nonnegative
 
-_SMOOTHING, _RIDGE = 0.3, 0.01
+_SMOOTHING, _RIDGE = 0.03, 0.01
 
 
 def _hats(nodes: Floats, points: Floats) -> Floats:
