@@ -17,10 +17,11 @@ import numpy as np
 import pandas as pd
 from networks import systems
 from networks.rule_curves import fit_rule_curves
-from reservoir import REFERENCE, penalties
+from reservoir import REFERENCE, simulator_of
 from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
+from fewstep.agents import Replay
 from fewstep.agents.water_values import WaterValues
 from fewstep.reservoir import Study, read_inflow
 from fewstep.reservoir.inputs import read_inputs
@@ -31,11 +32,13 @@ from fewstep.reservoir.network.operator import Operator
 from fewstep.reservoir.network.plans import foresight
 from fewstep.reservoir.network.simulator import aiming_at, months_of, simulate
 from fewstep.reservoir.network_study import opening_storage
+from fewstep.reservoir.rules.base import Training
 from fewstep.reservoir.simulator import part_of
 
 # The median held-out penalty of an SDDP with AR(1) inflows, over its checkpoints past 10 seconds.
 SDDP = dict(zip(systems.CASES, (1050, 0.91, 17.0), strict=True))
 DISCOUNT = 0.9906
+SAME_INFORMATION = {"learner": {"memory": 6}}
 CASCADES = {"Gunnison": ["124700", "127800", "152500"], "Green": ["211200", "217000", "234500"]}
 
 
@@ -47,7 +50,8 @@ class Trial:
         self.inputs = inputs = read_inputs(study)
         self.network = Network(study, study.objective, inputs.unit)
         self.stored = opening_storage(self.network, inputs.test.period[0])
-        inflows = WaterValues().model(inputs.training.inflow, inputs.dates[0].month - 1, 12)
+        learner = WaterValues(**study.learner.others)
+        inflows = learner.model(inputs.training.inflow, inputs.dates[0].month - 1, 12)
         self.operator = Operator(self.network, inflows, study.inflow_known)
         self.sop = rules.fit_priorities(self.operator, inputs.training)
         self.held_out(self.sop)
@@ -108,7 +112,7 @@ def held_out(networks: Path, data: Path) -> None:
 
 def synthetic(networks: Path, data: Path) -> None:
     for name in systems.CASES[:2]:
-        trial = Trial(systems.case(networks, name))
+        trial = Trial(systems.case(networks, name) | SAME_INFORMATION)
         rule, seconds = trial.learn()
         print(f"{name}, learned in {seconds:.1f} s: {trial.synthetic(partial(rules.follow, rule))}")
 
@@ -117,7 +121,7 @@ def sddp(networks: Path, data: Path) -> None:
     from networks.sddp import Sddp
 
     for name in systems.CASES[:2]:
-        trial = Trial(systems.case(networks, name))
+        trial = Trial(systems.case(networks, name) | SAME_INFORMATION)
         inflows, spent = trial.operator.inflows, 0.0
         rival = Sddp(trial.network, inflows.record, inflows.memory, DISCOUNT)
         for seconds in (30, 300):
@@ -189,18 +193,22 @@ def pywr(networks: Path, data: Path) -> None:
 
 def one_dam(networks: Path, data: Path) -> None:
     """The learner of networks on a network of one, beside the learner of a single dam."""
-    for known in (False, True):
-        for river, capacity, demand, year, *_ in REFERENCE:
-            flows = read_inflow(data / f"{river}_monthly_taf.csv", "taf").volumes.rename("river")
-            keys = {"inflow": flows, "unit": "taf", "test_from": year, "inflow_known": known}
-            single = penalties(Study(**keys, dam={"capacity": capacity, "demand": demand}), known)
-            lake, town = {"inflow": "river", "capacity": capacity}, {"at": "lake", "demand": demand}
-            trial = Trial(keys | {"reservoirs": {"lake": lake}, "demands": {"town": town}})
-            rule, seconds = trial.learn()
-            print(
-                f"{river} {demand}, known {known}: replay {single['learned']:.3f}, "
-                f"water values {trial.total(trial.held_out(rule)):.3f} in {seconds:.1f} s"
-            )
+    for river, capacity, demand, year, *_ in REFERENCE:
+        flows = read_inflow(data / f"{river}_monthly_taf.csv", "taf").volumes.rename("river")
+        keys = {"inflow": flows, "unit": "taf", "test_from": year}
+        lake, town = {"inflow": "river", "capacity": capacity}, {"at": "lake", "demand": demand}
+        trial = Trial(keys | {"reservoirs": {"lake": lake}, "demands": {"town": town}})
+        rule, seconds = trial.learn()
+
+        study = Study(**keys, dam={"capacity": capacity, "demand": demand})
+        inputs, start = read_inputs(study), time.process_time()
+        training = Training(simulator_of(study.dam), inputs.training, False, Replay())
+        table, spent = training.solve(training.tuned), time.process_time() - start
+        run = training.operate(table, inputs.months, inputs.start, capacity)
+        print(
+            f"{river} {demand}: replay {run['penalty'].sum():.3f} in {spent:.1f} s, "
+            f"water values {trial.total(trial.held_out(rule)):.3f} in {seconds:.1f} s"
+        )
 
 
 if __name__ == "__main__":

@@ -36,6 +36,19 @@ def test_the_inflow_model_keeps_persistence_and_correlation():
     assert after.std(axis=0) == pytest.approx(logs.std(axis=0), rel=0.1)
 
 
+def test_the_inflow_model_passes_the_driest_record_but_keeps_a_dry_or_losing_river():
+    rng = np.random.default_rng(0)
+    normal = rng.normal(size=(3, 40))
+    sites = [np.exp(normal[0] / 2), np.maximum(normal[1], 0), normal[2], np.full(40, 2.0)]
+    model = SiteInflows.fit(np.column_stack(sites), 0, seasons=1)
+    starts = model.along(model.record, 0).repeat(100, axis=0)
+    *_, last = rollout(model, lambda states: states, starts, 5, rng)
+    drawn = model.inflows(last.successors)
+    assert 0 <= drawn[:, 0].min() < sites[0].min()
+    assert np.mean(drawn[:, 1] == 0) == pytest.approx(np.mean(sites[1] == 0), abs=0.15)
+    assert drawn.mean(axis=0) == pytest.approx(model.record.mean(axis=0), abs=0.15)
+
+
 class Perishable:
     """One store whose contents last a step. A unit saves 1 if the inflow leaves a need for it."""
 

@@ -16,7 +16,7 @@ from fewstep.core.arrays import Floats
 from fewstep.core.errors import DataError
 from fewstep.core.limits import refuse_past
 from fewstep.core.settings import number, whole
-from fewstep.models.seasonal.forecast import MEMORIES, RIDGES, held_out_error
+from fewstep.models.seasonal.forecast import RIDGES, held_out_error
 from fewstep.models.seasonal.history import History
 from fewstep.models.seasonal.inflow import SeasonalInflow
 from fewstep.models.seasonal.system import SeasonalSystem
@@ -26,6 +26,8 @@ from fewstep.planning.seasonal.problem import SeasonalProblem
 
 FEWEST_CYCLES = 4
 MAX_CYCLES = 20_000
+# A shorter memory can forecast the next step as well, but it misses how long a dry spell lasts.
+_MEMORIES = (6.0, 12.0)
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Replay:
         Its memory and ridge are those whose forecasts do best on years left out of their fit.
         """
         record = _checked(disturbances, first_season, seasons)
-        memories = MEMORIES if self.memory is None else (self.memory,)
+        memories = _MEMORIES if self.memory is None else (self.memory,)
         histories = [History(record, first_season, seasons, memory) for memory in memories]
         ridges = RIDGES if self.ridge is None else (self.ridge,)
         candidates = list(product(histories, ridges))

@@ -8,8 +8,6 @@ from fewstep.core.arrays import Floats
 from fewstep.least_squares import Ridge
 from fewstep.models.seasonal.history import History
 
-# A shorter memory can forecast the next step as well, but it misses how long a dry spell lasts.
-MEMORIES = (6.0, 12.0)
 RIDGES = (1.0, 3.0, 10.0, 30.0)
 # The last disturbance is the surer guide, so its weight is shrunk less than the average's.
 _SHRINKAGE = np.array([0.1, 1.0])

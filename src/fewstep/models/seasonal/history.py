@@ -8,7 +8,9 @@ import numpy as np
 from fewstep.core.arrays import Floats
 from fewstep.models.seasonal.context import ContextGrid, running_average
 
-_WIDEST_SCORE = 2.5
+_WIDEST_SCORE, _FARTHEST = 2.5, 4.0
+# As shares of a sample's mean. The shift keeps a trickle from ruling the logarithms.
+_SHIFT, _MISFIT = 0.02, 0.1
 
 
 @lru_cache(maxsize=8)
@@ -42,10 +44,47 @@ class Scores:
         return self.value(np.linspace(-widest, widest, count))
 
 
+class LogNormalScores(Scores):
+    """Scores by a log-normal distribution, which is smoother than ranks and goes beyond the record.
+
+    Ranks remain for a sample that it does not suit: one with a value that is not positive, or
+    whose mean it would miss.
+    """
+
+    def __init__(self, sample: Floats) -> None:
+        super().__init__(sample)
+        mean, self._suits = self._sorted.mean(), False
+        if 0 < self._sorted[0] < self._sorted[-1]:
+            self._shift = _SHIFT * mean
+            logs = np.log(self._sorted + self._shift)
+            self._centre, self._width = logs.mean(), logs.std()
+            fitted = np.exp(self._centre + self._width**2 / 2) - self._shift
+            self._suits = self._width > 1e-9 and abs(fitted / mean - 1) < _MISFIT
+
+    def score(self, values: Floats) -> Floats:
+        if not self._suits:
+            return super().score(values)
+        logs = np.log(np.maximum(values, 0) + self._shift)
+        return np.asarray(np.clip((logs - self._centre) / self._width, -_FARTHEST, _FARTHEST))
+
+    def value(self, scores: Floats) -> Floats:
+        if not self._suits:
+            return super().value(scores)
+        logs = self._centre + self._width * np.clip(scores, -_FARTHEST, _FARTHEST)
+        return np.asarray(np.maximum(np.exp(logs) - self._shift, 0))
+
+
 class History:
     """A record of disturbances as pairs of a context and what came next, all in normal scores."""
 
-    def __init__(self, record: Floats, first_season: int, seasons: int, memory: float) -> None:
+    def __init__(
+        self,
+        record: Floats,
+        first_season: int,
+        seasons: int,
+        memory: float,
+        scores: type[Scores] = Scores,
+    ) -> None:
         self.seasons, self.memory = seasons, memory
         season = (first_season + np.arange(len(record))) % seasons
         known = np.isfinite(record)
@@ -57,8 +96,8 @@ class History:
         self._contexts = np.full((len(record), 2), np.nan)
         for m in range(seasons):
             steps = known & (season == m)
-            self.disturbance_scores.append(Scores(record[steps]))
-            self.average_scores.append(Scores(average[steps]))
+            self.disturbance_scores.append(scores(record[steps]))
+            self.average_scores.append(scores(average[steps]))
             self._contexts[steps] = self.context_scores(m, record[steps], average[steps])
         followed = known[:-1] & known[1:]
         self._before = [np.flatnonzero(followed & (season[1:] == m)) for m in range(seasons)]

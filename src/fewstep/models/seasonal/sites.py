@@ -11,22 +11,24 @@ import numpy as np
 from fewstep.core.arrays import Flags, Floats
 from fewstep.models.seasonal.context import running_average
 from fewstep.models.seasonal.forecast import (
-    MEMORIES,
     RIDGES,
     Forecast,
     fit_forecasts,
     held_out_error,
 )
-from fewstep.models.seasonal.history import History
+from fewstep.models.seasonal.history import History, LogNormalScores
+
+# On split records, a longer memory forecast the other half worse than it did its own.
+_MEMORIES = (3.0, 6.0)
 
 
 @dataclass(frozen=True, eq=False)
 class SiteInflows:
     """A ``Model`` of the rows (m, *u, *q), which have a u and a q for each site.
 
-    Each site's normal score is forecast as for one site. The errors are jointly normal, with the
-    covariance that the record's errors had in that season, so droughts are as widespread as they
-    were. A disturbance and its opposite are equally likely.
+    Each site's normal score is forecast as for one site, but on a log-normal scale where that fits.
+    The errors are jointly normal, with the covariance that the record's errors had in that season,
+    so droughts are as widespread as they were. A disturbance and its opposite are equally likely.
     """
 
     record: Floats
@@ -50,8 +52,8 @@ class SiteInflows:
     ) -> Self:
         """Choose the memory and the ridge, unless given, that best forecast steps left out."""
         errors, sizes = {}, record.std(axis=0)
-        for kept in MEMORIES if memory is None else (memory,):
-            histories = [History(site, first_season, seasons, kept) for site in record.T]
+        for kept in _MEMORIES if memory is None else (memory,):
+            histories = cls(record, first_season, seasons, kept, ridge=0)._histories
             for shrunk in RIDGES if ridge is None else (ridge,):
                 errors[kept, shrunk] = sizes @ [held_out_error(it, shrunk) for it in histories]
         return cls(record, first_season, seasons, *min(errors, key=errors.__getitem__), spread)
@@ -120,7 +122,8 @@ class SiteInflows:
 
     @cached_property
     def _histories(self) -> list[History]:
-        return [History(it, self.first_season, self.seasons, self.memory) for it in self.record.T]
+        timing = self.first_season, self.seasons, self.memory
+        return [History(site, *timing, LogNormalScores) for site in self.record.T]
 
     @cached_property
     def _forecasts(self) -> list[list[Forecast]]:
