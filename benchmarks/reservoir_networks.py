@@ -3,19 +3,26 @@
     python benchmarks/reservoir_networks.py NETWORKS DATA [held_out] [synthetic] [sddp] ...
 
 NETWORKS and DATA hold the records that docs/results.md lists. Times are CPU seconds, once warm.
-``sddp`` takes eleven minutes and needs highspy, and ``pywr`` needs Pywr.
+``sddp`` takes 13 minutes and needs highspy. ``pywr`` needs Pywr 1, here or in the Python that
+the variable PYWR_PYTHON names.
 """
 
 import argparse
+import json
+import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from networks import systems
+from networks.priorities import CITY, LAKES, RIVER
 from networks.rule_curves import fit_rule_curves
 from reservoir import REFERENCE, simulator_of
 from scipy.stats import gmean
@@ -23,14 +30,15 @@ from threadpoolctl import threadpool_limits
 
 from fewstep.agents import Replay
 from fewstep.agents.water_values import WaterValues
-from fewstep.reservoir import Study, read_inflow
+from fewstep.reservoir import Objective, Study, read_inflow
 from fewstep.reservoir.inputs import read_inputs
 from fewstep.reservoir.network import rules
 from fewstep.reservoir.network.accounts import totals
 from fewstep.reservoir.network.graph import Network
+from fewstep.reservoir.network.layout import Layout
 from fewstep.reservoir.network.operator import Operator
 from fewstep.reservoir.network.plans import foresight
-from fewstep.reservoir.network.simulator import aiming_at, months_of, simulate
+from fewstep.reservoir.network.simulator import aiming_at, full, months_of, simulate, valued
 from fewstep.reservoir.network_study import opening_storage
 from fewstep.reservoir.rules.base import Training
 from fewstep.reservoir.simulator import part_of
@@ -172,23 +180,53 @@ def thirty(networks: Path, data: Path) -> None:
     rule, seconds = trial.learn()
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"Thirty reservoirs: learned in {seconds:.0f} s and {megabytes:.0f} MB")
-    runs = {"learned": trial.held_out(rule)}
-    print({name: round(trial.total(run), 2) for name, run in (runs | trial.rivals()).items()})
+    ours, theirs = (trial.total(trial.held_out(it)) for it in (rule, trial.sop))
+    print(f"Held-out penalty {ours:.4g}, and the standard policy's {theirs:.4g}")
+
+
+def by_priorities(inflow):
+    """Return each month's closing storages, and the months simulated in a second."""
+    layout = Layout(
+        reservoirs={
+            name: {"inflow": name, "capacity": lake[0], "to": "gauge"}
+            for name, lake in LAKES.items()
+        },
+        junctions={"gauge": {"inflow": "lateral", "to": "sea"}, "city": {}},
+        links=[{"from": name, "to": "city", "max_flow": lake[1]} for name, lake in LAKES.items()],
+        demands={
+            "city": {"at": "city", "demand": CITY[0], "shortage_cost": CITY[1]},
+            "river": {
+                "at": "gauge",
+                "demand": RIVER[0],
+                "shortage_cost": RIVER[1],
+                "in_stream": True,
+            },
+        },
+    )
+    network = Network(layout, Objective(supply=1), "Mm3")
+    months = months_of(network, np.arange(len(inflow)) % 12, inflow)
+    values = np.array([[*(lake[2] for lake in LAKES.values()), 0]])[:, :, None]
+    curves = valued(network, np.array([0.0, 1.0]), values)
+    simulate(network, months, curves, full(network, 0))
+    start = time.process_time()
+    run = simulate(network, months, curves, full(network, 0))
+    return run.closing, len(inflow) / (time.process_time() - start)
 
 
 def pywr(networks: Path, data: Path) -> None:
-    from networks.pywr_peer import ours, theirs
-
-    record = systems.case(networks, "delaware")["inflow"].to_numpy()
-    storages, speed = ours(np.tile(record, (20, 1)))
+    record = np.tile(systems.case(networks, "delaware")["inflow"].to_numpy(), (2, 1))
+    storages, speed = by_priorities(np.tile(record, (10, 1)))
     print(f"fewstep: {speed:,.0f} steps a second")
-    for solver in ("glpk", "glpk-edge"):
-        for scenarios in (1, 50):
-            found, speed = theirs(record, solver, scenarios)
+    peer = [
+        os.environ.get("PYWR_PYTHON", sys.executable),
+        Path(__file__).parent / "networks/pywr_peer.py",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(file := Path(folder, "inflow.npy"), record)
+        for solver, scenarios in product(("glpk", "glpk-edge"), ("1", "50")):
+            found, speed = json.loads(subprocess.check_output([*peer, file, solver, scenarios]))
             gap = np.abs(found - storages[: len(found)]).max() / storages.max()
-            print(
-                f"Pywr, {solver}, {scenarios} scenarios: {speed:,.0f}; storages differ by {gap:.0e}"
-            )
+            print(f"Pywr, {solver}, {scenarios} scenarios: {speed:,.0f}; storages differ {gap:.0e}")
 
 
 def one_dam(networks: Path, data: Path) -> None:

@@ -12,7 +12,7 @@ from fewstep.core.arrays import Flags, Floats, Ints, Reals
 _PENALTIES = np.geomspace(1e-5, 1e4, 19)[:, None]
 _BLOCK = 2048  # rows widened to double precision at a time
 _ROUNDING = 17  # in units of the features' precision
-_ACTIVE_SET_ROUNDS = 30
+_ACTIVE_SET_ROUNDS, _WORTHWHILE = 30, 1e-7
 _NEWTON_STEPS, _RIDGE_STEPS = 22, 6  # The first few are under a plain ridge, to get started.
 _SOFTMAX_PENALTIES, _SOFTMAX_STEPS = (100.0, 1.0, 0.01), 60
 
@@ -85,7 +85,8 @@ def nonnegative(matrix: Floats, vector: Floats, guess: Flags) -> Floats:
         """The fit with only these weights, less any that would be negative."""
         fit = np.zeros(len(vector))
         while free.any():
-            fit[free] = dposv(matrix[free][:, free], vector[free])[1]
+            chosen = matrix.compress(free, axis=0).compress(free, axis=1)
+            fit[free] = dposv(chosen.T, vector[free], overwrite_a=True)[1]
             if fit.min() >= 0:
                 break
             free, fit = fit > 0, 0 * fit
@@ -94,10 +95,13 @@ def nonnegative(matrix: Floats, vector: Floats, guess: Flags) -> Floats:
     fit = best(guess)
     for _ in range(_ACTIVE_SET_ROUNDS):
         gains = (vector - matrix @ fit) / np.sqrt(matrix.diagonal()) * (fit == 0)
-        # At such a fit the loss is -b'w / 2. Where freeing many overshoots, free only the best.
+        # At such a fit the loss is -b'w / 2, and one more weight alone saves half its gain squared.
+        if gains.max() ** 2 <= _WORTHWHILE * (vector @ fit):
+            break
+        # Where freeing many overshoots, free only the best.
         for share in (0.0, 0.5, 0.999):
             trial = best((fit > 0) | (gains > share * gains.max()))
-            if vector @ trial > vector @ fit * (1 + 1e-7):
+            if vector @ trial > vector @ fit * (1 + _WORTHWHILE):
                 break
         else:
             break

@@ -44,7 +44,7 @@ def test_the_inflow_model_passes_the_driest_record_but_keeps_a_dry_or_losing_riv
     starts = model.along(model.record, 0).repeat(100, axis=0)
     *_, last = rollout(model, lambda states: states, starts, 5, rng)
     drawn = model.inflows(last.successors)
-    assert 0 <= drawn[:, 0].min() < sites[0].min()
+    assert 0 < drawn[:, 0].min() < sites[0].min()
     assert np.mean(drawn[:, 1] == 0) == pytest.approx(np.mean(sites[1] == 0), abs=0.15)
     assert drawn.mean(axis=0) == pytest.approx(model.record.mean(axis=0), abs=0.15)
 

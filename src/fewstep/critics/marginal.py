@@ -54,8 +54,8 @@ class MarginalCritic:
 
     def __init__(self, values: MarginalValues) -> None:
         self.values = values
-        self._matrix = np.zeros((values.weights.size,) * 2)
-        self._vector = np.zeros(values.weights.size)
+        self._vector = np.zeros((len(values.members), values.weights[0].size))
+        self._matrix = np.zeros(self._vector.shape * 2)
         # Neighbouring levels are drawn together, which fills in the outlooks that are seldom seen.
         steps, ramps = np.diff(np.eye(len(values.levels)), axis=0), values.ramps(values.knots)
         roughness = np.kron(steps.T @ steps, ramps.T @ ramps / len(ramps))
@@ -64,20 +64,19 @@ class MarginalCritic:
 
     def update(self, features: Floats, targets: Floats, weights: Floats, memory: float) -> None:
         """Keep the share ``memory`` of the past, and add each case's target for each store."""
-        values, size = self.values, len(self._penalty)
+        values = self.values
         self._matrix *= memory
         self._vector *= memory
         self._add_penalty(1 - memory)
         for store, covers in enumerate(values.members.T):
-            places = np.flatnonzero(covers.repeat(size))
-            root = np.sqrt(weights[:, store])
-            rows = features[:, covers].reshape(len(features), -1) * root[:, None]
-            self._matrix[np.ix_(places, places)] += rows.T @ rows
-            self._vector[places] += rows.T @ (root * targets[:, store])
-        values.weights.flat = nonnegative(self._matrix, self._vector, values.weights.ravel() > 0)
+            curves, root = np.flatnonzero(covers), np.sqrt(weights[:, store])
+            rows = features[:, curves].reshape(len(features), -1) * root[:, None]
+            blocks = (rows.T @ rows).reshape(self._vector[curves].shape * 2).swapaxes(1, 2)
+            self._matrix[curves[:, None], :, curves] += blocks
+            self._vector[curves] += (rows.T @ (root * targets[:, store])).reshape(len(curves), -1)
+        matrix, vector = self._matrix.reshape(self._vector.size, -1), self._vector.ravel()
+        values.weights.flat = nonnegative(matrix, vector, values.weights.ravel() > 0)
 
     def _add_penalty(self, share: float) -> None:
-        curves, size = np.arange(len(self.values.members)), len(self._penalty)
-        self._matrix.reshape(len(curves), size, -1, size)[curves, :, curves] += (
-            share * self._penalty
-        )
+        curves = np.arange(len(self._vector))
+        self._matrix[curves, :, curves] += share * self._penalty

@@ -122,6 +122,8 @@ class Flows(NamedTuple):
         while settled < queued:
             nearest = settled
             for place in range(settled + 1, queued):
+                if distance[queue[nearest]] <= far:
+                    break  # None can be nearer than the last one settled.
                 if distance[queue[place]] < distance[queue[nearest]]:
                     nearest = place
             node = queue[nearest]

@@ -71,7 +71,7 @@ class LogNormalScores(Scores):
         if not self._suits:
             return super().value(scores)
         logs = self._centre + self._width * np.clip(scores, -_FARTHEST, _FARTHEST)
-        return np.asarray(np.maximum(np.exp(logs) - self._shift, 0))
+        return np.asarray(np.maximum(np.exp(logs) - self._shift, self._sorted[0] / 2))
 
 
 class History:

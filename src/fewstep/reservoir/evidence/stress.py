@@ -76,7 +76,7 @@ def modelled_months(inflows: SiteInflows, training: Months, years: int, seed: in
     """Return years of the model that the learned rule is fitted on, in runs laid end to end."""
     rng, recorded = np.random.default_rng(seed), inflows.along(inflows.record, inflows.first_season)
     starts = rng.choice(recorded[recorded[:, 0] == 0], -(-years // _RUN_YEARS))
-    steps = rollout(inflows, lambda states: states, starts, SEASONS * _RUN_YEARS, rng)
+    steps = rollout(inflows, lambda states: states, starts, SEASONS * min(years, _RUN_YEARS), rng)
     runs = np.stack([inflows.inflows(step.successors) for step in steps], axis=1)
     month = np.arange(SEASONS * years) % SEASONS
     losses = monthly_means(training, training.evaporation)[month]

@@ -132,6 +132,7 @@ def rolling_plan(
     """
     targets, runs = np.tile(stored, (forecasts.shape[1], 1)), []
     prices = np.zeros((len(targets), network.wiring.nodes))
+    carried = np.zeros((len(targets), len(network.wiring.tails)))
     for t, forecast in enumerate(forecasts):
         period = (SEASON_OF_PERIOD[months.period[t]] + np.arange(len(forecast))) % SEASONS
         period[0] = months.period[t]
@@ -139,7 +140,7 @@ def rolling_plan(
         near = simulate(network, ahead, aiming_at(network, targets), stored)
         now = Expected(*(it[t : t + 1] for it in expected)) if expected else None
         flows = flows_over(*joined(network, ahead, near, now))
-        flows.price[:] = prices.ravel()
+        flows.price[:], flows.flow[:] = prices.ravel(), carried.ravel()
         solve(flows, network.graph.plenty + 2 * np.abs(flows.supply).sum())
         targets = _targets(network, flows.flow)
         curves = aiming_at(network, targets[:1])
@@ -147,5 +148,5 @@ def rolling_plan(
         # Next month's plan starts from this one.
         stored, later = runs[-1].closing[0], [*range(1, len(targets)), -SEASONS]
         targets, prices = targets[later], flows.price.reshape(prices.shape)[later]
-        prices[:, OUTSIDE] = 0
+        prices[:, OUTSIDE], carried = 0, flows.flow.reshape(carried.shape)[later]
     return Run(*map(np.concatenate, zip(*runs, strict=True)))
