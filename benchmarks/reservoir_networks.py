@@ -29,7 +29,6 @@ from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
 from fewstep.agents import Replay
-from fewstep.agents.water_values import WaterValues
 from fewstep.reservoir import Objective, Study, read_inflow
 from fewstep.reservoir.inputs import read_inputs
 from fewstep.reservoir.network import rules
@@ -39,7 +38,7 @@ from fewstep.reservoir.network.layout import Layout
 from fewstep.reservoir.network.operator import Operator
 from fewstep.reservoir.network.plans import foresight
 from fewstep.reservoir.network.simulator import aiming_at, full, months_of, simulate, valued
-from fewstep.reservoir.network_study import opening_storage
+from fewstep.reservoir.network_study import learner_of, opening_storage
 from fewstep.reservoir.rules.base import Training
 from fewstep.reservoir.simulator import part_of
 
@@ -58,16 +57,16 @@ class Trial:
         self.inputs = inputs = read_inputs(study)
         self.network = Network(study, study.objective, inputs.unit)
         self.stored = opening_storage(self.network, inputs.test.period[0])
-        learner = WaterValues(**study.learner.others)
-        inflows = learner.model(inputs.training.inflow, inputs.dates[0].month - 1, 12)
+        self.learner = learner_of(study)
+        inflows = self.learner.model(inputs.training.inflow, inputs.dates[0].month - 1, 12)
         self.operator = Operator(self.network, inflows, study.inflow_known)
         self.sop = rules.fit_priorities(self.operator, inputs.training)
         self.held_out(self.sop)
 
-    def learn(self, seed: int = 0, **settings):
+    def learn(self, seed: int = 0):
         """Return the rule, and the time that it took."""
         start = time.process_time()
-        rule = rules.fit_learned(self.operator, WaterValues(**settings), seed)
+        rule = rules.fit_learned(self.operator, self.learner, seed)
         return rule, time.process_time() - start
 
     def held_out(self, rule):
@@ -156,14 +155,10 @@ def cascade(networks: Path, data: Path) -> None:
         trial = Trial(systems.cascade(flows, gauges))
         runs = {"learned": trial.held_out(trial.learn()[0])}
         runs["rule curves"] = trial.held_out(fit_rule_curves(trial.operator, trial.inputs.training))
-        # These decide on heads that are fixed, and are then scored on the true ones.
+        # This plan is made on heads that are fixed, and is then scored on the true ones.
         fixed = Trial(systems.cascade(flows, gauges, fixed_head=0.75))
-        plans = {"values": fixed.held_out(fixed.learn()[0]), "plan": fixed.rivals()["rolling"]}
-        for name, run in plans.items():
-            curves = aiming_at(trial.network, run.closing)
-            runs[f"fixed-head {name}"] = simulate(
-                trial.network, trial.inputs.test, curves, trial.stored
-            )
+        curves = aiming_at(trial.network, fixed.rivals()["rolling"].closing)
+        runs["fixed heads"] = simulate(trial.network, trial.inputs.test, curves, trial.stored)
         runs |= trial.rivals(*runs.values())
         years = len(trial.inputs.test.period) / 12
         rows[river] = {name: trial.total(run, "energy_gwh") / years for name, run in runs.items()}

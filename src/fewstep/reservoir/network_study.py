@@ -65,7 +65,7 @@ class NetworkResults(NetworkFindings, Results):
 
 
 def study_network(study: StudySettings) -> NetworkResults:
-    learner = call_with(WaterValues, "learner", study.learner.others)
+    learner = learner_of(study)
     inputs = read_inputs(study)
     network = Network(study, study.objective, inputs.unit)
     months, start, training, test = inputs.months, inputs.start, inputs.training, inputs.test
@@ -131,6 +131,12 @@ def study_network(study: StudySettings) -> NetworkResults:
         learned=refitted if isinstance(refitted, Learned) else learned,
         **parts,
     )
+
+
+def learner_of(study: StudySettings) -> WaterValues:
+    """A discount would have plants draw their heads down, so by default hydropower has none."""
+    defaults = {"gamma": 1.0} if study.objective.hydropower else {}
+    return call_with(WaterValues, "learner", defaults | study.learner.others)
 
 
 def opening_storage(network: Network, period: int) -> Floats:
