@@ -212,10 +212,8 @@ def pywr(networks: Path, data: Path) -> None:
     record = np.tile(systems.case(networks, "delaware")["inflow"].to_numpy(), (2, 1))
     storages, speed = by_priorities(np.tile(record, (10, 1)))
     print(f"fewstep: {speed:,.0f} steps a second")
-    peer = [
-        os.environ.get("PYWR_PYTHON", sys.executable),
-        Path(__file__).parent / "networks/pywr_peer.py",
-    ]
+    script = Path(__file__).parent / "networks/pywr_peer.py"
+    peer = [os.environ.get("PYWR_PYTHON", sys.executable), script]
     with tempfile.TemporaryDirectory() as folder:
         np.save(file := Path(folder, "inflow.npy"), record)
         for solver, scenarios in product(("glpk", "glpk-edge"), ("1", "50")):

@@ -125,6 +125,12 @@ class _Reader:
             records.append(record := self.read(name, self._inflow, **options))
             if parse_unit(record.unit).dimension != "volume":
                 raise SettingError(f"The inflow must be a volume or a flow, not in {record.unit}.")
+        if len(records) > 1:
+            # What was found in every column is said once.
+            for note in records[0].notes:
+                each = [f"{name}: {note}" for name in columns]
+                if set(each) <= set(self.notes):
+                    self.notes = [f"Inflow: {note}", *(it for it in self.notes if it not in each)]
         return records
 
     def shared_dates(self, records: list[Record]) -> pd.PeriodIndex:

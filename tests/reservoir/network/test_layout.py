@@ -81,6 +81,14 @@ def test_likely_slips_are_noted():
     assert "'dry' has no inflow" in empty
 
 
+def test_a_note_on_every_column_is_given_once(tmp_path):
+    table = RECORD.set_axis(RECORD.index.strftime("01.%m.%Y").rename("date"))
+    table.to_csv(tmp_path / "flows.csv")
+    lakes = {"lake": LAKE, "other": LAKE | {"inflow": "Lowland"}}
+    study = Study(inflow=tmp_path / "flows.csv", unit="Mm3", **SOUND | {"reservoirs": lakes})
+    assert [note.partition(":")[0] for note in read_inputs(study).notes] == ["Inflow"]
+
+
 def test_a_long_delay_is_refused_before_anything_is_built():
     with pytest.raises(LimitError, match="months of delay"):
         Study(inflow=RECORD, **SOUND | {"links": [PIPE | {"delay": 10**9}]})

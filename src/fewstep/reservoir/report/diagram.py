@@ -26,6 +26,7 @@ _NODES: dict[str, dict[str, Any]] = {
 }
 _LINES: dict[str, dict[str, Any]] = {"River": {"color": _SKY}, "Link": {"color": _ORANGE}}
 _ARROW: dict[str, Any] = {"shrinkA": 8, "shrinkB": 8, "arrowstyle": "-|>", "mutation_scale": 9}
+_BACKING = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
 type Node = tuple[str, str]
 
 
@@ -58,7 +59,7 @@ def diagram(results: NetworkFindings) -> Figure:
                 name * (kind != "Sea"), 12 if small else 20, max_lines=2, placeholder="…"
             )
             text: dict[str, Any] = {"ha": "center", "va": "top", "fontsize": 6 if small else 8}
-            axes.annotate(label, place, (0, -8), textcoords="offset points", **text)
+            axes.annotate(label, place, (0, -8), textcoords="offset points", bbox=_BACKING, **text)
         axes.set(xlim=(-0.5, columns - 0.5))
         axes.set_ylim(rows - 0.2, -0.5)
         axes.set_axis_off()
