@@ -59,7 +59,7 @@ class LogNormalScores(Scores):
             logs = np.log(self._sorted + self._shift)
             self._centre, self._width = logs.mean(), logs.std()
             fitted = np.exp(self._centre + self._width**2 / 2) - self._shift
-            self._suits = self._width > 1e-9 and abs(fitted / mean - 1) < _MISFIT
+            self._suits = bool(self._width > 1e-9 and abs(fitted / mean - 1) < _MISFIT)
 
     def score(self, values: Floats) -> Floats:
         if not self._suits:
