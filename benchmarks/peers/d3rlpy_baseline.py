@@ -1,6 +1,6 @@
 """d3rlpy's TD3+BC and IQL on logs of control loops, judged as `plant_logs.py` judges fit.
 
-    python benchmarks/peers/d3rlpy_baseline.py {td3+bc,iql} PLANT CASE [--seed 100] [--updates 5000]
+    python benchmarks/peers/d3rlpy_baseline.py {td3+bc,iql} PLANT CASE [--seed 100] [--updates 2500]
 
 It needs d3rlpy, and not fewstep. The settings are d3rlpy's, with every signal scaled. The true
 return is printed five times along the way, which is more than a user could know.
@@ -56,6 +56,6 @@ if __name__ == "__main__":
     parser.add_argument("plant", choices=PLANTS)
     parser.add_argument("case", choices=CASES)
     parser.add_argument("--seed", type=int, default=100)
-    parser.add_argument("--updates", type=int, default=5000)
+    parser.add_argument("--updates", type=int, default=2500)
     torch.set_num_threads(1)
     learn(**vars(parser.parse_args()))

@@ -78,7 +78,7 @@ def test_a_real_value_that_looks_like_a_code_can_be_kept(loop):
     assert read(loop, keep_outliers=True, skip_blanks=True).rewards[7] == -999
 
 
-@pytest.mark.parametrize("status", ["Bad Input", "I/O Timeout", "[-11059] No Good Data"])
+@pytest.mark.parametrize("status", ["Bad\xa0Input", "I/O Timeout", "[-11059] No Good Data"])
 @pytest.mark.parametrize("column", ["level", "action", "cost"])
 def test_a_historians_status_is_a_blank(loop, status, column, tmp_path):
     loop[column] = loop[column].mask(loop.index == 200, status)

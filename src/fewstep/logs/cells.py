@@ -26,7 +26,7 @@ _HUGE = 1e35  # The learner's single precision holds little more.
 # may be one too. "Over Range" is not skipped unasked, since that would hide the worst moments.
 _WORDS = r"(\[-?\d+\] ?)?[^\d\[(]*\pL\pL.*"
 _STATUS = (
-    r"(?i)(\[-?\d+\] ?)?((bad|comm|calc|i/o|intf|scan|no|not|no good|pt|arc|out of)[ _]?"
+    r"(?i)(\[-?\d+\] ?)?((bad|comm|calc|i/o|intf|scan|no|not|no good|pt|arc|out of)[\pZ_]?"
     r"(input|quality|data.*|value|fail(ed|ure)?|time ?out|shut|off(-line)?|sample|result"
     r"|connect(ed)?|created|serv(ice)?)|bad|error|invalid|configure|time ?out)"
 )
