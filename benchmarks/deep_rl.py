@@ -1,11 +1,11 @@
 """Real steps and CPU seconds to the first crossing: the default agent beside tuned deep RL.
 
-    python benchmarks/peers/environments.py sb3
-    python benchmarks/deep_rl.py [--only fewstep | sb3] [--picture FILE.svg]
+    python benchmarks/peers/environments.py sb3 sbx
+    python benchmarks/deep_rl.py [sb3 | sbx] [--only fewstep | peer] [--picture FILE.svg]
 
 Both sides train on Gymnasium's own environments, on one thread, and peers/crossing.py scores them.
-Stable-Baselines3 takes about a quarter of an hour, so its results are kept in
-benchmarks/.venvs/sb3.json; delete that file to measure them again.
+Stable-Baselines3 is the peer for discrete actions, and SBX for continuous ones. They are slow, so
+their results are kept in benchmarks/.venvs/PEER.json; delete that file to measure them again.
 """
 
 import argparse
@@ -20,16 +20,19 @@ from threadpoolctl import threadpool_limits
 import fewstep as fs
 from fewstep.reports.figures import COLOURS, drawing, encode
 
-SEEDS = (0, 1, 2)
-RIVALS = {"CartPole-v1": ("dqn", "ppo"), "Acrobot-v1": ("dqn",), "MountainCar-v0": ("dqn",)}
+_CONTROL = "InvertedPendulum-v5", "InvertedDoublePendulum-v5", "Reacher-v5"
+RIVALS = {
+    "sb3": {"CartPole-v1": ("DQN", "PPO"), "Acrobot-v1": ("DQN",), "MountainCar-v0": ("DQN",)},
+    "sbx": dict.fromkeys(_CONTROL, ("SAC", "CrossQ", "DroQ")),
+}
+FIRST_SEED = 1000  # No default was tuned on these.
 OURS, OUR_BUDGET = "fewstep, untuned", 50_000
-KEPT = FOLDER / "sb3.json"
 
 
-def ours(task):
-    warm = fs.train(task, steps=1_000, seed=len(SEEDS))
+def ours(task, seeds):
+    warm = fs.train(task, steps=500)
     warm.policy(warm.env.observation_space.sample())
-    return [our_crossing(task, seed) for seed in SEEDS]
+    return [our_crossing(task, seed) for seed in seeds]
 
 
 def our_crossing(task, seed):
@@ -42,15 +45,16 @@ def our_crossing(task, seed):
     return referee.result
 
 
-def theirs(algorithm, task, measure):
-    kept = json.loads(KEPT.read_text(encoding="utf-8")) if KEPT.exists() else {}
-    keys = [f"{algorithm} {task} {seed}" for seed in SEEDS]
+def theirs(peer, algorithm, task, seeds, measure):
+    file = FOLDER / f"{peer}.json"
+    kept = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
+    keys = [f"{algorithm} {task} {seed}" for seed in seeds]
     for key in keys:
         if key not in kept:
             if not measure:
                 raise AbsentError("not measured yet")
-            kept[key] = ask("sb3", *key.split())
-            KEPT.write_text(json.dumps(kept, indent=1), encoding="utf-8")
+            kept[key] = ask(peer, *key.split())
+            file.write_text(json.dumps(kept, indent=1), encoding="utf-8")
     return [kept[key] for key in keys]
 
 
@@ -68,7 +72,8 @@ def print_row(task, agent, results):
 def draw(measured, path):
     panels = {"steps": ("Real steps to first solve it", ",.0f"), "seconds": ("CPU seconds", ".1f")}
     labels = [f"{task}:  {name}" if name == OURS else name for task, name in measured]
-    places = [row + 0.6 * list(RIVALS).index(task) for row, (task, _) in enumerate(measured)]
+    tasks = list(dict.fromkeys(task for task, _ in measured))
+    places = [row + 0.6 * tasks.index(task) for row, (task, _) in enumerate(measured)]
     colours = [COLOURS[0 if name == OURS else -1] for _, name in measured]
     with drawing(8.5, 2.5) as figure:
         for axes, key in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
@@ -84,21 +89,23 @@ def draw(measured, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", choices=["fewstep", "sb3"], help="measure only this side")
+    parser.add_argument("peer", nargs="?", choices=list(RIVALS), default="sb3")
+    parser.add_argument("--only", choices=["fewstep", "peer"], help="measure only this side")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--picture", type=Path, help="draw the medians in this file")
     given, measured = parser.parse_args(), {}
-    only = given.only
+    only, seeds = given.only, range(FIRST_SEED, FIRST_SEED + given.seeds)
     print("| Task (mark) | Agent | Median steps | By seed | Median CPU seconds | By seed |")
     print("|---|---|---|---|---|---|")
-    for task, algorithms in RIVALS.items():
-        if only != "sb3":
+    for task, algorithms in RIVALS[given.peer].items():
+        if only != "peer":
             with threadpool_limits(1):
-                measured[task, OURS] = ours(task)
+                measured[task, OURS] = ours(task, seeds)
             print_row(task, OURS, measured[task, OURS])
         for algorithm in algorithms:
-            name = f"{algorithm.upper()}, tuned"
+            name = f"{algorithm}, tuned" if given.peer == "sb3" else algorithm
             try:
-                measured[task, name] = theirs(algorithm, task, measure=only != "fewstep")
+                measured[task, name] = theirs(given.peer, algorithm, task, seeds, only != "fewstep")
                 print_row(task, name, measured[task, name])
             except AbsentError as reason:
                 print(f"| {task} | {name} | skipped: {reason} | | | |")

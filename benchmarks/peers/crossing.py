@@ -1,7 +1,7 @@
 """The one protocol by which both sides of deep_rl.py are scored.
 
-Training pauses every 500 steps up to 10,000 and every 1,000 after that. The greedy policy then
-plays the same 20 episodes, which count neither as steps nor as time.
+Training pauses every 100 steps up to 2,500, every 500 up to 10,000 and every 1,000 after that. The
+greedy policy then plays the same 20 episodes, which count neither as steps nor as time.
 """
 
 import time
@@ -9,7 +9,14 @@ import time
 import gymnasium
 import numpy as np
 
-MARKS = {"CartPole-v1": 475, "Acrobot-v1": -100, "MountainCar-v0": -110}
+MARKS = {
+    "CartPole-v1": 475,
+    "Acrobot-v1": -100,
+    "MountainCar-v0": -110,
+    "InvertedPendulum-v5": 950,
+    "InvertedDoublePendulum-v5": 9_100,
+    "Reacher-v5": -5,
+}
 _EPISODES, _FIRST_SEED = 20, 1_000_000
 
 
@@ -17,7 +24,7 @@ class Referee:
     """Its clock starts when it is made."""
 
     def __init__(self, task):
-        self.due, self.result = 500, {"steps": None, "seconds": None, "crossed": False}
+        self.due, self.result = 100, {"steps": 0, "seconds": 0.0, "crossed": False}
         self._mark, self._envs = MARKS[task], [gymnasium.make(task) for _ in range(_EPISODES)]
         self._started = time.process_time()
 
@@ -28,7 +35,7 @@ class Referee:
         paused = time.process_time()
         crossed = bool(self._mean_return(policy) >= self._mark)
         self.result = {"steps": steps, "seconds": paused - self._started, "crossed": crossed}
-        self.due += 500 if self.due < 10_000 else 1_000
+        self.due += 100 if self.due < 2_500 else 500 if self.due < 10_000 else 1_000
         self._started += time.process_time() - paused
         return crossed
 

@@ -1,6 +1,6 @@
 """Stable-Baselines3 with rl-zoo's tuned settings, until it first crosses the mark.
 
-Arguments: dqn or ppo, the task, the seed. It trains for at most rl-zoo's own number of steps.
+Arguments: DQN or PPO, the task, the seed. It trains for at most rl-zoo's own number of steps.
 """
 
 import ast
@@ -16,7 +16,9 @@ from stable_baselines3.common.env_util import make_vec_env
 
 
 def tuned_settings(algorithm, task):
-    listed = metadata.distribution("rl_zoo3").locate_file(f"rl_zoo3/hyperparams/{algorithm}.yml")
+    listed = metadata.distribution("rl_zoo3").locate_file(
+        f"rl_zoo3/hyperparams/{algorithm.lower()}.yml"
+    )
     settings = yaml.safe_load(listed.read_text(encoding="utf-8"))[task]
     for key, value in settings.items():
         if isinstance(value, str) and value.startswith("lin_"):
@@ -30,7 +32,7 @@ def tuned_settings(algorithm, task):
 def first_crossing(algorithm, task, seed):
     settings = tuned_settings(algorithm, task)
     budget, env = int(settings.pop("n_timesteps")), make_vec_env(task, settings.pop("n_envs", 1))
-    model = getattr(sb3, algorithm.upper())(env=env, seed=seed, device="cpu", **settings)
+    model = getattr(sb3, algorithm)(env=env, seed=seed, device="cpu", **settings)
 
     def greedy(observations):
         return model.predict(observations, deterministic=True)[0]
