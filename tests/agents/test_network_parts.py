@@ -8,7 +8,7 @@ from fewstep.features.networks import forward
 from fewstep.models.ensemble.compiling import on_one_core
 from fewstep.models.ensemble.fitting import fit_baseline
 from fewstep.models.ensemble.potential_fit import fit_potential
-from fewstep.models.ensemble.samples import ActionLayout, Samples
+from fewstep.models.ensemble.samples import ActionLayout, Samples, Scale
 from fewstep.models.ensemble.settings import Settings
 from fewstep.planning.gradient.actor_critic import new_actor_critic
 from fewstep.planning.gradient.novelty import count_clues
@@ -68,10 +68,28 @@ def test_a_cost_of_acting_is_no_clue_but_a_bonus_is():
     assert count_clues(data) == 2
 
 
-def test_a_held_choice_stands_still_and_obeys_the_mask():
+@pytest.mark.parametrize("daring", [0, 1])
+def test_noise_is_standard_and_lasts_with_daring_and_obeys_the_mask(daring):
     layout, rng, mask = ActionLayout(1, (3,)), np.random.default_rng(0), np.array([1, 0, 1], bool)
-    noise, choices = np.append(rng.standard_normal(4), 20), set()
-    for _ in range(19):
-        noise = next_noise(noise, layout, rng)
-        choices.add(explore(None, layout, None, mask, noise)[1:].argmax())
-    assert choices in ({0}, {2})
+    now = rng.standard_normal(20_000)
+    then = next_noise(now, daring, rng)
+    assert np.cov(now, then)[1] == pytest.approx([daring / 2, 1], abs=0.03)
+    drawn = [explore(None, layout, None, mask, noise)[1:] for noise in then.reshape(-1, 4)[:400]]
+    assert np.mean(drawn, axis=0) == pytest.approx([0.5, 0, 0.5], abs=0.08)
+
+
+def test_overshoot_is_measured_in_widths_and_ignores_a_constant_column():
+    scale = Scale(*np.array([[0, 0, 7], [1, 1, 0], [-1, -5, 7], [1, 5, 7]]))
+    assert scale.overshoot(np.array([[0.5, 5, 9], [2, -6, 7]])).tolist() == [0, 0.6]
+
+
+def test_a_long_fall_leaves_the_scale_of_the_states_nearly_as_it_was():
+    data, rng = samples(lambda s, a, after: s[:, 0], 4000), np.random.default_rng(0)
+    earlier = fit_baseline(data, rng).states
+    for states in (data.states, data.successors):
+        states[3000:, 0] += 4
+        states[:, 1] /= 2
+    later = fit_baseline(data, rng, earlier).states
+    assert (later.centre[0], later.spread[0]) == (earlier.centre[0], earlier.spread[0])
+    assert later.high[0] > 5
+    assert later.spread[1] == pytest.approx(earlier.spread[1] / 2)

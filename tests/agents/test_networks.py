@@ -15,6 +15,11 @@ from toys import same_run
 import fewstep as fs
 from fewstep.agents.model_based.coding import ActionCoding
 from fewstep.core.actions import Actions
+from fewstep.models.ensemble.compiling import on_one_core
+from fewstep.models.ensemble.fitting import fit_model, new_fit
+from fewstep.models.ensemble.potential_fit import fit_potential
+from fewstep.models.ensemble.samples import Samples
+from fewstep.models.ensemble.settings import Settings
 
 pytestmark = pytest.mark.xdist_group("networks")
 SCALE, SHIFT = np.array([1e-3, 1e4]), np.array([1e5, -3e4])
@@ -122,11 +127,25 @@ def test_a_code_holds_the_continuous_dimensions_and_then_the_others():
     assert coding.allowed(np.arange(75) < 49).tolist() == [False, True, True]
 
 
-@pytest.mark.parametrize("actions", [spaces.Discrete(2), spaces.Box(-1, 1)], ids=str)
-def test_a_sharp_reward_over_few_readings_stays_with_the_ridge_model(actions):
-    run = fs.online(spaces.Box(0, 1, (2,), np.float64), actions)
-    first, *points = np.random.default_rng(0).random((501, 2))
-    run.start(first)
-    for before, point in zip([first, *points], points, strict=False):
-        run.step(point, float(np.sin(40 * before[0]) > 0))
-    assert run.session.trainee.learner.method.outgrown
+def test_they_learn_a_sharp_penalty_and_do_not_take_it_for_noise(run):
+    """The same shape of task: a strip of the first reading costs 30, and the rest costs nothing."""
+    rng, coding = np.random.default_rng(0), run.session.trainee.learner.networks.coding
+    states = rng.uniform(-1, 1, (1000, 2)).astype(np.float32)
+    actions = coding.encode(np.column_stack([rng.uniform(0, 20, 1000), rng.integers(3, size=1000)]))
+    rewards, never = np.float32(-30) * (np.abs(states[:, 0] - 0.3) < 0.08), np.zeros(1000, bool)
+    masks = np.tile([True, True, False], (1000, 1))
+    data = Samples(states, actions, rewards, states, never, never, never, masks)
+    with on_one_core():
+        potential = fit_potential(None, data, 0, 0, rng).trusted()
+        fit = new_fit(data, Settings(), rng)
+        model = fit_model(fit, data, potential, 300, Settings(), rng)[1]
+        expected = np.mean(model.payoff(states[None], actions[None], states[None])[0], axis=0)
+    assert expected[rewards < 0].mean() < -15
+    assert expected[rewards == 0].mean() > -2
+
+
+@pytest.mark.parametrize(("readings", "networks"), [(6, False), (7, True)])
+def test_many_readings_get_networks_before_the_first_step(readings, networks, interpreted):
+    run = fs.online(spaces.Box(-1, 1, (readings,)), spaces.Box(-1, 1, (1,), np.float64))
+    twentieths = 20 * run.start(np.zeros(readings))[0]
+    assert (twentieths != pytest.approx(round(twentieths))) == networks

@@ -39,11 +39,27 @@ def features(network: Network, inputs: Array, *, normalised: bool = False) -> Ar
         inputs = inputs @ weights + bias
         if normalised:
             inputs = inputs * (1 / xp.sqrt((inputs * inputs).mean(axis=-1, keepdims=True) + 0.01))
-        half = inputs / 2
-        inputs = half + half * xp.tanh(half)  # SiLU
+        inputs = _silu(inputs)
     return inputs
 
 
 def forward(network: Network, inputs: Array, *, normalised: bool = False) -> Array:
     weights, bias = network[-1]
     return features(network, inputs, normalised=normalised) @ weights + bias
+
+
+def residual_forward(network: Network, inputs: Array) -> Array:
+    """A linear embedding, to which each hidden layer adds (He et al., 2016).
+
+    What is nearly linear then stays so, and a fit carries further beyond its data.
+    """
+    embedding, *blocks, last = network
+    hidden = inputs @ embedding.weights + embedding.bias
+    for weights, bias in blocks:
+        hidden = hidden + _silu(hidden @ weights + bias)
+    return hidden @ last.weights + last.bias
+
+
+def _silu(inputs: Array) -> Array:
+    half = inputs / 2
+    return half + half * inputs.__array_namespace__().tanh(half)

@@ -46,7 +46,7 @@ class Method(Protocol):
         """Python only: itself and the policies, after learning from ``data``."""
 
     def successor(self, learner: BatchLearner, t: int) -> Learner:
-        """Python only: the learner that is to go on after a refit, which may be the same."""
+        """Python only: the learner that is to go on, before the first step or after a refit."""
 
 
 @part(saved=["buffer", "policies", "clock"], saved_as={"method": ""})
@@ -82,7 +82,7 @@ class BatchLearner(NamedTuple):
             clock[HELD_FOR] -= 1
             return int(clock[HELD])
 
-        exploring = t < clock[EXPLORE_UNTIL]
+        exploring = self.is_exploring(t)
         policy = self.policies.exploration if exploring else self.policies.behaviour
         self.rate(policy, state, self.scores)
         restrict(self.scores, self.admissible, state)
@@ -98,6 +98,9 @@ class BatchLearner(NamedTuple):
             softmax(self.scores, levels, 1.0)
             return sample(self.scores, levels, rng.uniform())
         return any_reaching(self.scores, levels, highest(self.scores, levels), rng.uniform())
+
+    def is_exploring(self, t: int) -> bool:
+        return bool(t < self.clock[EXPLORE_UNTIL])
 
     def learn(self, step: Transition, t: int, rng: Rng) -> tuple[float, int]:
         self.buffer.add(step, self.admissible, False)
@@ -147,16 +150,20 @@ class BatchLearner(NamedTuple):
         rng = self.generator(t)
         with one_blas_thread():
             learner = self.thinned_to(CAPACITY, rng)
-            if not self.is_due(t):
+            if self.is_due(t):
+                learner = learner.refitted(t, rng)
+            elif self.buffer.size():
                 return learner.with_room()
-            learner = learner.refitted(t, rng).with_room()
-        return learner.method.successor(learner, t)
+        return learner.method.successor(learner.with_room(), t)
 
     def generator(self, t: int) -> np.random.Generator:
         return np.random.default_rng([t, abs(int(self.clock[SEED]))])
 
     def is_due(self, t: int) -> bool:
         return bool(t >= self.clock[REFIT_AT])
+
+    def stop_exploring(self) -> None:
+        self.clock[EXPLORE_UNTIL] = 0
 
     def thinned_to(self, capacity: int, rng: np.random.Generator) -> BatchLearner:
         if self.buffer.size() <= capacity:
@@ -180,7 +187,7 @@ class BatchLearner(NamedTuple):
         learner = self.holding(steps, rng)
         for _ in range(_OFFLINE_REFITS):
             learner = learner.refitted(0, rng)
-        learner.clock[EXPLORE_UNTIL] = 0
+        learner.stop_exploring()
         return learner
 
     def preferences(self) -> tuple[Basis, Floats]:

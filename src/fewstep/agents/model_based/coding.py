@@ -10,14 +10,14 @@ from fewstep.core.bulk import SINGLE
 from fewstep.models.ensemble.samples import ActionLayout
 
 
-class Origin(NamedTuple):
+class Scaling(NamedTuple):
     """Fixed once, so that single precision can hold readings of any size and offset."""
 
     centre: Floats
     unit: Floats
 
     @classmethod
-    def of(cls, states: Floats) -> Origin:
+    def of(cls, states: Floats) -> Scaling:
         centre = np.median(states, axis=0)
         unit = np.quantile(np.abs(states - centre), 0.9, axis=0)
         return cls(centre, np.where(unit > 0, unit, 1.0))

@@ -11,14 +11,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewstep.agents.model_based.coding import ActionCoding, Origin
+from fewstep.agents.batch.learner import BatchLearner
+from fewstep.agents.model_based.coding import ActionCoding, Scaling
 from fewstep.core.arrays import Floats, Reals
+from fewstep.core.buffer import IMAGINED, Buffer
 from fewstep.core.bulk import SINGLE
 from fewstep.core.model import Model
 from fewstep.core.rows import Transitions
+from fewstep.features.actions import ActionFeatures
+from fewstep.models.dataset import Dataset
 from fewstep.models.ensemble.compiling import compiled
 from fewstep.models.ensemble.dynamics import Ensemble
+from fewstep.models.ridge.dynamics import InOwnUnits, RidgeModel
 from fewstep.models.rollout import returns, rollout
+from fewstep.planning.gradient.policy import Policy
 
 _PARTICLES, _LONGEST = 64, 500
 _NEARLY = 1.3
@@ -32,18 +38,54 @@ class EnsembleInOwnUnits(NamedTuple):
     """The ensemble for a batch of the environment's observations, shared among its members."""
 
     ensemble: Ensemble
-    origin: Origin
+    scaling: Scaling
     coding: ActionCoding
 
     def disturbance(self, states: Floats, rng: np.random.Generator) -> Any:
         return self.ensemble.disturbance(states, rng)
 
     def outcome(self, states: Floats, actions: Floats, disturbances: Reals) -> tuple[Any, Any, Any]:
-        inputs = self.origin.encode(states), self.coding.encode(actions), disturbances
+        inputs = self.scaling.encode(states), self.coding.encode(actions), disturbances
         members = len(self.ensemble.networks.change[0].weights)
         shared = (rows.astype(SINGLE).reshape(members, -1, rows.shape[1]) for rows in inputs)
         successors, rewards, termination = map(np.concatenate, _outcome(self.ensemble, *shared))
-        return self.origin.decode(successors), rewards.astype(float), termination
+        return self.scaling.decode(successors), rewards.astype(float), termination
+
+
+def verdict(
+    linear: BatchLearner,
+    policy: Policy,
+    ensemble: EnsembleInOwnUnits,
+    buffer: Buffer,
+    unseen: int,
+    t: int,
+    rng: np.random.Generator,
+) -> tuple[float, bool]:
+    """The lead of the networks' ``policy``, and whether ridge regression predicts about as well.
+
+    The ``ensemble`` has not been fitted to the last ``unseen`` real steps.
+    """
+    (steps, labels, _), coding = buffer.filled(), ensemble.coding
+    real, space = np.flatnonzero(labels[:, IMAGINED] == 0), coding.space
+    split = real[-min(unseen, len(real) // 2)]
+    seen = Dataset(buffer.keeping(slice(split)), rng)
+    tests = steps._replace(actions=space.numbers(steps.actions)).take(slice(split, None))
+    ridge = InOwnUnits(RidgeModel(seen, ActionFeatures(space), rng))
+    judges = most_accurate([ridge, ensemble], tests, rng)
+
+    def by_networks(states: Floats) -> Floats:
+        means, _, logits = policy.distribution(coding.layout, ensemble.scaling.encode(states), True)
+        return coding.numbers((logits @ coding.one_hots.T).argmax(axis=1), np.tanh(means))
+
+    def by_linear(states: Floats) -> Floats:
+        scores = linear.policies.best.outputs_at(states)[:, 1:] @ linear.spread
+        return space.numbers(scores.argmax(axis=1))
+
+    # Where episodes have only ever terminated, a better policy may make them far longer.
+    length = seen.longest_episode if steps.truncated.any() else t
+    starts = seen.frame.states(seen.starts)
+    leads = [lead(by_networks, by_linear, judge, starts, length, rng) for judge in judges]
+    return min(leads), ridge in judges
 
 
 def most_accurate(models: list[Model], steps: Transitions, rng: np.random.Generator) -> list[Model]:
@@ -67,18 +109,19 @@ def prediction_error(model: Model, steps: Transitions, rng: np.random.Generator)
     return motion + missed(rewards, steps.rewards)
 
 
-def is_no_worse(
+def lead(
     new: Controller,
     old: Controller,
     model: Model,
     starts: Floats,
     steps: int,
     rng: np.random.Generator,
-) -> bool:
-    """Whether the new policy's return in ``model`` is within a standard error of the old one's."""
+) -> float:
+    """How much more the new policy earns in ``model`` than the old one, in standard errors."""
     states, seed = rng.choice(starts, _PARTICLES), rng.integers(2**32)
     after, before = (
         returns(rollout(model, policy, states, min(steps, _LONGEST), np.random.default_rng(seed)))
         for policy in (new, old)
     )
-    return bool((after - before).mean() >= -(after - before).std() / _PARTICLES**0.5)
+    gains = after - before
+    return float(gains.mean() / (gains.std() / _PARTICLES**0.5 + 1e-30))

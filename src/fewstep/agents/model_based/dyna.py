@@ -1,24 +1,22 @@
 """The refit of ``auto``: fit a model, improve the policies in it, and choose among them."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fewstep.agents.batch.learner import EXPLORATION_GAMMA, BatchLearner, Policies
-from fewstep.agents.batch.schedule import next_refit
 from fewstep.core.arrays import Flags
 from fewstep.core.jit import part
 from fewstep.core.learner import Learner
 from fewstep.features.actions import ActionFeatures
 from fewstep.models.dataset import Dataset
+from fewstep.models.ensemble.settings import Settings
 from fewstep.models.ridge.dynamics import RidgeModel
 from fewstep.planning.improvement import FLAT_REWARD, GRADED_REWARD, NOVELTY, Improvement
 from fewstep.planning.linear_policy import LinearPolicy
 from fewstep.planning.selection import select
-
-if TYPE_CHECKING:
-    from fewstep.agents.model_based.network_learner import NetworkLearner
+lazy from fewstep.agents.model_based.network_learner import NetworkLearner, network_learner
 
 _CANDIDATES, _ROUNDS = 2, 5  # the new policies to choose from, and the rounds between them
 _EXPLORATION_ROUNDS = 3
@@ -65,14 +63,11 @@ class Dyna(NamedTuple):
             return learner
         steps, continuous = learner.buffer.filled()[0], learner.actions.is_vector
         wide = steps.states.shape[1] > _FEW
-        # Over few readings, bumps follow a sharp reward better than networks, which take it for
-        # noise. Where episodes have one step, the sharpness lies in the action instead.
-        sharp = self.outgrown and not steps.terminated.all()
-        if not wide and (sharp or not continuous):
+        if wide and not len(steps.rewards):
+            # Ridge regression would spend the first steps badly, and seldom suits so many readings.
+            return self.with_networks(learner, alone=continuous)
+        if not (wide or continuous):
             return learner
-        if continuous and wide and len(steps.rewards) <= t <= next_refit(0):
-            # Ridge regression has no chance here, and its exploring would spend the first steps.
-            return self.with_networks(learner, alone=True).serviced(t)
         # Where failures end episodes, only a precise policy lasts long enough to learn more.
         start = _FAILING_FROM if steps.terminated.any() else _CONTINUOUS_FROM
         if (continuous and t >= start) or (self.outgrown and t >= _OUTGROWN_FROM):
@@ -80,9 +75,6 @@ class Dyna(NamedTuple):
         return learner
 
     def with_networks(self, learner: BatchLearner, *, alone: bool) -> NetworkLearner:
-        from fewstep.agents.model_based.network_learner import network_learner
-        from fewstep.models.ensemble.settings import Settings
-
         settings = Settings(None if self.lengthens else self.gamma, self.effort)
         tried = self._replace(networks_tried=np.ones(1, bool))
         return network_learner(learner._replace(method=tried), settings, alone=alone)

@@ -19,6 +19,7 @@ from fewstep.planning.gradient.policy import Critic, Policy
 from fewstep.planning.gradient.selection import play
 
 _HEAD_START = 100  # The first refit gets the updates of this many more steps.
+_GENTLE_STEPS, _FIRST_STATES = 1000, 50
 _ENOUGH_CLUES = 5
 _ENDINGS_TO_BELIEVE = 35
 _AVERAGING = 0.3
@@ -46,6 +47,8 @@ class Learned(NamedTuple):
     best: Policy
     """The policy to recommend."""
     critic: Critic
+    daring: Array
+    """From 0 to 1: how fast the actor changes, how far it strays and how long its noise lasts."""
 
     def model(self) -> Ensemble:
         return Ensemble(self.baseline, self.model_fit.networks, self.potential_fit.trusted())
@@ -75,15 +78,18 @@ def refit(
 
     potential_fit = fit_potential(learned.potential_fit if learned else None, data, new, work, rng)
     model_fit = learned.model_fit if learned else new_fit(data, settings, rng)
-    model_fit, model = fit_model(model_fit, data, potential_fit.trusted(), work, settings, rng)
+    potential, earlier = potential_fit.trusted(), learned.baseline.states if learned else None
+    model_fit, model = fit_model(model_fit, data, potential, work, settings, rng, earlier)
     baseline, hopeful = model.baseline, _hopeful(model, data)
+    # An early blunder would spoil a long first episode, and all that is learned from it.
+    daring = min(steps / _GENTLE_STEPS, 1.0) if len(starts) == 1 else 1.0
 
     def improved(learner: ActorCritic | None, goal: Goal) -> ActorCritic:
         rewards = baseline.rewards if goal.novelty is None else Scale.of(np.array([0, 1]))
         learner = learner or new_actor_critic(
             baseline._replace(rewards=rewards), layout, settings, rng
         )
-        learner = improve(learner, hopeful, data, layout, work, goal, settings, rng)
+        learner = improve(learner, hopeful, data, layout, daring * work, goal, settings, rng)
         return cast(ActorCritic, jax.device_get(learner))
 
     discount = settings.discount(steps, bold=baseline.tempts_to_stand_still())
@@ -91,14 +97,15 @@ def refit(
         discount = min(discount, 1 - 1 / int(longest))
     # In episodes of fixed length, the potential counts only once, at the end.
     patience = discount if data.terminated.any() else max(discount, 1 - 1 / int(longest))
-    learner = improved(learned.actor_critic if learned else None, Goal(discount, patience, reach))
+    goal = Goal(discount, patience, reach, Scale.of(data.states[:_FIRST_STATES]), 1 - daring**2)
+    learner = improved(learned.actor_critic if learned else None, goal)
     behaviour = latest = Policy(learner.actor, baseline.states)
 
     explorer = learned.explorer if learned else None
     clues = count_clues(data) if explorer or not learned else _ENOUGH_CLUES
     if clues < _ENOUGH_CLUES:
         novelty = Novelty.of(baseline.states.standardise(data.successors), rng)
-        explorer = improved(explorer, Goal(discount, discount, np.ones_like(reach), novelty))
+        explorer = improved(explorer, goal._replace(reach=np.ones_like(reach), novelty=novelty))
         behaviour = Policy(explorer.actor, baseline.states)
 
     average = _blend(learned.average, latest) if learned else latest
@@ -116,6 +123,7 @@ def refit(
         average=average,
         best=rivals[scores.argmax()],
         critic=Critic(learner.critic, baseline.states, *learner.units[:2], model.potential),
+        daring=np.asarray(daring),
     )
 
 

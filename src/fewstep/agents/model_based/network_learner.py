@@ -1,16 +1,17 @@
 """``auto`` once its networks have started. It acts in NumPy, and only a refit imports JAX.
 
-The networks take every real step. For as long as the linear policy is the better of the two, that
-one goes on being refitted, and is the one recommended.
+Until the networks clearly beat the linear policy, that one goes on being refitted, and is the one
+recommended whenever it is the better. Its explorer keeps its share of the real steps until then, or
+until an episode has terminated, since it is the better at finding a distant goal.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fewstep.agents.batch.learner import CAPACITY, BatchLearner
-from fewstep.agents.model_based.coding import ActionCoding, Origin
+from fewstep.agents.model_based.coding import ActionCoding, Scaling
 from fewstep.agents.model_based.exploration import explore, next_noise
 from fewstep.core.admissible import Admissible, forbidden_in
 from fewstep.core.arrays import Action, Flags, Floats, Ints, Reals, State
@@ -22,29 +23,30 @@ from fewstep.core.learner import Learner
 from fewstep.core.rng import Rng
 from fewstep.core.task import Transition
 from fewstep.core.trees import leaves, tree_of
-from fewstep.features.actions import ActionFeatures
-from fewstep.models.dataset import Dataset, tamed
+from fewstep.models.dataset import tamed
 from fewstep.models.ensemble.samples import Samples
-from fewstep.models.ensemble.settings import Settings, next_refit
-from fewstep.models.ridge.dynamics import InOwnUnits, RidgeModel
+from fewstep.models.ensemble.settings import Settings, next_network_refit
 from fewstep.planning.gradient.policy import Critic, Policy
 from fewstep.planning.linear_policy import LinearPolicy
+lazy from fewstep.agents.model_based import contest
+lazy from fewstep.agents.model_based.ensemble_refit import Learned, refit
+lazy from fewstep.models.ensemble.compiling import on_one_core
 
 REFIT_AT, LINEAR_LEADS, LINEAR_RETIRED, NETWORKS_RETIRED = range(4)
 _CAPACITY = 2**17  # rows, once the linear policy has retired
-_SETTLED_FROM = 1000  # From this step on, the linear policy retires as soon as it is matched.
-_NEEDLESS_FROM = (
-    2500  # and from this one the networks do, if they neither predict nor choose better
-)
+_BEHIND, _AHEAD = -1.0, 2.0  # the networks' lead over the linear policy, in standard errors
+_SETTLED_FROM = 1000  # From this step on, the linear policy retires as soon as it is beaten.
+_NEEDLESS_FROM = 2500  # From this one the networks do, if they neither predict nor choose better.
 
 
 class Acting(NamedTuple):
     """What is needed between refits."""
 
-    origin: Origin
+    scaling: Scaling
     behaviour: Policy
     best: Policy
     critic: Critic
+    daring: Reals
 
 
 class Networks(Uncompiled):
@@ -84,11 +86,15 @@ class NetworkLearner(NamedTuple):
         self.linear.begin(state, t)
 
     def act(self, state: State, t: int, rng: Rng) -> Action:
+        if self.linear.is_exploring(t):
+            return self.linear.act(state, t, rng)
         acting, coding = self.networks.acting, self.networks.coding
         generator, reals = np.random.default_rng(rng.below(2**52)), coding.layout.reals
-        self.noise[:] = next_noise(self.noise, coding.layout, generator)
+        self.noise[:] = next_noise(self.noise, float(acting.daring) if acting else 0, generator)
         forbidden = forbidden_in(self.admissible, state)
-        policy, point = (acting.behaviour, acting.origin.encode(state)) if acting else (None, state)
+        policy, point = (
+            (acting.behaviour, acting.scaling.encode(state)) if acting else (None, state)
+        )
         code = explore(policy, coding.layout, point, coding.allowed(forbidden), self.noise)
         # A mask may forbid a combination of choices that it allows one by one.
         level = np.where(forbidden, -1, coding.one_hots @ code[reals:]).argmax()
@@ -116,13 +122,13 @@ class NetworkLearner(NamedTuple):
     def value(self, state: State, admissible: Admissible) -> float:
         if self.leader is None:
             return float(self._linear_outputs(state)[0])
-        return float(self.leader.critic(self.leader.origin.encode(state)))
+        return float(self.leader.critic(self.leader.scaling.encode(state)))
 
     def _preferred(self, state: State) -> tuple[Floats, Floats | None]:
         """A score for each level, and the continuous dimensions if they lie between levels."""
         if self.leader is None:
             return self._linear_outputs(state)[1:] @ self.linear.spread, None
-        coding, point = self.networks.coding, self.leader.origin.encode(state)
+        coding, point = self.networks.coding, self.leader.scaling.encode(state)
         means, _, logits = self.leader.best.distribution(coding.layout, point, True)
         return coding.one_hots @ logits, np.tanh(means)
 
@@ -144,7 +150,7 @@ class NetworkLearner(NamedTuple):
     def formula(self) -> Formula:
         if self.leader is None:
             return self.linear.formula()
-        coding, (centre, unit) = self.networks.coding, self.leader.origin
+        coding, (centre, unit) = self.networks.coding, self.leader.scaling
         formula = self.leader.best.formula(coding.one_hots)
         return formula | {"origin": centre, "unit": unit, "continuous": ~coding.space.whole}
 
@@ -163,75 +169,54 @@ class NetworkLearner(NamedTuple):
         return learner._replace(linear=learner.linear.with_room())
 
     def _refitted(self, t: int, rng: np.random.Generator) -> NetworkLearner:
-        from fewstep.models.ensemble.compiling import on_one_core
-
         with on_one_core():
-            from fewstep.agents.model_based.ensemble_refit import Learned, refit
-
             old, buffer = self.networks, tamed(self.linear.buffer)
-            origin = old.acting.origin if old.acting else Origin.of(buffer.filled()[0].states)
+            scaling = old.acting.scaling if old.acting else Scaling.of(buffer.filled()[0].states)
             before = tree_of(Learned | None, "training", old.training)
-            data = _samples(buffer, origin, old.coding)
+            data = _samples(buffer, scaling, old.coding)
             learned = refit(before, data, t, old.coding.layout, old.settings, rng)
             new = Networks(old.settings, old.coding)
             new.training = dict(leaves(learned, "training"))
-            new.acting = Acting(origin, learned.behaviour, learned.best, learned.critic)
+            new.acting = Acting(
+                scaling, learned.behaviour, learned.best, learned.critic, learned.daring
+            )
             learner = self._replace(networks=new, clock=self.clock.copy())
-            learner.clock[REFIT_AT] = next_refit(t)
+            learner.clock[REFIT_AT] = next_network_refit(t)
             if before is None or self.clock[LINEAR_RETIRED] or not self.linear.is_due(t):
                 return learner
             return learner._contested(new.acting, before, buffer, t, rng)
 
     def _contested(
-        self, acting: Acting, before: Any, buffer: Buffer, t: int, rng: np.random.Generator
+        self, acting: Acting, before: Learned, buffer: Buffer, t: int, rng: np.random.Generator
     ) -> NetworkLearner:
         """Refit the linear policy too, and see which leads. ``before`` is the previous refit."""
-        from fewstep.agents.model_based import contest
-
         linear, coding = self.linear.refitted(t, rng), self.networks.coding
-        (steps, labels, _), space = buffer.filled(), coding.space
-        real = np.flatnonzero(labels[:, IMAGINED] == 0)
-        split = real[-min(t - int(before.steps), len(real) // 2)]
-        seen = Dataset(buffer.keeping(slice(split)), rng)
-        unseen = steps._replace(actions=space.numbers(steps.actions)).take(slice(split, None))
-        ridge = InOwnUnits(RidgeModel(seen, ActionFeatures(space), rng))
-        ensemble = contest.EnsembleInOwnUnits(before.model(), acting.origin, coding)
-        judges = contest.most_accurate([ridge, ensemble], unseen, rng)
-
-        def by_networks(states: Floats) -> Floats:
-            points = acting.origin.encode(states)
-            means, _, logits = acting.best.distribution(coding.layout, points, True)
-            return coding.numbers((logits @ coding.one_hots.T).argmax(axis=1), np.tanh(means))
-
-        def by_linear(states: Floats) -> Floats:
-            scores = linear.policies.best.outputs_at(states)[:, 1:] @ linear.spread
-            return space.numbers(scores.argmax(axis=1))
-
-        # Where episodes have only ever terminated, a better policy may make them far longer.
-        starts = seen.frame.states(seen.starts)
-        length = seen.longest_episode if steps.truncated.any() else t
-        matched = all(
-            contest.is_no_worse(by_networks, by_linear, judge, starts, length, rng)
-            for judge in judges
-        )
-        self.clock[LINEAR_LEADS] = not matched
-        self.clock[LINEAR_RETIRED] = matched and (t >= _SETTLED_FROM or ridge not in judges)
-        needless = not (matched or space.is_vector) and ridge in judges
+        model = contest.EnsembleInOwnUnits(before.model(), acting.scaling, coding)
+        unseen = t - int(before.steps)
+        lead, ridge_predicts = contest.verdict(linear, acting.best, model, buffer, unseen, t, rng)
+        self.clock[LINEAR_LEADS] = lead < _BEHIND
+        self.clock[LINEAR_RETIRED] = lead > _AHEAD and t >= _SETTLED_FROM
+        needless = not (lead > _AHEAD or coding.space.is_vector) and ridge_predicts
         self.clock[NETWORKS_RETIRED] = needless and t >= _NEEDLESS_FROM
+        if self.clock[LINEAR_RETIRED] or buffer.filled()[0].terminated.any():
+            linear.stop_exploring()
         return self._replace(linear=linear)
 
     def check(self) -> None:
         """A file's networks are tried once, since NumPy checks their shapes."""
         if (acting := self.networks.acting) is not None:
             for policy in (acting.behaviour, acting.best):
-                policy.distribution(self.networks.coding.layout, acting.origin.centre, True)
+                policy.distribution(self.networks.coding.layout, acting.scaling.centre, True)
 
 
 def network_learner(linear: BatchLearner, settings: Settings, *, alone: bool) -> NetworkLearner:
-    """Unless they start ``alone``, the networks are refitted at once and ``linear`` leads."""
-    coding = ActionCoding(linear.actions)
-    clock = np.array([next_refit(0) if alone else 0, not alone, alone, False], np.int64)
-    noise = np.zeros(coding.layout.size + 1)
+    """Unless the networks start ``alone``, ``linear`` leads at first."""
+    coding, steps = ActionCoding(linear.actions), linear.buffer.filled()[0]
+    if alone or steps.terminated.any():
+        linear.stop_exploring()
+    first = 0 if len(steps.rewards) else next_network_refit(0)
+    clock = np.array([first, not alone, alone, False], np.int64)
+    noise = np.zeros(coding.layout.size)
     return NetworkLearner(linear, Networks(settings, coding), clock, noise)
 
 
@@ -240,14 +225,14 @@ def _evaluate(policy: LinearPolicy, state: State, outputs: Floats) -> None:
     policy.evaluate(state, outputs)
 
 
-def _samples(buffer: Buffer, origin: Origin, coding: ActionCoding) -> Samples:
+def _samples(buffer: Buffer, scaling: Scaling, coding: ActionCoding) -> Samples:
     steps, labels, forbidden = buffer.filled()
     everything = np.ones((len(labels), coding.one_hots.shape[1]), bool)
     return Samples(
-        origin.encode(steps.states).astype(SINGLE),
+        scaling.encode(steps.states).astype(SINGLE),
         coding.encode(coding.space.numbers(steps.actions)),
         steps.rewards.astype(SINGLE),
-        origin.encode(steps.successors).astype(SINGLE),
+        scaling.encode(steps.successors).astype(SINGLE),
         steps.terminated,
         steps.truncated,
         (labels[:, STEP] == 0) & (labels[:, IMAGINED] == 0),

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fewstep.core.arrays import Array
-from fewstep.features.networks import Network, forward
+from fewstep.features.networks import Network, forward, residual_forward
 from fewstep.models.ensemble.potential import Potential
 from fewstep.models.ensemble.samples import Scale
 
@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
         return xp.concatenate([self.reals, self.reals**2, self.one_hots], axis=-1)
 
 
-class Regression(NamedTuple):
+class RewardRegression(NamedTuple):
     weights: Array
     residuals: Scale
 
@@ -46,7 +46,7 @@ class Baseline(NamedTuple):
     rewards: Scale
     final_rewards: Scale
     """Of the steps that terminate, which often pay on another scale."""
-    reward: Regression
+    reward: RewardRegression
     termination: Array
     """The share of steps that terminate."""
 
@@ -83,24 +83,23 @@ class Networks(NamedTuple):
 
     def change_distribution(self, causes: Inputs) -> tuple[Array, Array]:
         """The mean and log deviation of the change of state, in standard units."""
-        return _gaussian(_predict(self.change, causes))
+        return _gaussian(_chosen(residual_forward(self.change, causes.reals), causes))
 
     def reward_distribution(self, transition: Inputs) -> tuple[Array, Array]:
         """The same, for what the regression leaves of the reward."""
-        return _gaussian(_predict(self.reward, transition))
+        return _gaussian(_chosen(forward(self.reward, transition.reals), transition))
 
     def ending_distribution(self, transition: Inputs) -> tuple[Array, Array]:
         """The logit of termination, and the standard reward if it comes."""
-        outputs = _predict(self.ending, transition)
+        outputs = _chosen(forward(self.ending, transition.reals), transition)
         return 4 * outputs[..., 0] - 3, outputs[..., 1]
 
 
-def _predict(network: Network, inputs: Inputs) -> Array:
+def _chosen(outputs: Array, inputs: Inputs) -> Array:
     """Shared outputs, plus those of each discrete choice.
 
     Being linear in the one-hots, its slope along them is what another choice would change.
     """
-    outputs = forward(network, inputs.reals)
     shared, *by_choice = jnp.split(outputs, 1 + inputs.one_hots.shape[-1], axis=-1)
     return shared + sum(inputs.one_hots[..., k, None] * own for k, own in enumerate(by_choice))
 
@@ -125,15 +124,16 @@ class Ensemble(NamedTuple):
         self, states: Array, actions: Array, disturbances: Array
     ) -> tuple[Array, Array, Array]:
         """The successors, the expected rewards and the chances of termination."""
-        successors = self.successors(states, actions, disturbances)
+        successors = self.baseline.states.clip(self.moved(states, actions, disturbances))
         return successors, *self.payoff(states, actions, successors)
 
-    def successors(self, states: Array, actions: Array, disturbances: Array) -> Array:
+    def moved(self, states: Array, actions: Array, disturbances: Array) -> Array:
+        """The successors, before they are held to the range that has been seen."""
         baseline = self.baseline
         causes = baseline.causes(states, actions)
         means, log_deviations = self.networks.change_distribution(causes)
         changes = means + jax.lax.stop_gradient(jnp.exp(log_deviations)) * disturbances
-        return baseline.states.clip(states + baseline.changes.restore(changes))
+        return states + baseline.changes.restore(changes)
 
     def payoff(self, states: Array, actions: Array, successors: Array) -> tuple[Array, Array]:
         baseline = self.baseline

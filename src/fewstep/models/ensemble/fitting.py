@@ -18,15 +18,16 @@ from fewstep.models.ensemble.compiling import (
     falling_rates,
     new_moments,
 )
-from fewstep.models.ensemble.dynamics import Baseline, Ensemble, Networks, Regression
+from fewstep.models.ensemble.dynamics import Baseline, Ensemble, Networks, RewardRegression
 from fewstep.models.ensemble.potential import Potential
-from fewstep.models.ensemble.samples import Samples, Scale, draw_rows
+from fewstep.models.ensemble.samples import Samples, Scale, replay_rows
 from fewstep.models.ensemble.settings import Settings
 
-_RATE, _WEIGHT_DECAY, _SPARSITY = 3e-3, 0.05, 1e-3
+_RATE, _WEIGHT_DECAY, _SPARSITY = 1e-2, 0.1, 1e-3
 _JITTER = 0.04  # as a share of a reading's usual change
 _HEAD_WIDTH = 48
-_REGRESSION_ROWS = 4096
+_REWARD_ERROR = 8.0  # the weight of its square, beside the likelihood
+_REGRESSION_ROWS, _SETTLED_ROWS = 4096, 2500
 _RARE_SHARE = 8  # One row in this many is drawn for ending an episode or for an unusual reward.
 
 
@@ -37,7 +38,8 @@ class Fit(NamedTuple):
 
 def new_fit(data: Samples, settings: Settings, rng: np.random.Generator) -> Fit:
     readings, actions, heads = data.states.shape[1], data.reals, 1 + data.masks.shape[1]
-    body, head = [settings.model_width] * settings.model_depth, [_HEAD_WIDTH] * 2
+    width = max(settings.model_width, 2 * (readings + actions))
+    body, head = [width] * settings.model_depth, [_HEAD_WIDTH] * 2
     networks = Networks(
         change=new_network(
             [readings + actions, *body, 2 * readings * heads], rng, settings.members
@@ -56,15 +58,16 @@ def fit_model(
     steps: float,
     settings: Settings,
     rng: np.random.Generator,
+    earlier: Scale | None = None,
 ) -> tuple[Fit, Ensemble]:
-    """Go on from ``fit`` with the updates that ``steps`` new steps have earned."""
+    """Go on from ``fit``, with its ``earlier`` scale of states, as far as ``steps`` have earned."""
     if fit.networks.mask is None and not data.masks.all():
         sizes = data.states.shape[1], _HEAD_WIDTH, _HEAD_WIDTH, data.masks.shape[1]
         networks = fit.networks._replace(mask=new_network(sizes, rng, settings.members))
         fit = Fit(networks, new_moments(networks))
     progress = potential(data.successors) - potential(data.states)
     data = data._replace(rewards=data.rewards - progress * ~data.terminated)
-    baseline = fit_baseline(data, rng)
+    baseline = fit_baseline(data, rng, earlier)
     shape, rare = (CHUNK, settings.members, settings.model_batch), _rarity(data, baseline)
     tail = settings.model_batch // _RARE_SHARE
     # Weights undo the bias of drawing rare rows more often.
@@ -72,7 +75,7 @@ def fit_model(
     cumulative = rare.cumsum()
     usual_change = np.abs(data.successors - data.states - baseline.changes.centre).mean(axis=0)
     for rates in falling_rates(_RATE, steps * settings.model_updates):
-        rows = draw_rows(len(rare), shape, rng)
+        rows = replay_rows(len(rare), shape, rng)
         rows[..., :tail] = cumulative[:-1].searchsorted(rng.random((*shape[:2], tail)))
         batch = data.rows(rows)
         # Taught to undo small errors in its input, the model keeps to states that can occur
@@ -91,12 +94,16 @@ def _rarity(data: Samples, baseline: Baseline) -> Array:
     return rarity / rarity.sum()
 
 
-def fit_baseline(data: Samples, rng: np.random.Generator) -> Baseline:
+def fit_baseline(data: Samples, rng: np.random.Generator, earlier: Scale | None = None) -> Baseline:
     ended = data.terminated
     going = ~ended if not ended.all() else ended
-    unfitted = Regression(np.zeros(0), Scale.of(np.zeros(1)))
+    unfitted = RewardRegression(np.zeros(0), Scale.of(np.zeros(1)))
+    states = Scale.of(np.concatenate([data.states, data.successors]))
+    if earlier and len(ended) > _SETTLED_ROWS and not ended.any():
+        # A plant that lies fallen for long would otherwise shift and coarsen every network's input.
+        states = states.no_wider_than(earlier)
     baseline = Baseline(
-        states=Scale.of(np.concatenate([data.states, data.successors])),
+        states=states,
         actions=Scale.of(data.actions[:, : data.reals]),
         changes=Scale.of(data.successors - data.states, widest=25),
         rewards=Scale.of(data.rewards[going]),
@@ -109,11 +116,11 @@ def fit_baseline(data: Samples, rng: np.random.Generator) -> Baseline:
     return baseline._replace(reward=_regression(transition.quadratic(), paid.rewards))
 
 
-def _regression(inputs: Array, targets: Array) -> Regression:
+def _regression(inputs: Array, targets: Array) -> RewardRegression:
     centred = inputs - inputs.mean(axis=0), (targets - targets.mean(dtype=float))[:, None]
     scales = np.full(inputs.shape[1], (10 * len(inputs)) ** -0.5)
     weights = cross_validated_ridge(*centred, scales)[:, 0]
-    return Regression(weights.astype(np.float32), Scale.of(targets - inputs @ weights))
+    return RewardRegression(weights.astype(np.float32), Scale.of(targets - inputs @ weights))
 
 
 @compiled()
@@ -139,7 +146,10 @@ def _loss(networks: Networks, baseline: Baseline, data: Samples, weights: Array)
     left = data.rewards - transition.quadratic() @ baseline.reward.weights
     # The rewards of steps that terminate are on another scale, and are fitted apart.
     left = jnp.where(data.terminated, 0, baseline.reward.residuals.standardise(left))
-    reward = _misfit(left[..., None], *networks.reward_distribution(transition))
+    means, log_deviations = networks.reward_distribution(transition)
+    reward = _misfit(left[..., None], means, log_deviations)
+    # By likelihood alone, a sharp penalty would pass for noise, and the policy would walk into it.
+    reward += _REWARD_ERROR * (means[..., 0] - left) ** 2
     logits, final = networks.ending_distribution(transition)
     final = (final - baseline.final_rewards.standardise(data.rewards)) ** 2
     # Terminations are few, and their errors costly.

@@ -18,7 +18,7 @@ from fewstep.models.ensemble.compiling import (
     new_moments,
 )
 from fewstep.models.ensemble.potential import Potential
-from fewstep.models.ensemble.samples import Samples, Scale, draw_rows
+from fewstep.models.ensemble.samples import Samples, Scale, replay_rows
 
 _WIDTH, _BATCH, _RATE, _UPDATES = 64, 128, 3e-2, 12
 _GAIN = 3.0  # A potential is much larger than its changes.
@@ -70,7 +70,7 @@ def fit_potential(
     parameters, moments = (potential.network, fit.costs), fit.moments
     promising = len(rewards) < _TRIAL_ROWS or errors[0] < _DROP * errors[1]
     for rates in falling_rates(_RATE, work * _UPDATES * (1 if promising else 0.25)):
-        rows = draw_rows(len(rewards), (CHUNK, _BATCH), rng)
+        rows = replay_rows(len(rewards), (CHUNK, _BATCH), rng)
         batches = data.states[rows], data.successors[rows], terms[rows], rewards[rows] / (unit or 1)
         parameters, moments = _updates(parameters, moments, states, batches, rates)
     (network, costs), moments = jax.device_get((parameters, moments))

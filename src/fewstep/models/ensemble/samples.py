@@ -11,6 +11,7 @@ _RECENT, _RECENT_SHARE = 1000, 0.25
 _LEAST_REACH = 0.002
 _RUNAWAY = 4.0
 _SLACK = 1.5
+_WIDEST = 12  # the most spreads that a range may span
 
 
 class ActionLayout(NamedTuple):
@@ -80,7 +81,7 @@ class Samples(NamedTuple):
         )
 
 
-def draw_rows(count: int, shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.int64]:
+def replay_rows(count: int, shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.int64]:
     """Row numbers below ``count``, of which a share are among the latest."""
     reach = np.where(rng.random(shape) < _RECENT_SHARE, min(_RECENT, count // 4 + 1), count)
     return np.asarray(count - 1 - (rng.random(shape) * reach).astype(np.int64))
@@ -95,7 +96,7 @@ class Scale(NamedTuple):
     high: Array
 
     @classmethod
-    def of(cls, values: Array, widest: float = 12) -> Self:
+    def of(cls, values: Array, widest: float = _WIDEST) -> Self:
         values = np.asarray(values, float)
         low, high = values.min(axis=0), values.max(axis=0)
         # A column that seldom moves would otherwise be huge when it does.
@@ -104,6 +105,15 @@ class Scale(NamedTuple):
         slack = min(_SLACK / len(values) ** 0.5, 0.15) * (high - low)
         parts = values.mean(axis=0), spread, low - slack, high + slack
         return cls(*(np.asarray(part, np.float32) for part in parts))
+
+    def no_wider_than(self, earlier: Scale) -> Self:
+        """Columns that have spread out keep their earlier scale, if their values still fit it."""
+        least = np.minimum((self.high - self.low) / _WIDEST, self.spread)
+        kept = (earlier.spread < self.spread) & (earlier.spread > 0)
+        return self._replace(
+            centre=np.where(kept, earlier.centre, self.centre),
+            spread=np.where(kept, np.maximum(earlier.spread, least), self.spread),
+        )
 
     def standardise(self, values: Array) -> Array:
         """A column that has never varied gives zero."""
@@ -116,6 +126,11 @@ class Scale(NamedTuple):
     def reached(self, values: Array) -> Array:
         """Whether each row is at a bound in some column."""
         return (((values <= self.low) | (values >= self.high)) & (self.spread > 0)).any(axis=-1)
+
+    def overshoot(self, values: Array) -> Array:
+        """How far each row lies outside the bounds, summed over the columns, in their widths."""
+        varies, width = self.spread > 0, self.high - self.low
+        return (abs(values - self.clip(values)) * (varies / (width + ~varies))).sum(axis=-1)
 
     def clip(self, values: Array) -> Array:
         return values.clip(self.low, self.high)

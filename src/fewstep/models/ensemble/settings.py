@@ -16,7 +16,8 @@ class Settings:
     """Multiplies the number of updates at each refit."""
 
     members: int = 4
-    model_width: int = 128
+    model_width: int = 96
+    """Or twice the number of inputs, if that is more."""
     model_depth: int = 3
     model_batch: int = 64
     model_updates: float = 2.5
@@ -53,13 +54,13 @@ class Settings:
         return 1 - max(0.5 ** (steps / _HORIZON_DOUBLING) / (shortening * _FIRST_HORIZON), 1e-3)
 
 
-def next_refit(steps: int) -> int:
+def next_network_refit(steps: int) -> int:
     """The first refit after ``steps``. They fall on round numbers, as budgets do.
 
-    >>> [next_refit(steps) for steps in (0, 999, 1000, 2500, 30_000)]
-    [50, 1000, 1100, 2750, 30500]
+    >>> [next_network_refit(steps) for steps in (0, 999, 1000, 2500, 30_000)]
+    [50, 1000, 1050, 2750, 30500]
     """
-    interval = 50 if steps < 1000 else 100 if steps < 2500 else 250 if steps < 25_000 else 500
+    interval = 25 if steps < 1000 else 50 if steps < 2500 else 250 if steps < 25_000 else 500
     # Each refit reads all the data, so they must thin out if time is to grow linearly.
     interval = max(interval, 10 ** (len(str(steps)) - 1) // 50)
-    return (steps // interval + 1) * interval
+    return max((steps // interval + 1) * interval, 50)

@@ -15,7 +15,7 @@ import optax
 from fewstep.core.arrays import Array
 from fewstep.models.ensemble.compiling import CHUNK, compiled, descend, falling_rates
 from fewstep.models.ensemble.dynamics import Ensemble
-from fewstep.models.ensemble.samples import ActionLayout, Samples, draw_rows
+from fewstep.models.ensemble.samples import ActionLayout, Samples, replay_rows
 from fewstep.models.ensemble.settings import Settings
 from fewstep.planning.gradient.actor_critic import ActorCritic, critic_loss, with_solved_head
 from fewstep.planning.gradient.objective import Chance, Goal, Rollout, actor_loss
@@ -23,6 +23,7 @@ from fewstep.planning.gradient.objective import Chance, Goal, Rollout, actor_los
 _ACTOR_RATE, _CRITIC_RATE, _WEIGHT_DECAY = 1e-3, 1.5e-3, 0.02
 _TARGET_RATE, _TEMPERATURE_RATE, _MOMENT_RATE = 0.2, 0.02, 0.03
 _CONTINUING = 0.6  # the share of particles that go on from where the last rollout left them
+_RECOMBINED, _SWAPPED = 0.4, 0.3  # shares of the starts, and of their readings
 _SOLVED_UPDATES = 8  # A least-squares critic is fitted to the returns of so many.
 
 
@@ -86,7 +87,7 @@ def _draw(
 ) -> _Draws:
     particles = settings.particles // (1 + settings.opposite_noise)
     shape = CHUNK, settings.rollout, particles
-    rows = draw_rows(len(data.states), (CHUNK, particles), rng)
+    rows = replay_rows(len(data.states), (CHUNK, particles), rng)
     restarts = rng.random(rows.shape, np.float32)
     disturbances = model.disturbance(np.empty((*shape, data.states.shape[1])), rng)
     normal = rng.standard_normal((*shape, layout.reals), np.float32)
@@ -97,7 +98,21 @@ def _draw(
         uniform = np.concatenate([uniform, 1 - uniform], axis=-2)
     members = (rng.integers(settings.members) + np.arange(CHUNK)) % settings.members
     chance = Chance(disturbances, normal, -np.log(-np.log(uniform)))
-    return _Draws(members, data.states[rows], restarts, chance)
+    starts = data.states[rows]
+    if model.potential.unit and model.baseline.termination:
+        starts = _recombined(starts, data.states, rng)
+    return _Draws(members, starts, restarts, chance)
+
+
+def _recombined(starts: Array, states: Array, rng: np.random.Generator) -> Array:
+    """Some starts take a few of their readings from another state.
+
+    Where progress is paid, the goal may so far have been reached only in failing. The critic would
+    then fear the place itself, unless it also sees it with a good state's other readings.
+    """
+    others = states[rng.integers(len(states), size=starts.shape[:-1])]
+    chosen = rng.random((*starts.shape[:-1], 1)) < _RECOMBINED
+    return np.where(chosen & (rng.random(starts.shape) < _SWAPPED), others, starts)
 
 
 @compiled("layout", "solved")

@@ -12,13 +12,15 @@ import numpy as np
 
 from fewstep.core.arrays import Array
 from fewstep.features.networks import Network
-from fewstep.models.ensemble.dynamics import Ensemble
-from fewstep.models.ensemble.samples import ActionLayout
+from fewstep.models.ensemble.dynamics import Baseline, Ensemble
+from fewstep.models.ensemble.samples import ActionLayout, Scale
 from fewstep.planning.gradient.actor_critic import ActorCritic, value
 from fewstep.planning.gradient.novelty import Novelty
 from fewstep.planning.gradient.policy import Distribution, Policy
 
 _TRACE_DECAY = 0.97
+_OVERSHOOT_COST, _STRAYING_COST = 40.0, 2.5
+_NEAR, _FAR = 2.0, 40.0  # in deviations of the first states
 _GRADIENT_LIMIT = 3.0  # times the mean over the particles
 
 
@@ -28,6 +30,10 @@ class Goal(NamedTuple):
     """The discount with which the reward's potential is taken out."""
     reach: Array
     """The share of each real action's range that has proved useful."""
+    home: Scale
+    """Of the first states of the run."""
+    caution: float
+    """From 0 to 1: how much it costs to stray from there."""
     novelty: Novelty | None = None
     """If given, it is sought instead of the model's reward."""
 
@@ -65,16 +71,18 @@ def actor_loss(
     def step(states: Array, now: Chance) -> tuple[Array, tuple[Array, ...]]:
         distribution = policy.distribution(layout, states, model.masks(states))
         actions, entropies = _sample(distribution, layout, now.normal, now.gumbel)
-        successors = model.successors(states, actions, now.disturbances)
-        successors = _with_limited_gradient(successors, policy.states.spread)
-        return successors, (actions, successors, entropies)
+        moved = model.moved(states, actions, now.disturbances)
+        moved = _with_limited_gradient(moved, policy.states.spread)
+        return policy.states.clip(moved), (actions, moved, entropies)
 
-    _, (actions, successors, entropies) = jax.lax.scan(step, starts, chance)
+    _, (actions, moved, entropies) = jax.lax.scan(step, starts, chance)
+    successors = policy.states.clip(moved)
     states = jnp.concatenate([starts[None], successors])
     rewards, endings = model.payoff(states[:-1], actions, successors)
     standard = policy.states.standardise(successors)
     if goal.novelty is None:
         rewards += model.potential.shaping(states[:-1], successors, goal.patience * (1 - endings))
+        rewards -= model.baseline.rewards.spread * _risk(model.baseline, goal, moved)
     else:
         rewards = goal.novelty(standard)
     going = discount * (1 - endings)
@@ -87,6 +95,17 @@ def actor_loss(
     entropy = (weights[..., None] * entropies).sum(axis=0).mean(axis=0)
     objective = returns[0].mean() + jnp.exp(learner.log_temperatures) @ entropy
     return -objective, Rollout(states, returns, alive, entropy / weights.sum(axis=0).mean())
+
+
+def _risk(baseline: Baseline, goal: Goal, moved: Array) -> Array:
+    """A cost for going where the model cannot be trusted, in deviations of the reward.
+
+    The bounds on imagined states are no wall to lean on, since past them a plant may tip over.
+    Where episodes terminate, the model knows of that danger already.
+    """
+    overshoot = baseline.states.overshoot(moved) * (baseline.termination == 0)
+    distances = abs(goal.home.standardise(baseline.states.clip(moved))).clip(_NEAR, _FAR) - _NEAR
+    return _OVERSHOOT_COST * overshoot + _STRAYING_COST * goal.caution * distances.mean(axis=-1)
 
 
 def lambda_returns(rewards: Array, going: Array, values: Array, trace_decay: float) -> Array:

@@ -48,7 +48,7 @@ class Policy(NamedTuple):
     def distribution(self, layout: ActionLayout, states: Array, masks: Array) -> Distribution:
         xp, reals = states.__array_namespace__(), layout.reals
         outputs = forward(self.network, self.inputs(states), normalised=True)
-        share = (1 + xp.tanh(outputs[..., reals : 2 * reals] + 1.0)) / 2
+        share = (1 + xp.tanh(outputs[..., reals : 2 * reals] + 0.7)) / 2
         return Distribution(
             outputs[..., :reals],
             _LEAST_LOG_DEVIATION + _LOG_DEVIATION_RANGE * share,
