@@ -2,7 +2,8 @@
 
 The ridge model and the ensemble predict steps that neither has seen. Whichever comes closer plays
 both policies from the same starts, under the same disturbances. Each model flatters the policy that
-was trained in it, so if they predict about equally well, both must agree to a change.
+was trained in it, so if they predict about equally well, both must agree to a change,
+until there are ample data on a continuous action.
 """
 
 import itertools
@@ -28,6 +29,7 @@ from fewstep.planning.gradient.policy import Policy
 
 _PARTICLES, _LONGEST = 64, 500
 _NEARLY = 1.3
+_AMPLE = 2500  # steps
 _outcome = compiled()(Ensemble.outcome)
 
 Controller = Callable[[Floats], Floats]
@@ -72,6 +74,9 @@ def verdict(
     tests = steps._replace(actions=space.numbers(steps.actions)).take(slice(split, None))
     ridge = InOwnUnits(RidgeModel(seen, ActionFeatures(space), rng))
     judges = most_accurate([ridge, ensemble], tests, rng)
+    if space.is_vector and t >= _AMPLE and judges[-1] is ensemble:
+        # Steps near the usual action cannot show how badly a parabola suits the others.
+        judges = [ensemble]
 
     def by_networks(states: Floats) -> Floats:
         means, _, logits = policy.distribution(coding.layout, ensemble.scaling.encode(states), True)
