@@ -106,7 +106,9 @@ def refit(
     if clues < _ENOUGH_CLUES:
         novelty = Novelty.of(baseline.states.standardise(data.successors), rng)
         explorer = improved(explorer, goal._replace(reach=np.ones_like(reach), novelty=novelty))
-        behaviour = Policy(explorer.actor, baseline.states)
+        # Its turns thin out with each clue, since what is novel may lie far from any goal.
+        if rng.random() < 0.5**clues:
+            behaviour = Policy(explorer.actor, baseline.states)
 
     average = _blend(learned.average, latest) if learned else latest
     rivals = [learned.best if learned else latest, average, latest]
