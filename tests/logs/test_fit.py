@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import fewstep as fs
-from fewstep.logs.markov import depending_on_the_past
 from fewstep.logs.reading import Reading, read_log
+from fewstep.models.markov import depending_on_the_past
 
 SLIPPERY = {"size": 5, "slip": 0.2, "max_steps": 60}
 

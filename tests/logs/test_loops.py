@@ -14,13 +14,13 @@ import fewstep as fs
 from fewstep.cli.app import app
 from fewstep.core.history import Controller, History
 from fewstep.logs.loops.behaviour import Behaviour
-from fewstep.logs.loops.outside import outside_inputs
-from fewstep.logs.loops.plant import Plant
-from fewstep.logs.loops.record import BLOCKS, Record, Windows
-from fewstep.logs.loops.replay import Models, replayed
-from fewstep.logs.loops.rewards import LearnedReward
 from fewstep.logs.reading import Reading, read_log
 from fewstep.logs.returns import logged_return
+from fewstep.models.loops.outside import outside_inputs
+from fewstep.models.loops.plant import Plant
+from fewstep.models.loops.record import BLOCKS, Record, Windows
+from fewstep.models.loops.replay import Models, replayed
+from fewstep.models.loops.rewards import LearnedReward
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 
@@ -106,7 +106,7 @@ def remembering(log):
 @pytest.fixture(scope="module")
 def plant(log):
     steps = read_log(log.drop(range(500, 520)).rename_axis("t"), Reading(cost=COST))
-    record = Record(steps, logged_return(steps, 60))
+    record = Record(steps, *logged_return(steps, 60)[:2])
     outside = outside_inputs(record, steps.columns["observation"])
     return Plant(record, outside, np.array([True, True, False]), np.random.default_rng(0)), steps
 
@@ -151,7 +151,7 @@ def test_a_column_of_costs_is_learned_well_enough_to_pay_for_other_steps(plant):
             -np.abs(after[:, 0] - signals[:, 1]) - 0.3 * moves**2 - 0.1 * (signals[:, 3] - 1) ** 2
         )
 
-    record = Record(plant[1], logged_return(plant[1], 60))
+    record = Record(plant[1], *logged_return(plant[1], 60)[:2])
     record.rewards = paid(record.earlier, record.signals, record.successors)
     others = record.signals[::-1] / 2, record.signals / 3, record.successors / 4
     learned = LearnedReward(record, plant[0].outside)
@@ -173,7 +173,7 @@ def test_feedforward_from_a_tag_that_is_missing_is_not_taken_for_a_test(
         table.append((x, goal, u := goal - 0.3 * x - feedforward * flow + dither))
         x, goal, flow = env.step([u])[0]
     steps = read_log(pd.DataFrame(table, columns=[PV, "goal", "action"]), Reading(cost=COST))
-    record = Record(steps, logged_return(steps, 60))
+    record = Record(steps, *logged_return(steps, 60)[:2])
     plant = Plant(record, np.array([False, True]), np.ones(2, bool), rng)
     assert Behaviour(plant).is_informative() == is_clean
 
@@ -195,7 +195,7 @@ def test_a_set_point_that_hints_at_a_coarse_reading_is_no_cause():
         x, load = x + 0.2 * (u + load - x), 0.995 * load + rng.normal(0, 0.02)
     steps = read_log(pd.DataFrame(rows, columns=[PV, "goal", "action"]), Reading(cost=COST))
     plant = Plant(
-        Record(steps, logged_return(steps, 60)), np.array([False, True]), np.ones(2, bool), rng
+        Record(steps, *logged_return(steps, 60)[:2]), np.array([False, True]), np.ones(2, bool), rng
     )
     assert plant.feels_a_target
     moved = plant.features(plant.states + np.eye(len(plant.states.T))[1], steps.actions)

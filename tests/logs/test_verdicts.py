@@ -10,9 +10,9 @@ import pytest
 import fewstep as fs
 from fewstep.core.rows import Transitions
 from fewstep.logs.behaviour import _RATES, _averages
-from fewstep.logs.markov import depending_on_the_past
 from fewstep.logs.reading import Reading, read_log
 from fewstep.logs.set_points import SetPoints
+from fewstep.models.markov import depending_on_the_past
 
 QUICK = fs.agent("auto", effort=0.4)
 

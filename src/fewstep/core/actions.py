@@ -108,3 +108,8 @@ class Grid(NamedTuple):
             position = (numbers[d] - low) * (last / (high - low) if last else 0.0)
             level = level * (last + 1) + np.minimum(np.maximum(np.ceil(position - 0.5), 0.0), last)
         return level
+
+
+def nearest_among(values: Floats, wanted: Floats) -> Floats:
+    """``values`` are in rising order."""
+    return np.asarray(values[np.searchsorted((values[1:] + values[:-1]) / 2, wanted)])

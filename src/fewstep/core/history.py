@@ -20,6 +20,17 @@ class History(NamedTuple):
     resting: list[list[float]]
     """For each dimension of the action, the weights of [1, y] that give its usual value."""
 
+    @classmethod
+    def of(cls, reading_lags: int, action_lags: int, rates: Any, resting: Any) -> "History":  # noqa: UP037
+        """So many earlier values of each signal in turn, and its fading averages at these rates."""
+        readings, sources, paces = len(resting[0]) - 1, list[int](), list[float]()
+        for signal in range(size := readings + len(resting)):
+            lags = reading_lags if signal < readings else action_lags
+            chain = [signal, *range(size + len(sources), size + len(sources) + lags)]
+            sources += chain[:-1] + [signal] * len(rates)
+            paces += [1.0] * lags + list(rates)
+        return cls(sources, paces, resting)
+
     @property
     def readings(self) -> int:
         return len(self.resting[0]) - 1

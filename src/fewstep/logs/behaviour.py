@@ -13,12 +13,11 @@ import pandas as pd
 
 from fewstep.core.actions import Actions
 from fewstep.core.arrays import Floats, Ints
+from fewstep.core.log import Log, thinned
 from fewstep.core.model import Model
 from fewstep.core.rows import Transitions
 from fewstep.features.placed import Basis, PlacedFeatures
 from fewstep.logs.cloning import cloned
-from fewstep.logs.log import Log
-from fewstep.logs.neighbours import thinned
 from fewstep.logs.scoring import Candidate, Score, Scorer, Split
 
 _RATES = np.array([1, 1 / 4, 1 / 16, 1 / 64])  # the weight of the latest step in each average

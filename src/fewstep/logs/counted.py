@@ -12,9 +12,9 @@ import numpy as np
 
 from fewstep.agents.offline import OfflineLearner
 from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.log import Log
 from fewstep.core.model import Model
 from fewstep.core.rows import Transitions
-from fewstep.logs.log import Log
 from fewstep.logs.scoring import Behaviour, Candidate, Split
 from fewstep.models.counts import CountedModel, empty_counts
 from fewstep.training.evaluation.policy import action_ranks

@@ -8,8 +8,8 @@ import numpy as np
 
 from fewstep.core.arrays import Flags
 from fewstep.core.errors import DataError
-from fewstep.logs.log import Log
-from fewstep.logs.neighbours import Neighbours, thinned
+from fewstep.core.log import Log, thinned
+from fewstep.logs.neighbours import Neighbours
 
 _SOMEWHAT, _MOSTLY = 0.15, 0.5
 

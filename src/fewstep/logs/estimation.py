@@ -19,15 +19,14 @@ import numpy as np
 from scipy import special
 
 from fewstep.core.arrays import Flags, Floats
+from fewstep.core.log import Log, thinned
 from fewstep.core.model import Model
+from fewstep.core.reading_limits import Limits
 from fewstep.core.task import Countable
 from fewstep.logs.back_test import BackTest
 from fewstep.logs.counted import Counting
 from fewstep.logs.estimate import SHOWN, Estimate, Evidence, Stretch
-from fewstep.logs.limits import Limits
-from fewstep.logs.log import Log
 from fewstep.logs.modelled import Modelling
-from fewstep.logs.neighbours import thinned
 from fewstep.logs.returns import LoggedReturn, extremes, logged_return_in
 from fewstep.logs.scoring import Behaviour, Candidate, OfflineMethod, Score, Scorer, Split
 from fewstep.logs.spaces import transitions_in

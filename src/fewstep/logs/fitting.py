@@ -19,21 +19,22 @@ from fewstep.core.descriptions import strict_json
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.limits import OBSERVATION_DIMENSIONS, refuse_past
+from fewstep.core.log import Log
+from fewstep.core.reading_limits import GivenLimits
 from fewstep.core.settings import call_with, whole
 from fewstep.core.task import Countable
 from fewstep.envs.making import time_limit_of
 from fewstep.logs.columns import Names
 from fewstep.logs.estimate import Estimate
 from fewstep.logs.estimation import Estimator
-from fewstep.logs.limits import GivenLimits, Limits, position_of
-from fewstep.logs.log import Log
+from fewstep.logs.limits import limits_on, position_of
 from fewstep.logs.loops.fitting import NO_EFFECT, UNEXCITED, Choice, Loop
-from fewstep.logs.markov import depending_on_the_past
 from fewstep.logs.reading import Reading, read_log
 from fewstep.logs.report.findings import Findings, findings_of
 from fewstep.logs.returns import LONGEST_HORIZON, logged_return
 from fewstep.logs.spaces import action_space_of, check_within, observation_space_of
 from fewstep.models.dataset import is_monotonous
+from fewstep.models.markov import depending_on_the_past
 from fewstep.opposition import as_opposition
 from fewstep.training.assessment import BARELY_COVERED, Assessment
 from fewstep.training.bridge.origin import Origin
@@ -110,7 +111,7 @@ def fit(
     if not task.action_space.is_cut or getattr(chosen, "networks", None):
         raise SettingError("fit learns a linear policy, without networks, for at most 8 actuators.")
     check_within(steps, run.session)
-    bounds, is_table = Limits.of(limits, steps), isinstance(task.observations, Countable)
+    bounds, is_table = limits_on(steps, limits), isinstance(task.observations, Countable)
     if is_table and bounds.given.any():
         raise SettingError("Limits need continuous readings. Give --observation-space continuous.")
     inferred = env is None and not all(isinstance(space, gymnasium.Space) for space in spaces)

@@ -14,15 +14,14 @@ import numpy as np
 from fewstep.agents.offline import LinearLearner
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.buffer import empty_buffer
+from fewstep.core.log import Log, thinned
 from fewstep.core.model import Model
+from fewstep.core.reading_limits import Limits
 from fewstep.core.rows import Transitions
 from fewstep.envs import Environment
 from fewstep.features.actions import ActionFeatures
 from fewstep.features.placed import Basis, frame_around, place_features
 from fewstep.logs.behaviour import LoggedBehaviour
-from fewstep.logs.limits import Limits
-from fewstep.logs.log import Log
-from fewstep.logs.neighbours import thinned
 from fewstep.logs.scoring import Candidate, Split
 from fewstep.logs.set_points import SetPoints
 from fewstep.logs.support import Support

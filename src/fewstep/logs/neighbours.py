@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from fewstep.core.actions import nearest_among
 from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.log import thinned
 
 _PIECE, _ASKED = 512, 1000
 _REACH, _OVERSHOOT = 1.5, 0.03
@@ -64,15 +66,3 @@ class Region:
         shown = np.where(np.abs(shown - points) <= self._slack, shown, points)
         near = self._neighbours.nearest(shown)[1] <= self._reach
         return np.asarray(near & ~self.outside(points).any(axis=1))
-
-
-def nearest_among(values: Floats, wanted: Floats) -> Floats:
-    """``values`` are in rising order."""
-    return np.asarray(values[np.searchsorted((values[1:] + values[:-1]) / 2, wanted)])
-
-
-def thinned(rows: Ints, most: int) -> Ints:
-    """At most this many of ``rows``, always the same ones."""
-    if len(rows) <= most:
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
+from fewstep.core.log import RewardFormula
 from fewstep.logs.formulas import Formula
-from fewstep.logs.log import RewardFormula
 from fewstep.tables.table import Table
 
 

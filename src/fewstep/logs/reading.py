@@ -8,13 +8,13 @@ import pandas as pd
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.files import PathLike
+from fewstep.core.log import Log, RewardFormula
 from fewstep.core.settings import one_of, whole
 from fewstep.least_squares import Ridge
 from fewstep.logs import cells, tags
 from fewstep.logs.columns import Columns, Layout
 from fewstep.logs.endings import at_time_limit, terminations
 from fewstep.logs.filters import RowFilter, blanked
-from fewstep.logs.log import Log, RewardFormula
 from fewstep.logs.outliers import outliers
 from fewstep.logs.payment import Payment, payment_in
 from fewstep.logs.timeline import Timeline, timeline

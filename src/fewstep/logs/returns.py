@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Flags
-from fewstep.logs.log import Log
+from fewstep.core.log import Log
 
 LONGEST_HORIZON = 2000
 _WINDOW = 200

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.log import Log, thinned
 from fewstep.core.model import Model
 from fewstep.core.rows import Transitions
-from fewstep.logs.log import Log
-from fewstep.logs.neighbours import thinned
 from fewstep.models.rollout import rollout
 
 Figure = Any

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.log import HELD, thinned
 from fewstep.core.model import Model
 from fewstep.core.rows import Transitions
-from fewstep.logs.explaining import explains, fitted, standard
-from fewstep.logs.neighbours import thinned
+from fewstep.models.explaining import explains, fitted, standard
 
-HELD = 0.85  # of the steps
 _JUMP = 0.15  # of the range
 _ROWS, _NEAREST = 20_000, 3
 

@@ -8,10 +8,10 @@ from gymnasium import spaces
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import DataError
+from fewstep.core.log import Log
 from fewstep.core.rows import Transitions
 from fewstep.core.settings import one_of
 from fewstep.core.task import Countable
-from fewstep.logs.log import Log
 from fewstep.tables.table import fold, without_unit
 from fewstep.training.bridge.spaces import Bounds, Space, bounds_of
 from fewstep.training.loop.session import Session

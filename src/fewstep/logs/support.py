@@ -7,10 +7,11 @@ import numpy as np
 
 from fewstep.core.actions import Actions
 from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.log import thinned
 from fewstep.core.rows import Transitions
 from fewstep.features.placed import Basis, PlacedFeatures
 from fewstep.logs.cloning import Choice, Setting, cloned, regressed
-from fewstep.logs.neighbours import Region, thinned
+from fewstep.logs.neighbours import Region
 
 _EXAMPLES = 6000
 _SETTINGS = 12  # A continuous dimension that was only ever set to this few levels has no others.

@@ -6,12 +6,12 @@ That rest is the action's *news*, such as dither. Only news can show what an act
 import numpy as np
 
 from fewstep.core.arrays import Floats, Ints
+from fewstep.core.log import RewardFormula
 from fewstep.least_squares import Ridge
-from fewstep.logs.explaining import CHANCE, fitted, standard
-from fewstep.logs.log import RewardFormula
-from fewstep.logs.loops.plant import Plant
-from fewstep.logs.loops.record import BLOCKS, FOLD_OF_BLOCK, FOLDS, Windows
-from fewstep.logs.loops.replay import Models, Played, replayed
+from fewstep.models.explaining import CHANCE, fitted, standard
+from fewstep.models.loops.plant import Plant
+from fewstep.models.loops.record import BLOCKS, FOLD_OF_BLOCK, FOLDS, Windows
+from fewstep.models.loops.replay import Models, Played, replayed
 
 _SLIGHT = 0.02  # of an action's spread
 _LASTING = 0.3  # the share of the news that is still in the action a step later

@@ -9,26 +9,25 @@ from fewstep.agents.offline import LinearLearner
 from fewstep.core.actions import Actions
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.history import History
+from fewstep.core.log import Log, RewardFormula, thinned
+from fewstep.core.reading_limits import Limits
 from fewstep.core.rows import Transitions
 from fewstep.core.task import Countable, Task
 from fewstep.features.placed import Basis, PlacedFeatures, place_features
 from fewstep.logs.cloning import preferring, regressed
 from fewstep.logs.estimate import Estimate
-from fewstep.logs.limits import Limits
-from fewstep.logs.log import Log, RewardFormula
 from fewstep.logs.loops.behaviour import Behaviour
 from fewstep.logs.loops.judging import Judge, Trial
-from fewstep.logs.loops.outside import outside_inputs
-from fewstep.logs.loops.plant import Plant
-from fewstep.logs.loops.record import Record
-from fewstep.logs.loops.rewards import LearnedReward
-from fewstep.logs.loops.tuning import LinearControl, Tuner
-from fewstep.logs.markov import Memory
 from fewstep.logs.modelled import Modelling, install
-from fewstep.logs.neighbours import thinned
 from fewstep.logs.returns import LoggedReturn
 from fewstep.logs.scoring import Split
 from fewstep.logs.support import never_tried
+from fewstep.models.loops.outside import outside_inputs
+from fewstep.models.loops.plant import Plant
+from fewstep.models.loops.record import Record
+from fewstep.models.loops.rewards import LearnedReward, paid_for
+from fewstep.models.markov import Memory
+from fewstep.planning.tuning import LinearControl, Tuner
 from fewstep.training.assessment import BARELY_COVERED
 from fewstep.training.run import Run
 
@@ -76,7 +75,7 @@ class Loop:
             return _MISALIGNED
         if is_markov and task.action_space.whole.any():
             return _WHOLE_STATE
-        record = Record(log, logged)
+        record = Record(log, logged.horizon, logged.episodic)
         if np.count_nonzero(record.ages >= _SETTLED) < max(_FEWEST_STEPS, len(record) / 2):
             return f"A replay needs {_FEWEST_STEPS} steps in time order, with few gaps."
         still = (record.successors == record.readings).all(axis=0)
@@ -90,7 +89,7 @@ class Loop:
         # Under tight control, a reward that is on time can look late.
         if memory.cause == "late reward" and _unexplained(record, reward) > _NEGLIGIBLE:
             return _MISALIGNED
-        behaviour = Behaviour(Plant(record, outside, _paid_for(record, reward), rng))
+        behaviour = Behaviour(Plant(record, outside, paid_for(record, reward), rng))
         return cls(behaviour, reward, is_markov, rng) if behaviour.is_informative() else UNEXCITED
 
     def __init__(
@@ -213,16 +212,3 @@ class Loop:
 def _unexplained(record: Record, reward: RewardFormula) -> float:
     errors = record.rewards - reward(record.earlier, record.signals, record.successors)
     return float(errors[record.ages > 0].var() / record.rewards.var())
-
-
-def _paid_for(record: Record, reward: RewardFormula) -> Flags:
-    """The readings that the reward depends on."""
-    steps = record.earlier, record.signals, record.successors
-    usual, effects = reward(*steps), []
-    for at in range(record.readings.shape[1]):
-        swapped = [it.copy() for it in steps]
-        for own in swapped:
-            own[:, at] = own[::-1, at].copy()
-        with np.errstate(all="ignore"):
-            effects.append(np.nanmean(np.abs(reward(*swapped) - usual)))
-    return np.asarray(np.array(effects) > 0.1 * np.abs(usual - usual.mean()).mean())

@@ -12,14 +12,14 @@ import numpy as np
 from scipy import special
 
 from fewstep.core.arrays import Flags, Floats
+from fewstep.core.log import RewardFormula, thinned
+from fewstep.core.reading_limits import Limits
 from fewstep.logs.back_test import BackTest
 from fewstep.logs.estimate import SHOWN, Estimate, Evidence, Stretch, Traces
-from fewstep.logs.limits import Limits
-from fewstep.logs.log import RewardFormula
 from fewstep.logs.loops.behaviour import Behaviour
-from fewstep.logs.loops.record import FOLD_OF_BLOCK, FOLDS, Windows
-from fewstep.logs.loops.replay import Control, Models, Played, replayed
-from fewstep.logs.neighbours import Region, thinned
+from fewstep.logs.neighbours import Region
+from fewstep.models.loops.record import FOLD_OF_BLOCK, FOLDS, Windows
+from fewstep.models.loops.replay import Control, Models, Played, replayed
 
 _MODELS, _GAIN_SPREAD = 20, 0.05
 _ELSEWHERE = 0.05  # the weight of the other folds, in the model that is local to one

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats
+from fewstep.core.log import Log
 from fewstep.features.placed import frame_around, place_features
-from fewstep.logs.explaining import CHANCE, explains, fitted, standard
-from fewstep.logs.log import Log
+from fewstep.models.explaining import CHANCE, explains, fitted, standard
 
 _PIECES, _PIECE = 12, 500  # the runs of rows that a long log is judged by
 _CENTRES, _OVERLAP, _SQUARED = 192, 3.0, 12

@@ -7,11 +7,9 @@ import pandas as pd
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.history import History
+from fewstep.core.log import Log, thinned
 from fewstep.features.placed import Frame, frame_around
 from fewstep.least_squares import Ridge
-from fewstep.logs.log import Log
-from fewstep.logs.neighbours import thinned
-from fewstep.logs.returns import LoggedReturn
 
 BLOCKS, FOLDS = 24, 3
 FOLD_OF_BLOCK = np.arange(BLOCKS) * FOLDS // BLOCKS
@@ -30,8 +28,8 @@ class Windows(NamedTuple):
 class Record:
     """The series runs on across gaps and episodes, by a jump that no fit takes for a step."""
 
-    def __init__(self, log: Log, logged: LoggedReturn) -> None:
-        self.rows, self.windows = (_episodes if logged.episodic else _pieces)(log, logged.horizon)
+    def __init__(self, log: Log, horizon: int, episodic: bool) -> None:
+        self.rows, self.windows = (_episodes if episodic else _pieces)(log, horizon)
         rows, usable = self.rows, log.usable[self.rows]
         self.readings, self.actions = log.observations[rows], log.actions[rows]
         self.successors = np.where(usable[:, None], log.successors[rows], self.readings)
@@ -45,7 +43,7 @@ class Record:
         self.blocks: Ints = np.arange(len(rows)) * BLOCKS // len(rows)
         self.folds: Ints = FOLD_OF_BLOCK[self.blocks]
         self.frame: Frame = frame_around(self.readings, self.successors)
-        self.steps_in_a_return = self.windows.lengths.mean() if logged.episodic else logged.horizon
+        self.steps_in_a_return = self.windows.lengths.mean() if episodic else horizon
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,18 +53,13 @@ class Record:
 
     def history(self, reading_lags: int, action_lags: int, rates: tuple[float, ...]) -> History:
         """So many earlier values of each signal, and its fading averages at these rates."""
-        size, sources, paces = self.signals.shape[1], list[int](), list[float]()
-        for signal in range(size):
-            lags = reading_lags if signal < self.readings.shape[1] else action_lags
-            chain = [signal, *range(size + len(sources), size + len(sources) + lags)]
-            sources += chain[:-1] + [signal] * len(rates)
-            paces += [1.0] * lags + list(rates)
         middle, stretch = self.frame
         design = np.column_stack([np.ones(len(self)), (self.readings - middle) * stretch])
         penalty = np.append(0, np.full(len(middle), 1e-3 * len(self)))
         constant, *slopes = Ridge(design, penalty).fit(self.actions)
         weights = np.array(slopes) * stretch[:, None]
-        return History(sources, paces, np.vstack([constant - middle @ weights, weights]).T.tolist())
+        resting = np.vstack([constant - middle @ weights, weights]).T.tolist()
+        return History.of(reading_lags, action_lags, rates, resting)
 
     def states(self, history: History) -> Floats:
         """[y, m] before each step."""

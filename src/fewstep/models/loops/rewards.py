@@ -10,10 +10,10 @@ import itertools
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.log import RewardFormula, thinned
 from fewstep.least_squares import Ridge
-from fewstep.logs.explaining import standard
-from fewstep.logs.loops.record import Record
-from fewstep.logs.neighbours import thinned
+from fewstep.models.explaining import standard
+from fewstep.models.loops.record import Record
 
 _ROWS, _MOST_TERMS, _CROSSED_UP_TO = 4000, 30, 14
 _RAMPED, _KNOTS = 12, (1 - np.cos(np.linspace(0, np.pi, 33))) / 2  # closer in the tails
@@ -100,3 +100,16 @@ def _forward_selection(terms: Floats, targets: Floats) -> Ints:
         left = left - direction * (direction @ left)
         terms -= np.outer(direction, direction @ terms)
     return np.array(chosen, np.int64)
+
+
+def paid_for(record: Record, reward: RewardFormula) -> Flags:
+    """The readings that the reward depends on."""
+    steps = record.earlier, record.signals, record.successors
+    usual, effects = reward(*steps), []
+    for at in range(record.readings.shape[1]):
+        swapped = [it.copy() for it in steps]
+        for own in swapped:
+            own[:, at] = own[::-1, at].copy()
+        with np.errstate(all="ignore"):
+            effects.append(np.nanmean(np.abs(reward(*swapped) - usual)))
+    return np.asarray(np.array(effects) > 0.1 * np.abs(usual - usual.mean()).mean())

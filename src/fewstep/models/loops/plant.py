@@ -10,11 +10,11 @@ differences, so the bumps may enter by their change since the step before.
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Ints
+from fewstep.core.log import HELD
 from fewstep.features.placed import PlacedFeatures, frame_around, place_features
 from fewstep.least_squares import Ridge
-from fewstep.logs.explaining import explains, fitted, standard
-from fewstep.logs.loops.record import BLOCKS, Record
-from fewstep.logs.set_points import HELD
+from fewstep.models.explaining import explains, fitted, standard
+from fewstep.models.loops.record import BLOCKS, Record
 
 _READING_LAGS, _ACTION_LAGS, _RATES = 3, (3, 5, 8, 12, 16, 24, 32), (1 / 4, 1 / 16, 1 / 64)
 _ROWS_PER_LAG, _PASSES = 60, 6

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Floats, Ints
-from fewstep.logs.log import RewardFormula
-from fewstep.logs.loops.plant import Plant
-from fewstep.logs.loops.record import BLOCKS, Windows
+from fewstep.core.log import RewardFormula
+from fewstep.models.loops.plant import Plant
+from fewstep.models.loops.record import BLOCKS, Windows
 from fewstep.models.rollout import rollout
 
 REACH = 3.0  # half ranges from a reading's middle, at which a runaway is stopped

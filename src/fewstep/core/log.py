@@ -8,6 +8,8 @@ import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Ints
 
+HELD = 0.85
+"""The share of the steps through which a set point holds still."""
 _BLOCKS = 24
 
 
@@ -76,3 +78,10 @@ class Log:
         is_long = np.repeat(lengths > len(self) / 6, lengths)
         opens: Flags = (self.ages == 0) | (is_long & (self.ages % part == 0))
         return np.cumsum(opens, dtype=np.int64) - 1
+
+
+def thinned(rows: Ints, most: int) -> Ints:
+    """At most this many of ``rows``, always the same ones."""
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

@@ -6,21 +6,22 @@ from replaying every nudge of the weights under the same disturbances. The repla
 with less and more gain than was fitted, which leaves the controller a margin of stability.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any
+import copy
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
 
 import numpy as np
 
+from fewstep.core.actions import nearest_among
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.history import History
+from fewstep.core.log import RewardFormula
+from fewstep.core.reading_limits import Limits
 from fewstep.features.placed import Frame, frame_around
 from fewstep.least_squares import Ridge
-from fewstep.logs.limits import Limits
-from fewstep.logs.log import RewardFormula
-from fewstep.logs.loops.plant import Plant
-from fewstep.logs.loops.record import Windows
-from fewstep.logs.loops.replay import REACH, Control, Models, Played, replayed
-from fewstep.logs.neighbours import nearest_among
+from fewstep.models.loops.plant import Plant
+from fewstep.models.loops.record import Windows
+from fewstep.models.loops.replay import REACH, Control, Models, Played, replayed
 
 _WINDOWS, _LONGEST, _PARTICLES = 24, 200, 1500
 _GAIN_MARGIN = 1.25
@@ -32,6 +33,15 @@ _DAMPINGS, _STRIDES = (1e-4, 1e-2, 0.3, 10), (2.0, 1.0, 0.4)
 # straying past the logged readings or toward a limit by so many of theirs.
 _MOVE, _STRAYING, _BREACH = 0.7, 0.05, 0.003
 _CLEARANCE = 0.02  # of a reading's range, within its limit
+
+
+class Tunable(Protocol):
+    """A dataclass with ``weights``, which may have a first axis with an entry for each particle."""
+
+    def started(self) -> Control:
+        """For one replay."""
+
+    def __replace__(self, /, **changes: Any) -> Self: ...
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,6 @@ class LinearControl:
     """The values that each actuator is then rounded to, if any."""
 
     def started(self) -> Control:
-        """For one replay. ``weights`` may have a first axis with an entry for each particle."""
         last: list[Floats] = []
 
         def control(states: Floats, rows: Ints) -> Floats:
@@ -81,8 +90,10 @@ class Tuner:
         limits: Limits,
         windows: Windows,
         rng: np.random.Generator,
+        travel: float = 0.0,
     ) -> None:
-        self._plant, self._reward, self._limits = plant, reward, limits
+        """A move across an action's range costs ``travel`` mean steps, which curbs chatter."""
+        self._plant, self._reward, self._limits, self._travel = plant, reward, limits, travel
         chosen = rng.permutation(len(windows.starts))
         starts, lengths = windows.take(np.resize(chosen, _WINDOWS))
         self._windows = Windows(starts, np.minimum(lengths, _LONGEST))
@@ -117,7 +128,11 @@ class Tuner:
         axes = np.eye(len(matters))[:, matters] @ axes
         directions = np.kron((axes / np.sqrt(np.maximum(variances, 0) + 1e-3)).T, np.diag(span))
         directions = directions.reshape(-1, *firsts[0].shape)
-        weights, cost = self._best(control, np.array(firsts))
+        return self.descended(control, np.array(firsts), directions)
+
+    def descended[C: Tunable](self, control: C, firsts: Floats, directions: Floats) -> C:
+        """The best of the ``firsts`` weights, improved along the ``directions``."""
+        weights, cost = self._best(control, firsts)
         rounds = np.clip(_WORK // (len(directions) * self._plant.design.shape[1]), 1, _ROUNDS)
         for nudge in _NUDGES:
             for _ in range(rounds):
@@ -128,9 +143,9 @@ class Tuner:
                 before, (weights, cost) = cost, self._best(control, tried)
                 if cost > (1 - _SETTLED) * before:
                     break
-        return replace(control, weights=weights)
+        return copy.replace(control, weights=weights)
 
-    def _moves(self, control: LinearControl, weights: Floats, nudges: Floats) -> Floats:
+    def _moves(self, control: Tunable, weights: Floats, nudges: Floats) -> Floats:
         """Steps to try, from bold to cautious, in multiples of the ``nudges``."""
         residuals = np.sqrt(self._costs(control, np.array([weights, *(weights + nudges)])))
         slopes = residuals[1:] - residuals[0]
@@ -139,16 +154,16 @@ class Tuner:
         moves = [np.linalg.solve(curvature + it * damping, descent) for it in _DAMPINGS]
         return np.array([stride * it for it in moves for stride in _STRIDES])
 
-    def _best(self, control: LinearControl, weights: Floats) -> tuple[Floats, float]:
+    def _best(self, control: Tunable, weights: Floats) -> tuple[Floats, float]:
         totals = self._costs(control, weights).sum(axis=1)
         return weights[totals.argmin()], float(totals.min())
 
-    def _costs(self, control: LinearControl, weights: Floats) -> Floats:
+    def _costs(self, control: Tunable, weights: Floats) -> Floats:
         """For each of the ``weights``, the cost of every step in every window."""
         costs = []
         for some in np.array_split(weights, 1 + len(weights) * _WINDOWS // _PARTICLES):
             windows = Windows(*(np.tile(it[:, None], len(some)) for it in self._windows))
-            started = replace(control, weights=some).started()
+            started = copy.replace(control, weights=some).started()
             played = replayed(self._plant, self._reward, self._models, started, windows)
             costs.append(self._penalised(played).reshape(-1, len(some)).T)
         return np.vstack(costs)
@@ -164,4 +179,5 @@ class Tuner:
         shortfalls = record.rewards.max() - played.rewards
         penalty = np.ptp([record.rewards.max(), record.rewards.mean()])
         penalties = penalty * sum(np.square(it).sum(axis=-1) for it in faults)
+        penalties += penalty * self._travel * _MOVE * np.abs(moves).sum(axis=-1)
         return np.asarray(played.counts * (np.maximum(shortfalls, 0) + penalties))

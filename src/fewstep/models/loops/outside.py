@@ -9,9 +9,9 @@ import re
 import numpy as np
 
 from fewstep.core.arrays import Flags
-from fewstep.logs.explaining import explains, fitted, standard
-from fewstep.logs.loops.record import Record
-from fewstep.logs.set_points import HELD
+from fewstep.core.log import HELD
+from fewstep.models.explaining import explains, fitted, standard
+from fewstep.models.loops.record import Record
 from fewstep.tables.table import fold, without_unit
 
 _LAGS, _RATES = 2, (1 / 4, 1 / 16, 1 / 64)
