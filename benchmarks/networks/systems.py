@@ -119,8 +119,9 @@ def two_time_scales(record: np.ndarray, years: int, seed: int) -> np.ndarray:
         bounds=(0, (1, 0.9, 0.99)),
     )
     rng, hidden = np.random.default_rng(seed), 0.0
+    together = np.atleast_2d(np.corrcoef(scores.T))
     for weight, kept in ((share, fast), (1 - share, slow)):
-        shocks = rng.multivariate_normal(0 * mean[0], np.corrcoef(scores.T), 12 * years)
+        shocks = rng.multivariate_normal(0 * mean[0], together, 12 * years)
         hidden += weight**0.5 * lfilter([(1 - kept**2) ** 0.5], [1, -kept], shocks, axis=0)
     return np.exp(mean + spread * hidden.reshape(years, 12, -1)).reshape(12 * years, -1)
 

@@ -25,7 +25,7 @@ MAX_SWEEPS = 1_000
 MAX_STATES = 10_000
 MAX_KNOTS = 12
 _LEVELS = np.array([-2.2, -1, 0, 1, 2.2])
-_PARTICLES, _WARM_CYCLES = 1_000, 2
+_PARTICLES, _OUTLOOK_CYCLES = 1_000, 2
 _CROWDING = 1.5
 _SCATTER = 0.2
 _AVERAGED, _MEMORY = 0.6, 0.75
@@ -91,40 +91,39 @@ class WaterValues:
     """Along each curve."""
     gamma: float = 0.99
     """The discount per step."""
-    memory: float | None = None
-    ridge: float | None = None
+    memory: float = 6.0
+    ridge: float = 3.0
     spread: float = 1.0
-    """These three belong to the inflow model, as for :class:`Replay`."""
+    """These three belong to the inflow model, as for :class:`Replay`. They are not chosen by the
+    error one step ahead, which favours models whose droughts end too soon."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sweeps", whole("sweeps", self.sweeps, most=MAX_SWEEPS))
         object.__setattr__(self, "states", whole("states", self.states, least=10, most=MAX_STATES))
         object.__setattr__(self, "knots", whole("knots", self.knots, least=2, most=MAX_KNOTS))
         number("gamma", self.gamma, above=0, most=1)
-        if self.memory is not None:
-            number("memory", self.memory, least=1)
-        if self.ridge is not None:
-            number("ridge", self.ridge, above=0)
+        number("memory", self.memory, least=1)
+        number("ridge", self.ridge, above=0)
         number("spread", self.spread, least=0)
 
     def model(self, record: Floats, first_season: int, seasons: int) -> SiteInflows:
-        return SiteInflows.fit(record, first_season, seasons, self.memory, self.ridge, self.spread)
+        return SiteInflows(record, first_season, seasons, self.memory, self.ridge, self.spread)
 
     def fit(self, system: Stores, inflows: SiteInflows, seed: int = 0) -> ValuePolicy:
         rng, seasons = np.random.default_rng(seed), inflows.seasons
-        climate, loadings = _climate(inflows, system.catchments, rng)
+        samples, loadings = _sampled(inflows, system.catchments, rng)
         knots = np.linspace(0, 1, self.knots) ** _CROWDING
         shape = len(system.members), len(_LEVELS), self.knots
-        values = [MarginalValues(system.members, knots, _LEVELS, np.zeros(shape)) for _ in climate]
+        values = [MarginalValues(system.members, knots, _LEVELS, np.zeros(shape)) for _ in samples]
         policy, critics = ValuePolicy(inflows, loadings, values), list(map(MarginalCritic, values))
 
-        visited = [self._explored(system, states, rng) for states in climate]
+        visited = [self._explored(system, states, rng) for states in samples]
         for sweep in range(self.sweeps):
             # Forgetting carries values back a whole cycle in a sweep. The last sweeps average.
             memory = _MEMORY * (sweep >= (1 - _AVERAGED) * self.sweeps)
             for season in reversed(range(seasons)):
                 # Half of the states are anywhere, and half are where the last sweep led.
-                contents, states = self._explored(system, climate[season], rng)
+                contents, states = self._explored(system, samples[season], rng)
                 contents[::2], states[::2] = (it[::2] for it in visited[season])
 
                 error = inflows.disturbance(states, rng)
@@ -142,12 +141,12 @@ class WaterValues:
         return policy
 
     def _explored(
-        self, system: Stores, climate: Floats, rng: np.random.Generator
+        self, system: Stores, sample: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         """Stores tend to fill and empty together, so their fills scatter about a common one."""
         spans = system.spans[: system.members.shape[1]]
         fills = rng.normal(rng.random((self.states, 1)), _SCATTER, (self.states, len(spans)))
-        return spans * fills.clip(0, 1), rng.choice(climate, self.states)
+        return spans * fills.clip(0, 1), rng.choice(sample, self.states)
 
 
 def _weights(estimates: Floats) -> Floats:
@@ -156,21 +155,21 @@ def _weights(estimates: Floats) -> Floats:
     return np.asarray(weights / weights.mean())
 
 
-def _climate(
+def _sampled(
     inflows: SiteInflows, catchments: Floats, rng: np.random.Generator
 ) -> tuple[list[Floats], Floats]:
     """Return a sample of the model's states in each season, and the loadings of the outlooks.
 
-    A curve's outlook is the inflow that its catchment can expect over the coming cycle.
+    A curve's outlook is the inflow that its catchment can expect over the next two cycles.
     """
-    seasons, recorded = inflows.seasons, inflows.along(inflows.record, inflows.first_season)
-    starts = rng.choice(recorded[recorded[:, 0] == 0], _PARTICLES)
-    steps = rollout(inflows, lambda states: states, starts, (_WARM_CYCLES + 2) * seasons, rng)
-    states = [step.states for step in steps][_WARM_CYCLES * seasons :]
+    seasons, starts = inflows.seasons, inflows.starts(_PARTICLES, rng)
+    ahead = _OUTLOOK_CYCLES * seasons
+    steps = rollout(inflows, lambda states: states, starts, 2 * seasons + ahead, rng)
+    states = [step.states for step in steps][seasons:]
     loadings = []
     for season in range(seasons):
         scores = inflows.scores(states[season])
-        coming = sum(map(inflows.inflows, states[season + 1 : season + 1 + seasons]))
+        coming = sum(map(inflows.inflows, states[season + 1 : season + 1 + ahead]))
         sites = zip(scores.swapaxes(0, 1), (coming - np.mean(coming, axis=0)).T, strict=True)
         slopes = np.array([Ridge(own, 1.0).fit(total) for own, total in sites])
         loading = (slopes[:, :, None] * catchments[:, None]).reshape(slopes.size, -1)

@@ -199,7 +199,7 @@ class NetworkRule:
             raise SettingError("Give the recent mean inflows or the earlier inflows, not both.")
         if recent:
             means = [asking.volume_of(it, unit) for _, it in self._by_site("recent mean", recent)]
-            return np.array([[month, *means, *last]])
+            return self._inflows.along(last[None], (month - 1) % SEASONS, np.array(means))
         if not earlier:
             if isinstance(self.rule, Learned):
                 notes.append(

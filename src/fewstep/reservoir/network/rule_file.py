@@ -9,7 +9,7 @@ from fewstep.agents.water_values import MAX_KNOTS, ValuePolicy
 from fewstep.core.arrays import Floats
 from fewstep.core.settings import number, whole
 from fewstep.critics.marginal import MarginalValues
-from fewstep.models.seasonal.sites import SiteInflows
+from fewstep.models.seasonal.sites import SCORES, SiteInflows
 from fewstep.reservoir.amounts import Amounts
 from fewstep.reservoir.dam import Objective
 from fewstep.reservoir.network.graph import Network
@@ -109,7 +109,8 @@ def _learned(saved: dict[str, Any], operator: Operator) -> Learned:
     members = operator.network.members
     knots, levels = _rising(saved, "knots"), _rising(saved, "levels")
     weights = _not_negative(saved, "weights", SEASONS, len(members), len(levels), len(knots))
-    loadings = checked_array(saved, "loadings", SEASONS, 2 * operator.inflows.sites, len(members))
+    scores = SCORES * operator.inflows.sites
+    loadings = checked_array(saved, "loadings", SEASONS, scores, len(members))
     values = [MarginalValues(members, knots, levels, it) for it in weights]
     return Learned(operator, ValuePolicy(operator.inflows, loadings, values))
 
