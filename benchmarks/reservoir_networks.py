@@ -45,7 +45,6 @@ from fewstep.reservoir.simulator import part_of
 # The median held-out penalty of an SDDP with AR(1) inflows, over its checkpoints past 10 seconds.
 SDDP = dict(zip(systems.CASES, (1050, 0.91, 17.0), strict=True))
 DISCOUNT = 0.9906
-SAME_INFORMATION = {"learner": {"memory": 6}}
 CASCADES = {"Gunnison": ["124700", "127800", "152500"], "Green": ["211200", "217000", "234500"]}
 
 
@@ -119,7 +118,7 @@ def held_out(networks: Path, data: Path) -> None:
 
 def synthetic(networks: Path, data: Path) -> None:
     for name in systems.CASES[:2]:
-        trial = Trial(systems.case(networks, name) | SAME_INFORMATION)
+        trial = Trial(systems.case(networks, name))
         rule, seconds = trial.learn()
         print(f"{name}, learned in {seconds:.1f} s: {trial.synthetic(partial(rules.follow, rule))}")
 
@@ -128,7 +127,7 @@ def sddp(networks: Path, data: Path) -> None:
     from networks.sddp import Sddp
 
     for name in systems.CASES[:2]:
-        trial = Trial(systems.case(networks, name) | SAME_INFORMATION)
+        trial = Trial(systems.case(networks, name))
         inflows, spent = trial.operator.inflows, 0.0
         rival = Sddp(trial.network, inflows.record, inflows.memory, DISCOUNT)
         for seconds in (30, 300):

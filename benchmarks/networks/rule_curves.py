@@ -1,7 +1,7 @@
 """A parametric rule for a cascade, tuned by simulation: a rule curve for each reservoir.
 
 A plant runs while its lake is above a target, which follows a sine wave round the year and shifts
-with the latest inflow and the recent mean.
+with the latest inflow, the recent mean and the climate.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from fewstep.reservoir.network.operator import Operator
 from fewstep.reservoir.network.simulator import IF_IT_PAYS, full, simulate
 from fewstep.reservoir.simulator import part_of
 
-_BOUNDS = [(0, 1.3), (-0.6, 0.6), (-0.6, 0.6), (-0.3, 0.1), (-0.3, 0.1)]
+_BOUNDS = [(0, 1.3), (-0.6, 0.6), (-0.6, 0.6), (-0.3, 0.1), (-0.3, 0.1), (-0.6, 0.2)]
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class ValuePolicy:
 class WaterValues:
     """Learns the marginal values of a system of :class:`Stores` from one record of its inflows."""
 
-    sweeps: int = 14
+    sweeps: int = 10
     """How many times it goes backwards round the cycle of seasons."""
     states: int = 160
     """How many it draws in each season of a sweep."""

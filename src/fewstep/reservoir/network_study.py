@@ -116,14 +116,13 @@ def study_network(study: StudySettings) -> NetworkResults:
     verdict, written = found["verdict"], written_method(study, found["verdict"])
     refitted = fit(written, months)
     handed_out = partial(NetworkRule, written, verdict.recommended, rate=inputs.rate)
-    tuned = replace(learner, memory=inflows.memory, ridge=inflows.ridge)
     trajectories = _trajectories(network, inputs, runs)
     parts = _by_part(trajectories)
     missed = _missed(network, test, runs[verdict.recommended])
     cautions = (*_never_met(parts["demands"]), *verdict.cautions, *missed)
     return NetworkResults(
         **found | {"verdict": replace(verdict, cautions=cautions)},
-        learner={"name": NETWORK_LEARNER, **asdict(tuned)},
+        learner={"name": NETWORK_LEARNER, **asdict(learner)},
         trajectories=trajectories,
         synthetic_years=years,
         tested_rule=handed_out(rules[written]),

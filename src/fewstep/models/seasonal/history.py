@@ -9,8 +9,6 @@ from fewstep.core.arrays import Floats
 from fewstep.models.seasonal.context import ContextGrid, running_average
 
 _WIDEST_SCORE, _FARTHEST = 2.5, 4.0
-# As shares of a sample's mean. The shift keeps a trickle from ruling the logarithms.
-_SHIFT, _MISFIT = 0.02, 0.1
 
 
 @lru_cache(maxsize=8)
@@ -44,34 +42,24 @@ class Scores:
         return self.value(np.linspace(-widest, widest, count))
 
 
-class LogNormalScores(Scores):
-    """Scores by a log-normal distribution, which is smoother than ranks and goes beyond the record.
+class ExtendedScores(Scores):
+    """Ranks that go on below the record, by the same factor for each unit of score as within it.
 
-    Ranks remain for a sample that it does not suit: one with a value that is not positive, or
-    whose mean it would miss.
+    A sample with a value that is not positive is left as it is.
     """
 
     def __init__(self, sample: Floats) -> None:
         super().__init__(sample)
-        mean, self._suits = self._sorted.mean(), False
-        if 0 < self._sorted[0] < self._sorted[-1]:
-            self._shift = _SHIFT * mean
-            logs = np.log(self._sorted + self._shift)
-            self._centre, self._width = logs.mean(), logs.std()
-            fitted = np.exp(self._centre + self._width**2 / 2) - self._shift
-            self._suits = bool(self._width > 1e-9 and abs(fitted / mean - 1) < _MISFIT)
-
-    def score(self, values: Floats) -> Floats:
-        if not self._suits:
-            return super().score(values)
-        logs = np.log(np.maximum(values, 0) + self._shift)
-        return np.asarray(np.clip((logs - self._centre) / self._width, -_FARTHEST, _FARTHEST))
-
-    def value(self, scores: Floats) -> Floats:
-        if not self._suits:
-            return super().value(scores)
-        logs = self._centre + self._width * np.clip(scores, -_FARTHEST, _FARTHEST)
-        return np.asarray(np.maximum(np.exp(logs) - self._shift, self._sorted[0] / 2))
+        least, middle, lowest = self._sorted[0], np.median(self._sorted), self._scores[0]
+        if 0 < least < middle and lowest > -_FARTHEST:
+            scores = np.linspace(-_FARTHEST, lowest, 5, endpoint=False)
+            values = middle * (least / middle) ** (scores / lowest)
+            self._sorted, self._distinct = (
+                np.r_[values, self._sorted],
+                np.r_[values, self._distinct],
+            )
+            self._scores = np.r_[scores, self._scores]
+            self._shared_scores = np.r_[scores, self._shared_scores]
 
 
 class History:

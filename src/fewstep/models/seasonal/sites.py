@@ -10,7 +10,7 @@ import numpy as np
 from fewstep.core.arrays import Flags, Floats
 from fewstep.models.seasonal.context import running_average
 from fewstep.models.seasonal.forecast import Forecast, fit_forecasts
-from fewstep.models.seasonal.history import History, LogNormalScores
+from fewstep.models.seasonal.history import History, ExtendedScores
 
 SCORES = 3
 # A record is too short to tell how far its river wanders, so these hold for all. They were chosen
@@ -22,7 +22,7 @@ _CLIMATE_CYCLES, _LASTING, _CLIMATE_RANGE = 10, 0.6, 0.2
 class SiteInflows:
     """A ``Model`` of the rows (m, *u, *q, *scores), which have a u and a q for each site.
 
-    Each site's normal score is forecast as for one site, but on a log-normal scale where that fits.
+    Each site's normal score is forecast as for one site, but it may pass the driest on record.
     Rivers have wet and dry decades (Hurst, 1951), so the forecast does not return to the record's
     mean. It returns to a share of the site's *climate*, which is a slow running mean of its scores.
 
@@ -164,7 +164,7 @@ class SiteInflows:
     @cached_property
     def _histories(self) -> list[History]:
         timing = self.first_season, self.seasons, self.memory
-        return [History(site, *timing, LogNormalScores) for site in self.record.T]
+        return [History(site, *timing, ExtendedScores) for site in self.record.T]
 
     @cached_property
     def _forecasts(self) -> list[list[Forecast]]:
