@@ -25,7 +25,7 @@ def test_the_inflow_model_keeps_persistence_and_correlation():
     shocks = rng.multivariate_normal(np.zeros(3), [[1, 0.8, 0], [0.8, 1, 0], [0, 0, 1]], len(logs))
     for step in range(1, len(logs)):
         logs[step] = [0.7, 0.7, 0] * logs[step - 1] + shocks[step]
-    model = WaterValues().model(np.exp(logs), 0, seasons=2)
+    model = WaterValues().model(np.exp(logs), 0, seasons=12)
     starts = model.along(model.record, 0)
     *_, last = rollout(model, lambda states: states, starts, 20, rng)
     before, after = (np.log(model.inflows(it)) for it in (last.states, last.successors))

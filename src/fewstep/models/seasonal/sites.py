@@ -10,7 +10,7 @@ import numpy as np
 from fewstep.core.arrays import Flags, Floats
 from fewstep.models.seasonal.context import running_average
 from fewstep.models.seasonal.forecast import Forecast, fit_forecasts
-from fewstep.models.seasonal.history import History, ExtendedScores
+from fewstep.models.seasonal.history import ExtendedScores, History
 
 SCORES = 3
 # A record is too short to tell how far its river wanders, so these hold for all. They were chosen
