@@ -39,6 +39,7 @@ from fewstep.reservoir.network.operator import Operator
 from fewstep.reservoir.network.plans import foresight
 from fewstep.reservoir.network.simulator import aiming_at, full, months_of, simulate, valued
 from fewstep.reservoir.network_study import learner_of, opening_storage
+from fewstep.reservoir.physics import Months
 from fewstep.reservoir.rules.base import Training
 from fewstep.reservoir.simulator import part_of
 
@@ -235,9 +236,16 @@ def one_dam(networks: Path, data: Path) -> None:
         training = Training(simulator_of(study.dam), inputs.training, False, Replay())
         table, spent = training.solve(training.tuned), time.process_time() - start
         run = training.operate(table, inputs.months, inputs.start, capacity)
+        long = systems.fragments(trial.inputs.training.inflow, 1000, 1)
+        months = months_of(trial.network, np.arange(len(long)) % 12, long)
+        alone = Months(months.period, long[:, 0], months.evaporation[:, 0])
+        ours = rules.follow(rule, months, 12, trial.stored)
+        ratio = totals(trial.network, part_of(months, 12), ours)["penalty"].sum()
+        ratio /= training.operate(table, alone, 12, capacity)["penalty"].sum()
         print(
             f"{river} {demand}: replay {run['penalty'].sum():.3f} in {spent:.1f} s, "
-            f"water values {trial.total(trial.held_out(rule)):.3f} in {seconds:.1f} s"
+            f"water values {trial.total(trial.held_out(rule)):.3f} in {seconds:.1f} s, "
+            f"and {ratio:.2f} times replay's on fragments"
         )
 
 

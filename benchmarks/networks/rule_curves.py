@@ -1,7 +1,7 @@
 """A parametric rule for a cascade, tuned by simulation: a rule curve for each reservoir.
 
 A plant runs while its lake is above a target, which follows a sine wave round the year and shifts
-with the latest inflow, the recent mean and the climate.
+with the latest inflow and the recent mean.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from fewstep.reservoir.network.operator import Operator
 from fewstep.reservoir.network.simulator import IF_IT_PAYS, full, simulate
 from fewstep.reservoir.simulator import part_of
 
-_BOUNDS = [(0, 1.3), (-0.6, 0.6), (-0.6, 0.6), (-0.3, 0.1), (-0.3, 0.1), (-0.6, 0.2)]
+_BOUNDS = [(0, 1.3), (-0.6, 0.6), (-0.6, 0.6), (-0.3, 0.1), (-0.3, 0.1)]
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,9 @@ class RuleCurves:
 
 
 def signals(operator, states):
-    angle, wetness = 2 * np.pi * operator.seasons(states) / 12, operator.inflows.scores(states)
-    return np.column_stack([1 + 0 * angle, np.cos(angle), np.sin(angle), wetness.mean(axis=1)])
+    angle = 2 * np.pi * operator.seasons(states) / 12
+    wetness = operator.inflows.scores(states).mean(axis=1)
+    return np.column_stack([1 + 0 * angle, np.cos(angle), np.sin(angle), wetness[:, :2]])
 
 
 def fit_rule_curves(operator, training):
