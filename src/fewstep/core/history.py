@@ -77,8 +77,10 @@ class Controller:
             if missing := [name for name in self._names if name not in observation]:
                 raise ValueError(f"The observation lacks {missing}.")
             observation = [observation[name] for name in self._names]
-        readings = _finite(observation, history.readings, "observation")
-        applied = None if applied is None else _finite(applied, len(history.resting), "action")
+        readings = finite_numbers(observation, history.readings, "observation")
+        applied = (
+            None if applied is None else finite_numbers(applied, len(history.resting), "action")
+        )
         if self._last is None:
             memory = history.first(readings, applied)
         else:
@@ -97,7 +99,7 @@ def _flat(value: Any) -> Any:
     return np.array(value, float).ravel()
 
 
-def _finite(value: Any, count: int, what: str) -> Any:
+def finite_numbers(value: Any, count: int, what: str) -> Any:
     numbers = _flat(value)
     if len(numbers) != count or not np.isfinite(numbers).all():
         raise ValueError(f"The {what} {value!r} does not fit: it needs {count} finite numbers.")

@@ -12,6 +12,9 @@ DENSE_FEATURES = 100_000
 OBSERVATION_DIMENSIONS = 256
 ACTION_DIMENSIONS = 32
 ACTIONS = 10_000
+LOOP_SIGNALS = 32
+"""Readings and actuators together, in a control loop that is replayed."""
+LONGEST_HISTORY = 32
 RECORDED_NUMBERS = 250_000_000
 ROWS = 10_000_000
 """In a log, or in any other table that is read."""

@@ -40,6 +40,16 @@ class Log:
     formula: RewardFormula | None = None
     """How the reward follows from the observations and the actions, if that is known."""
 
+    @classmethod
+    def of_steps(
+        cls, readings: Floats, actions: Floats, rewards: Floats, successors: Floats, opens: Flags
+    ) -> Log:
+        """A run's own steps. Each follows the one before it, unless it ``opens`` a stretch."""
+        cut, names = np.append(opens[1:], True), [f"reading {it}" for it in range(len(readings.T))]
+        flags, lines = (cut & False, cut, opens, cut), np.arange(len(cut))
+        columns = {"observation": names, "reward": ["the reward"]}
+        return cls("The run", readings, actions, rewards, successors, *flags, lines, columns, ())
+
     def __len__(self) -> int:
         return len(self.rewards)
 

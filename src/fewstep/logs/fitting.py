@@ -12,6 +12,7 @@ import pandas as pd
 from gymnasium.spaces import Box
 
 from fewstep.agents import LSPI, Agent, Auto
+from fewstep.agents.model_based.settings import checked_history
 from fewstep.agents.names import as_agent
 from fewstep.core.arrays import Flags
 from fewstep.core.bulk import one_blas_thread
@@ -44,8 +45,6 @@ from fewstep.training.bridge.world import World
 from fewstep.training.loop.session import Session
 from fewstep.training.run import Run
 lazy from fewstep.logs.report.page import write_report
-
-LONGEST_HISTORY = 32
 
 
 class FittedRun(Run):
@@ -93,8 +92,11 @@ def fit(
         )
     if horizon is not None:
         whole("horizon", horizon, most=LONGEST_HORIZON)
-    if history != "auto":
-        history = whole('history, unless it is "auto",', history, least=0, most=LONGEST_HISTORY)
+    if isinstance(chosen, Auto) and chosen.history:
+        if history not in (0, chosen.history):
+            raise SettingError("fit and its agent were given different histories. Give only one.")
+        history, chosen = chosen.history, replace(chosen, history=0)
+    history = checked_history(history)
     if env is not None and not (observation_space is None and action_space is None):
         raise SettingError("The environment has its own spaces, so give either it or them.")
     if env is None and env_options:

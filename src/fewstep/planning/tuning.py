@@ -23,7 +23,7 @@ from fewstep.models.loops.plant import Plant
 from fewstep.models.loops.record import Windows
 from fewstep.models.loops.replay import REACH, Control, Models, Played, replayed
 
-_WINDOWS, _LONGEST, _PARTICLES = 24, 200, 1500
+WINDOWS, _LONGEST, _PARTICLES = 24, 200, 1500
 _GAIN_MARGIN = 1.25
 _ROUNDS, _SETTLED = 8, 0.01
 _WORK = 40_000  # rounds x weights x the model's features, which keeps a wide log to seconds
@@ -95,9 +95,9 @@ class Tuner:
         """A move across an action's range costs ``travel`` mean steps, which curbs chatter."""
         self._plant, self._reward, self._limits, self._travel = plant, reward, limits, travel
         chosen = rng.permutation(len(windows.starts))
-        starts, lengths = windows.take(np.resize(chosen, _WINDOWS))
+        starts, lengths = windows.take(np.resize(chosen, WINDOWS))
         self._windows = Windows(starts, np.minimum(lengths, _LONGEST))
-        gains = _GAIN_MARGIN ** rng.permutation(np.linspace(-1, 1, _WINDOWS))
+        gains = _GAIN_MARGIN ** rng.permutation(np.linspace(-1, 1, WINDOWS))
         self._models = Models.drawn(plant, gains, rng)
 
     def tuned(self, history: History, simpler: LinearControl | None = None) -> LinearControl:
@@ -161,7 +161,7 @@ class Tuner:
     def _costs(self, control: Tunable, weights: Floats) -> Floats:
         """For each of the ``weights``, the cost of every step in every window."""
         costs = []
-        for some in np.array_split(weights, 1 + len(weights) * _WINDOWS // _PARTICLES):
+        for some in np.array_split(weights, 1 + len(weights) * WINDOWS // _PARTICLES):
             windows = Windows(*(np.tile(it[:, None], len(some)) for it in self._windows))
             started = copy.replace(control, weights=some).started()
             played = replayed(self._plant, self._reward, self._models, started, windows)

@@ -10,22 +10,26 @@ from fewstep.agents.names import as_agent
 from fewstep.core.arrays import Floats
 from fewstep.core.buffer import Buffer
 from fewstep.core.errors import SettingError
-from fewstep.core.files import PathLike
+from fewstep.core.files import PathLike, as_path
+from fewstep.core.guard import GuardedController
 from fewstep.core.history import Controller
 from fewstep.core.interrupts import Terminated, signals_raised
 from fewstep.core.learner import NO_ACTION
+from fewstep.core.reading_limits import GivenLimits
 from fewstep.core.rng import seeded
 from fewstep.core.settings import number, whole
-from fewstep.envs import Environment
+from fewstep.envs import Adapter, Environment
+from fewstep.training.bridge.asked import Asked, Control, Reward
 from fewstep.training.bridge.sources import AnyEnv, EnvLike
 from fewstep.training.bridge.spaces import Spaces, check_action_bounds
 from fewstep.training.bridge.tasks import bridge_to
 from fewstep.training.bridge.world import World
 from fewstep.training.evaluation import scoring
 from fewstep.training.evaluation.policy import Policy
+from fewstep.training.live.attending import Live, resumed, without_networks
+from fewstep.training.live.status import Status
 from fewstep.training.loop.drivers import NEVER, CompiledDriver, Driver, GymnasiumDriver
 from fewstep.training.loop.session import EVALUATION_STREAM, Session
-from fewstep.training.loop.stepper import Stepper
 from fewstep.training.loop.stopping import Stops, train_until
 from fewstep.training.loop.trainee import EPISODE_COLUMNS
 from fewstep.training.progress import progress_bar
@@ -53,28 +57,42 @@ class Run:
         seed: int = 0,
         env_options: Mapping[str, Any] | None = None,
         record: bool = False,
+        baseline: Control | None = None,
+        limits: GivenLimits | None = None,
+        max_move: float | Sequence[float | None] | None = None,
+        reward: Reward | None = None,
+        deadline: float | None = None,
+        autosave: PathLike | None = None,
     ) -> None:
         self.seed = whole("seed", seed, least=0, most=2**128)
-        chosen = as_agent(agent)
+        chosen, asked = as_agent(agent), Asked.of(baseline, limits, max_move, reward)
         self.world = env if isinstance(env, World) else World(env, env_options)
         with self.world.closed_on_error():
             check_action_bounds(self.env.action_space)
-            self._adopt(Session(bridge_to(self.env, chosen), chosen, self.seed, record))
+            supervision = asked.supervision(chosen, self.env)
+            if deadline is not None:
+                chosen = without_networks(chosen)
+            bridge = bridge_to(self.env, chosen, supervision=supervision)
+            session, saved = Session(bridge, chosen, self.seed, record, asked), None
+            if autosave is not None and as_path(autosave).exists():
+                saved = resumed(autosave, self.world, session)
+                self.seed, session = saved.seed, saved.session
+            self._adopt(session, saved, Live(session, self.world, self.seed, baseline, reward))
+            self._live.keep(deadline, autosave)
 
-    def _adopt(self, session: Session) -> None:
-        self.session, self._policy, self._stepper = session, Policy(session), Stepper(session)
+    def _adopt(self, session: Session, saved: Saved | None, live: Live) -> None:
+        self.session, self._policy, self._live = session, Policy(session), live
         self.stopped_by: str | None = None
         """Why training last ended: steps, episodes, callback, convergence, interrupt or error."""
         self._driver: Driver | None = None
         self._tester: scoring.CompiledTester | None = None
-        self._saved: Saved | None = None
+        self._saved = saved
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> Self:
+    def from_saved(cls, saved: Saved, live: Live) -> Self:
         run = cls.__new__(cls)
         run.seed, run.world = saved.seed, saved.world
-        run._adopt(saved.session)
-        run._saved = saved
+        run._adopt(saved.session, saved, live)
         return run
 
     def restart(self, seed: int) -> None:
@@ -84,6 +102,8 @@ class Run:
         """
         if not isinstance(self.env, Environment):
             raise SettingError("Only a run on a compiled environment can restart.")
+        if self.session.is_live:
+            self._driver, self.world.seeded = None, False
         self.seed, self.stopped_by = whole("seed", seed, least=0, most=2**128), None
         self.session.start_afresh(self.seed, isinstance(self.session.trainee.recorder, Buffer))
 
@@ -99,7 +119,17 @@ class Run:
 
     def close(self) -> None:
         """Close the environment. The policy, and saving, still work afterwards."""
+        self._live.close()
         self.world.close()
+
+    def catch_up(self) -> None:
+        """With a deadline: wait until every refit that is due has been made and taken over."""
+        self._live.catch_up(refit=True)
+
+    @property
+    def status(self) -> Status:
+        """On a plant: how far the correction is trusted, and how limits and deadline were kept."""
+        return self._live.status()
 
     @property
     def env(self) -> AnyEnv:
@@ -147,10 +177,17 @@ class Run:
 
     def policy(self, observation: Any, mask: Any = None) -> Any:
         """The greedy action. Without a ``mask``, it respects the masks seen in training."""
+        if self.session.supervision is not None:
+            return self._live.action(observation, mask)
         return self._policy.action(observation, mask)
 
-    def controller(self) -> Controller:
-        """The greedy policy as a function to call at each step, which keeps any history it uses."""
+    def controller(self, baseline: Control | None = None) -> Controller | GuardedController:
+        """The greedy policy as a function to call at each step, which keeps any history it uses.
+
+        It corrects the run's own baseline, unless it is given another instance of that.
+        """
+        if self.session.supervision is not None or baseline is not None:
+            return self._live.controller(baseline)
         origin = self.session.origin
         if origin is None:
             return Controller(self._policy.action, None)
@@ -158,6 +195,8 @@ class Run:
 
     def value(self, observation: Any, mask: Any = None) -> float:
         """The estimated discounted return from ``observation``."""
+        if self.session.supervision is not None:
+            raise SettingError("A run with baseline, limits, max_move or history gives no values.")
         return self._policy.value(observation, mask)
 
     def train(
@@ -200,26 +239,34 @@ class Run:
         shown = _NOTHING if silent else progress_bar(self.session, stops, asked=bool(progress))
         try:
             with _NOTHING if brief else signals_raised(), shown as report:
-                self.stopped_by = train_until(self.session, driver, stops, report)
+                self.stopped_by = train_until(
+                    self.session, driver, stops, self._live.saving(report)
+                )
         except BaseException as error:
             asked = isinstance(error, KeyboardInterrupt | Terminated)
             self.stopped_by = "interrupt" if asked else "error"
             object.__setattr__(error, "__dict__", _WithRun(vars(error), run=self))
             raise
+        finally:
+            self._live.save()
         return self
 
-    def start(self, observation: Any, mask: Any = None) -> Any:
-        """In a loop of your own: begin an episode, and return the action to take."""
+    def start(self, observation: Any, mask: Any = None, *, applied: Any = None) -> Any:
+        """In a loop of your own: begin an episode, and return the action to take.
+
+        ``applied`` is where the actuators stand, which matters to ``max_move`` and a history.
+        """
         if not isinstance(self.env, Spaces):
             raise SettingError("This run steps its own environment. For your loop, see fs.online.")
         if self._saved is not None:
             self._saved.require_complete()
-        return self._stepper.start(observation, mask)
+        self._live.require_functions()
+        return self._live.stepper.start(observation, mask, applied)
 
     def step(
         self,
         observation: Any,
-        reward: float,
+        reward: float | None = None,
         terminated: bool = False,
         truncated: bool = False,
         *,
@@ -230,9 +277,10 @@ class Run:
         """In a loop of your own: learn from what the last action led to.
 
         Return the next action, or None if the episode is over. If something else was done in
-        place of the last action, say what was ``applied``.
+        place of the last action, say what was ``applied``. A run that knows its ``reward``
+        needs none.
         """
-        return self._stepper.step(
+        return self._live.stepper.step(
             observation, reward, terminated, truncated, mask, applied, disturbance
         )
 
@@ -254,13 +302,19 @@ class Run:
         count = whole("episodes", episodes, most=10**8)
         rng = seeded(self.seed if seed is None else whole("seed", seed, least=0), EVALUATION_STREAM)
         limit = None if max_steps is None else whole("max_steps", max_steps)
-        if env is None and isinstance(own := self.world.env, Environment):
+        self.catch_up()
+        if (
+            env is None
+            and not self.session.supervision
+            and isinstance(own := self.world.env, Environment)
+        ):
             self._tester = self._tester or scoring.CompiledTester(self.session, own)
             return self._tester.evaluate(count, limit, rng)
         with self.world.testbed(env, self.session.spaces, self.session.origin) as testbed:
-            if testbed.disturbs:
+            if testbed.disturbs or self.session.asked.baseline in ("stateful", "tracking"):
                 self.session.abandon_episode()
-            policy, gamma = self._policy.action, self.agent.gamma
+            policy = self.controller() if self.session.supervision else self._policy.action
+            gamma = self.agent.gamma
             return scoring.evaluate_gymnasium(policy, testbed, count, limit, gamma, rng)
 
     def plot(
@@ -282,6 +336,7 @@ class Run:
         from fewstep.training.saving.runs import save_run
 
         self.session.check_sound()
+        self._live.catch_up(refit=False)
         if self._saved is not None and self._saved.missing:
             self._saved.copy_to(path)
         else:
@@ -294,6 +349,7 @@ class Run:
         """
         from fewstep.training.export.writing import export_policy
 
+        self.catch_up()
         export_policy(self.session, self.world.preprocessing.stages(), path, wrapped)
 
     def _call_back(self, callback: Callable[[Run], object]) -> object:
@@ -309,14 +365,17 @@ class Run:
     def _new_driver(self) -> Driver:
         if self._saved is not None:
             self._saved.require_complete()
+        self._live.require_functions()
         env = self.world.open(self.session.spaces, self.session.origin)
         if isinstance(env, Environment):
-            return CompiledDriver(self.session, env)
+            if not self.session.is_live:
+                return CompiledDriver(self.session, env)
+            env = Adapter(env)
         if self._saved is not None and self.steps > 0:
             message = "A Gymnasium environment's state is not saved, so this starts a new episode."
             warnings.warn(message, stacklevel=3)
         self.session.action = NO_ACTION
-        return GymnasiumDriver(self.session, self._stepper, self.world, env)
+        return GymnasiumDriver(self.session, self._live.stepper, self.world, env)
 
 
 class _WithRun(dict[str, Any]):

@@ -162,6 +162,14 @@ class BatchLearner(NamedTuple):
     def is_due(self, t: int) -> bool:
         return bool(t >= self.clock[REFIT_AT])
 
+    def handover(self, t: int) -> tuple[Policies, int]:
+        """What a copy that refits in the background gives to the learner that acts."""
+        return self.policies, int(self.clock[EXPLORE_UNTIL]) - t
+
+    def adopt(self, handover: tuple[Policies, int], t: int) -> BatchLearner:
+        self.clock[EXPLORE_UNTIL] = t + handover[1]
+        return self._replace(policies=handover[0])
+
     def stop_exploring(self) -> None:
         self.clock[EXPLORE_UNTIL] = 0
 

@@ -19,7 +19,7 @@ from fewstep.agents.model_based.measurements import (
 from fewstep.core import limits
 from fewstep.core.errors import SettingError
 from fewstep.core.learner import Learner
-from fewstep.core.settings import fraction, number, settings
+from fewstep.core.settings import fraction, number, settings, whole
 from fewstep.core.task import Countable, Task
 from fewstep.features.actions import ActionFeatures, probe_count
 from fewstep.opposition import Opposition, as_opposition
@@ -27,6 +27,12 @@ from fewstep.planning.linear_policy import blank_policy
 
 _MOST_PROBES = 256
 _JUDGED_AT = 200, 500, 1000  # the refits at which a table may give way
+
+
+def checked_history(history: int | str) -> int | str:
+    if isinstance(history, str) and history == "auto":
+        return history
+    return whole('history, unless it is "auto",', history, least=0, most=limits.LONGEST_HISTORY)
 
 
 @settings
@@ -38,7 +44,7 @@ class Auto:
     They ``lengthen`` their horizon as the steps go by, which by default they do unless ``gamma``
     has been changed. ``effort`` multiplies the work at each refit. ``epsilon`` is the chance of a
     random action while a linear policy acts. With discrete observations it solves the MDP that its
-    counts describe.
+    counts describe. With a ``history`` of so many steps, or "auto", its policy has a memory.
     """
 
     gamma: float = 0.99
@@ -47,6 +53,7 @@ class Auto:
     opposition: Opposition | str | None = None
     networks: bool | None = None
     lengthen: bool | None = None
+    history: int | str = 0
 
     name: ClassVar[str] = "auto"
     learns_state_values: ClassVar[bool] = False
@@ -58,6 +65,7 @@ class Auto:
         fraction("epsilon", self.epsilon)
         number("effort", self.effort, above=0, most=100)
         as_opposition(self.opposition)
+        object.__setattr__(self, "history", checked_history(self.history))
         for name in ("networks", "lengthen"):
             if not isinstance(given := getattr(self, name), bool | None):
                 raise SettingError(f"{name} must be true or false, not {given!r}.")

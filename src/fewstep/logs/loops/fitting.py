@@ -9,6 +9,7 @@ from fewstep.agents.offline import LinearLearner
 from fewstep.core.actions import Actions
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.history import History
+from fewstep.core.limits import LOOP_SIGNALS
 from fewstep.core.log import Log, RewardFormula, thinned
 from fewstep.core.reading_limits import Limits
 from fewstep.core.rows import Transitions
@@ -31,7 +32,7 @@ from fewstep.planning.tuning import LinearControl, Tuner
 from fewstep.training.assessment import BARELY_COVERED
 from fewstep.training.run import Run
 
-_MOST_SIGNALS, _FEWEST_STEPS, _SETTLED = 32, 300, 3
+_FEWEST_STEPS, _SETTLED = 300, 3
 _RATES = (1 / 4, 1 / 16)  # of a controller's fading averages
 _WORTH_IT = 0.05  # the gain, as a logarithm, for which a less simple controller is preferred
 _CENTRES, _VALUED, _RESTART = 16, 4000, 100
@@ -69,8 +70,8 @@ class Loop:
         is_markov = memory.cause is None
         if isinstance(task.observations, Countable) or log.terminated.any():
             return "A replay needs continuous readings, and no termination."
-        if log.observations.shape[1] + log.actions.shape[1] > _MOST_SIGNALS:
-            return f"A replay takes at most {_MOST_SIGNALS} readings and actions."
+        if log.observations.shape[1] + log.actions.shape[1] > LOOP_SIGNALS:
+            return f"A replay takes at most {LOOP_SIGNALS} readings and actions."
         if memory.cause == "late action" or not np.ptp(log.rewards):
             return _MISALIGNED
         if is_markov and task.action_space.whole.any():

@@ -66,11 +66,11 @@ class Record:
         columns = list(self.signals.T)
         for source, rate in zip(history.sources, history.rates, strict=True):
             own = np.append(columns[source][0], columns[source][:-1])
-            columns.append(own if rate == 1 else _faded(own, rate))
+            columns.append(own if rate == 1 else faded(own, rate))
         return np.column_stack([self.readings, *columns[self.signals.shape[1] :]])
 
 
-def _faded(values: Floats, rate: float) -> Floats:
+def faded(values: Floats, rate: float) -> Floats:
     return pd.Series(values).ewm(alpha=rate, adjust=False).mean().to_numpy()
 
 

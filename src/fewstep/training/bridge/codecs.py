@@ -26,7 +26,9 @@ _MISFITS = (TypeError, ValueError, KeyError, IndexError, OverflowError)
 class ObservationCodec:
     """Whole-numbered spaces that are small enough become one index, and the rest a point."""
 
-    def __init__(self, space: Space, shape: tuple[int, ...] | None = None) -> None:
+    def __init__(
+        self, space: Space, shape: tuple[int, ...] | None = None, as_point: bool = False
+    ) -> None:
         self.space, self.bounds = space, bounds_of(space)
         self.names: list[str] = []
         """A log's columns, by which the readings may then be given in any order."""
@@ -39,7 +41,11 @@ class ObservationCodec:
             self._first, self._count = int(space.start), int(space.n)
             self._digits = [(self._first, self._count)]
             self.observations, self.encode = Countable(shape or (self._count,)), self._number
-        elif whole.all() and np.log(high - low + 1).sum() <= math.log(_TABULAR_UP_TO + 0.5):
+        elif (
+            not as_point
+            and whole.all()
+            and np.log(high - low + 1).sum() <= math.log(_TABULAR_UP_TO + 0.5)
+        ):
             self._digits = [(int(a), int(b - a + 1)) for a, b in zip(low, high, strict=True)]
             ordered = any(isinstance(it, spaces.Box | spaces.MultiDiscrete) for it in leaves(space))
             self.observations = Countable(tuple(levels for _, levels in self._digits), ordered)

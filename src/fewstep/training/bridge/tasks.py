@@ -4,8 +4,10 @@ import dataclasses
 from typing import Any, NamedTuple
 
 import gymnasium
+import numpy as np
 
 from fewstep.agents import Agent
+from fewstep.core.supervision import Supervision
 from fewstep.core.task import Continuous, Structure, Task
 from fewstep.envs import Adapter, Environment
 from fewstep.envs.making import is_bare
@@ -20,21 +22,32 @@ class Bridge(NamedTuple):
     observations: ObservationCodec
     actions: ActionCodec
     masks: Masks
+    supervision: Supervision | None = None
 
 
 def bridge_to(
-    env: AnyEnv, agent: Agent, spaces: Spaces | None = None, shape: tuple[int, ...] = ()
+    env: AnyEnv,
+    agent: Agent,
+    spaces: Spaces | None = None,
+    shape: tuple[int, ...] = (),
+    supervision: Supervision | None = None,
 ) -> Bridge:
     """``spaces`` and ``shape`` are those of a saved run, whose weights are laid out by them."""
     seen_as, compiled = spaces or env, compiled_in(env)
     shape = shape or (compiled and compiled.shape) or ()
-    observations = ObservationCodec(seen_as.observation_space, shape)
+    observations = ObservationCodec(seen_as.observation_space, shape, supervision is not None)
     space = observations.observations
+    if supervision is not None:  # The environment's own rules know nothing of a history.
+        env = Spaces(seen_as.observation_space, seen_as.action_space)
+    if supervision and supervision.history:
+        unbounded = np.full(len(supervision.history.rates), np.inf)
+        low, high, _ = observations.bounds
+        space = Continuous(np.append(low, -unbounded), np.append(high, unbounded))
     fine = isinstance(space, Continuous) and agent.interpolates_actions
     actions = ActionCodec(seen_as.action_space, fine)
     masks = Masks(space, actions, env if isinstance(env, Environment) else None)
     task = Task(space, masks.admissible, actions.actions, observations, actions, _structure_of(env))
-    return Bridge(task, observations, actions, masks)
+    return Bridge(task, observations, actions, masks, supervision)
 
 
 def compiled_in(env: AnyEnv) -> Environment | None:

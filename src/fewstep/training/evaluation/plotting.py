@@ -35,7 +35,8 @@ _NAMES: dict[type, tuple[Sequence[str], Sequence[str]]] = {
 def plot_run(
     session: Session, env: AnyEnv, dimensions: Sequence[int] | None, ranges: Ranges | None
 ) -> Figure:
-    episodes, states = session.episodes(), state_map(session, env, dimensions, ranges)
+    episodes = session.episodes()
+    states = None if session.supervision else state_map(session, env, dimensions, ranges)
     return run_figure((episodes[:, 3], episodes[:, 0]), states)
 
 

@@ -102,12 +102,14 @@ def evaluate_gymnasium(
     gamma: float,
     rng: Rng,
 ) -> Evaluation:
+    """A ``policy`` that has a ``reset`` is reset for each episode."""
     (returns, discounted), lengths = np.zeros((2, episodes)), np.zeros(episodes, np.int64)
     env, own_mask, cut_off = testbed.env, mask_method(testbed.env), 0
     limit = max_steps or (NEVER if time_limit_of(env) else LONGEST_UNLIMITED)
     for episode in range(episodes):
         testbed.rewind()
         observation, info = reset(env, None if episode else rng.below(2**31))
+        getattr(policy, "reset", lambda: None)()
         total, weighted, length, over = 0.0, 0.0, 0, False
         while not over:
             if len(result := env.step(policy(observation, mask_in(info, own_mask)))) != 5:

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fewstep.agents.loop.learner import LoopLearner
 from fewstep.core.admissible import Ruled
 from fewstep.core.formula import Formula, formula_of
+from fewstep.core.supervision import Supervision
 from fewstep.core.task import Countable
 from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.spaces import describe
@@ -35,11 +37,36 @@ def contents_of(session: Session) -> tuple[dict[str, Any], Formula]:
         description["seen_range"] = [
             (arrays["origin"] + arrays["unit"] * end).tolist() for end in ends
         ]
+    if session.supervision is not None:
+        description |= _supervised(session, session.supervision, description)
     if session.origin is not None:
         if session.origin.seen and not session.steps:
             description["seen_range"] = session.origin.seen
         description |= _from_the_log(session.origin, description)
     return description, {"forbidden": session.masks.remembered} | arrays
+
+
+def _supervised(
+    session: Session, rules: Supervision, description: dict[str, Any]
+) -> dict[str, Any]:
+    learner: object = session.trainee.learner
+    guard, history = rules.guard(session.task.action_space), rules.history
+    about = session.asked.to_data(rules)
+    about = {
+        "limits": {str(at): ends for at, ends in about["limits"]},
+        "max_move": about["max_move"],
+    }
+    if isinstance(learner, LoopLearner):
+        guard, history = learner.guard, history and learner.history
+        about["seen_range"] = guard.known.tolist()
+        about["action_bounds"], about["action_levels"] = guard.bounds.tolist(), []
+    elif "seen_range" in description:
+        about["seen_range"] = [ends[: len(guard.band)] for ends in description["seen_range"]]
+    if history is not None:
+        about["history"] = history._asdict()
+    return about | {
+        "guard": {name: np.asarray(it).tolist() for name, it in guard._asdict().items()}
+    }
 
 
 def _from_the_log(origin: Origin, description: dict[str, Any]) -> dict[str, Any]:

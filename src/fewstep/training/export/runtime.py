@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fewstep.core.guard import Guard, GuardedController
 from fewstep.core.history import Controller, History
 from fewstep.training.bridge.mask_forms import allowed_by
 
@@ -18,26 +19,54 @@ class Policy:
     def __init__(self, about: dict[str, Any], arrays: dict[str, Any]) -> None:
         self.about, self.arrays = about, arrays
         self.history = History(**about["history"]) if "history" in about else None
+        self.guard = None
+        if "guard" in about:
+            fields = {name: np.array(it) for name, it in about["guard"].items()}
+            self.guard = Guard(**fields | {"baseline": about["guard"]["baseline"]})
 
     def __call__(self, observation: Any, mask: Any = None) -> Any:
-        if self.history is not None:
+        if self.guard is not None and self.guard.baseline != "none":
+            raise ValueError("This policy corrects a baseline, so use controller(baseline).")
+        if self.history is not None or self.about.get("max_move"):
             raise ValueError("This policy remembers earlier steps, so use controller().")
+        if self.guard is not None:
+            return self.controller()(observation, mask)
+        return self.action(self.readings(observation), mask)
+
+    def readings(self, observation: Any) -> Any:
         try:
-            state = self.state(self.numbers(observation))
+            return self.state(self.numbers(observation))
         except (TypeError, ValueError, LookupError) as error:
             raise ValueError(f"The observation {observation!r} does not fit: {error}.") from None
-        return self.action(state, mask)
 
-    def controller(self) -> Controller:
+    def controller(self, baseline: Any = None) -> Controller | GuardedController:
         """A function to call at each step. It keeps any history that the policy uses."""
+        if self.guard is not None:
+            return GuardedController(self, baseline)
+        if baseline is not None:
+            raise ValueError("This policy was trained with no baseline, so it takes none.")
         policy = self if self.history is None else self.action
         return Controller(policy, self.history, self.about.get("observation_columns"))
 
     def action(self, state: Any, mask: Any) -> Any:
-        return unflatten(self.about["action_space"], iter(self.choose(state, mask)))
+        return self.formed(self.choose(state, mask))
+
+    def formed(self, numbers: Any) -> Any:
+        return unflatten(self.about["action_space"], iter(numbers))
+
+    def action_numbers(self, action: Any) -> Any:
+        """In the order of the space's parts. What does not fit is left for the caller to refuse."""
+        try:
+            return flatten(self.about["action_space"], action)
+        except (TypeError, ValueError, LookupError):  # fmt: skip
+            return action
 
     def choose(self, state: Any, mask: Any) -> Any:
         """The action as a flat array."""
+        if mask is not None and (self.about["features"] == "linear" or self.about.get("max_move")):
+            raise ValueError("Action masks cannot go with baseline, limits or max_move.")
+        if self.about["features"] == "linear":
+            return self.arrays["weights"][0] + state @ self.arrays["weights"][1:]
         allowed = np.flatnonzero(~self.forbidden(state, mask))
         if len(allowed) == 0:
             raise ValueError("The action mask allows no action.")

@@ -1,6 +1,7 @@
 """The two ways in which a run steps an environment itself: compiled, or through Gymnasium."""
 
 import time
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from fewstep.core.errors import TaskError
@@ -12,7 +13,6 @@ from fewstep.training.bridge.sources import Env
 from fewstep.training.bridge.world import World
 from fewstep.training.loop.compiled import train_steps
 from fewstep.training.loop.session import Session
-from fewstep.training.loop.stepper import Stepper
 
 NEVER = 2**62
 _SLICE = 0.05  # seconds between chances to show progress and to take Ctrl-C
@@ -21,6 +21,13 @@ _SLICE = 0.05  # seconds between chances to show progress and to take Ctrl-C
 class Driver(Protocol):
     def advance(self, steps: int, episodes: int) -> None:
         """Train for a moment: at least one step, and at most this many steps or episodes."""
+
+
+class Stepping(Protocol):
+    def start(self, observation: Any, mask: Any, /) -> Any: ...
+
+    @property
+    def step(self) -> Callable[..., Any]: ...
 
 
 class Pace:
@@ -61,7 +68,7 @@ class CompiledDriver:
 
 
 class GymnasiumDriver:
-    def __init__(self, session: Session, stepper: Stepper, world: World, env: Env) -> None:
+    def __init__(self, session: Session, stepper: Stepping, world: World, env: Env) -> None:
         self._session, self._world, self._env = session, world, env
         self._stepper, self._pace = stepper, Pace()
 

@@ -35,7 +35,7 @@ def log_of(session: Session) -> pd.DataFrame:
 
 def _observed(session: Session, states: Floats) -> Floats:
     if not isinstance(session.task.observations, Countable):
-        return states
+        return states[:, : len(session.observations.bounds.low)]
     low, high, _ = session.observations.bounds
     digits = np.unravel_index(states[:, 0].astype(np.int64), (high - low + 1).astype(np.int64))
     return np.asarray(low + np.stack(digits, axis=1))

@@ -6,6 +6,7 @@ import numpy as np
 
 from fewstep.agents.base import Agent, Staged
 from fewstep.agents.levels import layers_of
+from fewstep.agents.loop.learner import LoopLearner
 from fewstep.core.arrays import Action, Floats, State
 from fewstep.core.buffer import empty_buffer
 from fewstep.core.callback import CallbackError
@@ -15,6 +16,7 @@ from fewstep.core.jit import Entry, Kernel
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import seeded
 from fewstep.opposition import Opposer, Unopposed, as_opposition
+from fewstep.training.bridge.asked import Asked
 from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.spaces import Spaces
 from fewstep.training.bridge.tasks import Bridge
@@ -31,8 +33,9 @@ WORLD_STREAM, AGENT_STREAM, EVALUATION_STREAM = range(3)
 
 
 class Session:
-    def __init__(self, bridge: Bridge, agent: Agent, seed: int, record: bool) -> None:
-        self.task, self.observations, self.actions, self.masks = bridge
+    def __init__(self, bridge: Bridge, agent: Agent, seed: int, record: bool, asked: Asked) -> None:
+        self.task, self.observations, self.actions, self.masks, self.supervision = bridge
+        self.asked = asked
         self.agent = agent.settled(self.task)
         self.opposition = as_opposition(self.agent.opposition)
         if self.opposition is not None:
@@ -57,7 +60,7 @@ class Session:
         opposer: Opposer = Unopposed()
         if self.opposition is not None:
             opposer = self.opposition.build(self.task, self.agent.learns_state_values)
-        self.install(Trainee(self.agent.build(self.task), opposer, Unrecorded(), new_tally()))
+        self.install(Trainee(self._new_learner(), opposer, Unrecorded(), new_tally()))
         if record:
             self.keep_record()
         self.world_rng, self.agent_rng = seeded(seed, WORLD_STREAM), seeded(seed, AGENT_STREAM)
@@ -72,6 +75,16 @@ class Session:
         """The log that the run began with, if any."""
         self._episodes: list[Floats] = []
         self._collected = 0
+
+    def _new_learner(self) -> Any:
+        if self.supervision and self.supervision.is_loop:
+            return LoopLearner(self.task, self.supervision, getattr(self.agent, "history", 0))
+        return self.agent.build(self.task)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether each step needs more than the learner, and so goes through Python."""
+        return self.supervision is not None or self.asked.reward
 
     @property
     def steps(self) -> int:
@@ -122,12 +135,12 @@ class Session:
             self.add_episodes(episodes[:finished].copy())
             counts[FINISHED] = 0
 
-    def service(self) -> None:
+    def service(self, learner: bool = True) -> None:
         """Do for each part whatever it has paused the loop for."""
         with interrupts_deferred():
             self.collect()
         try:
-            for name in ("learner", "opposer", "recorder"):
+            for name in ("learner", "opposer", "recorder")[not learner :]:
                 paused: Any = getattr(self.trainee, name)
                 if not paused.ready(self.steps):
                     going = paused.serviced(self.steps)

@@ -1,5 +1,6 @@
 """Training one step at a time, from Python."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fewstep.core.errors import SettingError, TaskError
@@ -11,13 +12,21 @@ from fewstep.training.loop.session import Session
 
 
 class Stepper:
-    def __init__(self, session: Session) -> None:
+    def __init__(
+        self,
+        session: Session,
+        encode: Callable[[Any], Any] | None = None,
+        service: Callable[[], None] | None = None,
+    ) -> None:
+        """``encode`` and ``service`` take the place of the session's own."""
         self._session, self._masks, self._link = session, session.masks, session.task.link
-        self._encode, self._decode = session.observations.encode, session.actions.decode
+        self._encode, self._decode = encode or session.observations.encode, session.actions.decode
+        self._service = service or session.service
         self._watch = BoundsWatch(session.observations)
         self._begin, self._take = session.entry(begin_episode), session.entry(take_step)
 
-    def start(self, observation: Any, mask: Any = None) -> Any:
+    def start(self, observation: Any, mask: Any = None, applied: Any = None) -> Any:
+        """Only a policy with a memory has a use for what was ``applied`` before."""
         session = self._session
         session.check_sound()
         state, session.disturbed = self._encode(observation), False
@@ -72,12 +81,12 @@ class Stepper:
         over = terminated or truncated
         session.state, session.action = successor, NO_ACTION if over else action
         if not ready:
-            session.service()
+            self._service()
         return None if over else self._decode(action)
 
     def _prepare(self, state: Any) -> None:
         """Compile the step too before the first action, since a rig cannot wait after it."""
-        self._session.service()
+        self._service()
         trainee, rng = self._session.trainee, self._session.agent_rng
         action = self._session.task.action_space.example
         self._take.prepare(trainee, rng, state, action, 0.0, state, False, False)

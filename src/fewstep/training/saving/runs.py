@@ -33,6 +33,7 @@ from fewstep.core.registry import ENVIRONMENTS
 from fewstep.core.settings import whole
 from fewstep.core.task import Countable
 from fewstep.envs import Environment
+from fewstep.training.bridge.asked import Asked
 from fewstep.training.bridge.codecs import ObservationCodec
 from fewstep.training.bridge.origin import Origin
 from fewstep.training.bridge.preprocessing import Stage
@@ -96,28 +97,31 @@ def save_run(path: PathLike, session: Session, world: World, seed: int) -> None:
         "masked": session.masks.in_use,
         "recording": isinstance(session.trainee.recorder, Buffer),
         "origin": session.origin and session.origin.to_data(),
+        "asked": session.asked.to_data(session.supervision),
         "state": as_point(session.state),
-        "action": int(session.action) if compiled else NO_ACTION,
+        "action": int(session.action) if compiled and not session.is_live else NO_ACTION,
     }
     write_archive(path, header, arrays)
 
 
 def load_run(
     path: PathLike,
-    env: EnvLike | None,
+    env: EnvLike | World | None,
     options: Mapping[str, Any] | None,
     agent: Agent | str | None,
+    asked: Asked,
 ) -> Saved:
+    """What is ``asked`` now takes the place of what was, where it says anything."""
     header, arrays = read_archive(path)
     if unsound := _with_nan(arrays):
         raise DataError(f"{path} is damaged: its {unsound} holds NaN.")
     chosen = None if agent is None else as_agent(agent)
     if isinstance(env, str):
         options = options_meant(env, options, _made_from(header, arrays))
-    world = None if env is None else World(env, options)
+    world = env if isinstance(env, World | None) else World(env, options)
     try:
         with world.closed_on_error() if world else nullcontext():
-            return _rebuild(header, arrays, world, chosen)
+            return _rebuild(header, arrays, world, chosen, asked)
     except UserCodeError as error:
         raise SettingError(
             f"{path} uses your own {error}, which a file cannot hold. Use fs.load(path, agent=...)."
@@ -138,6 +142,7 @@ def _rebuild(
     arrays: dict[str, Any],
     world: World | None,
     agent: Agent | None,
+    asked: Asked,
 ) -> Saved:
     spaces = Spaces(*(from_described(header[key]) for key in ("observation_space", "action_space")))
     world, missing = (world, None) if world else _saved_world(header, arrays, spaces)
@@ -152,14 +157,19 @@ def _rebuild(
     env = world.env
     seed = whole("seed", header["seed"], least=0, most=2**128)
     shape = tuple(whole("shape", side) for side in header["shape"] or ())
-    session = Session(
-        bridge_to(env, agent, aligned(env, spaces), shape), agent, seed, bool(header["recording"])
-    )
+    seen, before = aligned(env, spaces), Asked.from_data(header.get("asked", {}))
+    try:
+        asked = before.updated(asked, "loop.steps" in arrays)
+        supervision = asked.supervision(agent, seen)
+    except SettingError as error:
+        raise _MismatchError(str(error)) from None
+    bridge = bridge_to(env, agent, seen, shape, supervision)
+    session = Session(bridge, agent, seed, bool(header["recording"]), asked)
     if origin is not None:
         session.begin_with(origin)
     if shape and math.prod(shape) != ObservationCodec(env.observation_space).observations.size:
         raise DataError("its shape is not sound")
-    _restore(session, header, arrays, isinstance(env, Environment))
+    _restore(session, header, arrays, isinstance(env, Environment) and not session.is_live)
     return Saved(session, world, seed, missing, (header, arrays) if missing else None)
 
 
@@ -220,7 +230,9 @@ def _agent(
 def _restore(
     session: Session, header: dict[str, Any], arrays: dict[str, Any], resume: bool
 ) -> None:
-    if isinstance(session.agent, Staged):
+    if isinstance(session.agent, Staged) and not (
+        session.supervision and session.supervision.is_loop
+    ):
         learner = session.agent.build_for(session.task, arrays)
         session.install(session.trainee._replace(learner=learner))
     for field, name in _SAVED_PARTS.items():

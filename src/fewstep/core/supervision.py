@@ -1,0 +1,48 @@
+"""What the user asks of a run on a plant, as far as that is data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fewstep.core.actions import Actions
+from fewstep.core.arrays import Floats
+from fewstep.core.guard import Guard
+from fewstep.core.history import History
+from fewstep.core.reading_limits import Limits
+from fewstep.core.task import NO_BOUND
+
+
+class Supervision(NamedTuple):
+    limits: Limits
+    max_move: Floats
+    baseline: str  # as in ``Guard``
+    history: History | None
+    """What a state holds after the readings."""
+    is_loop: bool
+    """Whether a linear controller is tuned in replays, in place of the agent's usual learning."""
+
+    def guard(self, actions: Actions) -> Guard:
+        """The one that applies before anything has been learned."""
+        size, count = len(self.limits.low), len(actions.low)
+        return Guard(
+            bounds=np.array([actions.low, actions.high]),
+            whole=actions.whole,
+            max_move=self.max_move,
+            trust=np.zeros(count),
+            known=np.outer([-NO_BOUND, NO_BOUND], np.ones(size)),
+            fade=np.ones(size),
+            limits=np.array(self.limits),
+            band=np.ones(size),
+            effects=np.zeros((size, count)),
+            baseline=self.baseline,
+        )
+
+    @property
+    def is_paced(self) -> bool:
+        return bool((self.max_move < NO_BOUND).any())
+
+    @property
+    def has_state(self) -> bool:
+        """Whether the action depends on more than the present observation."""
+        remembers = self.history is not None or self.baseline in ("stateful", "tracking")
+        return self.is_paced or remembers

@@ -1,0 +1,108 @@
+"""The linear controller of a live loop, and the changes of its weights that are worth trying."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import null_space
+
+from fewstep.core.arrays import Floats, Ints
+from fewstep.core.guard import Guard
+from fewstep.core.history import History
+from fewstep.least_squares import Ridge
+from fewstep.models.loops.record import Record
+from fewstep.models.loops.replay import Control
+
+
+@dataclass(frozen=True)
+class Regulator:
+    """u = [1, y, m] @ the first ``weights``. With the rest, [1, y] gives the action that is
+    taken to have held before an episode. A replay from the middle of one has the logged memory.
+    """
+
+    record: Record
+    history: History
+    states: Floats  # [y, m] at each row of the record
+    guard: Guard
+    weights: Floats
+    dither: Floats | None = None  # by row
+    loads: Floats | float = 0.0  # by model; they add to the action without the controller knowing
+
+    def started(self) -> Control:
+        size, history, last = self.history.readings, self.history, list[Floats]()
+        feedback, resting = np.split(self.weights, [1 + self.states.shape[1]], axis=-2)
+
+        def control(states: Floats, rows: Ints) -> Floats:
+            readings = states[..., :size]
+            if last:
+                memory, previous = history.after(*last), last[-1]
+            else:
+                is_first = self.record.ages[rows, None] <= 0
+                cold = history.first(readings, _affine(readings, resting))
+                memory = np.where(is_first, cold, self.states[rows, size:])
+                previous = self.record.earlier[rows, size:]
+            actions = _affine(np.concatenate([readings, memory], axis=-1), feedback)
+            if not last:
+                previous = np.where(is_first, actions, previous)
+            if self.dither is not None:
+                actions = actions.clip(*self.guard.bounds) + self.dither[rows]
+            last[:] = memory, readings, self.guard.allowed(actions, previous)
+            return last[-1] + self.loads
+
+        return control
+
+
+def _affine(inputs: Floats, weights: Floats) -> Floats:
+    return np.asarray(weights[..., 0, :] + (inputs[..., None, :] @ weights[..., 1:, :])[..., 0, :])
+
+
+class Family:
+    """The regulators that use only what matters, and that leave none of the ``errors`` standing.
+
+    That is integral action: the weights of each actuator's own past sum to one, so that in a steady
+    state all else must sum to zero, and all else is a sum of those errors.
+    """
+
+    def __init__(self, regulator: Regulator, matters: Floats, errors: Floats | None) -> None:
+        states, history, actions = regulator.states, regulator.history, regulator.record.actions
+        size, count = history.readings, actions.shape[1]
+        self._design = np.column_stack([np.ones(len(states)), states])
+        self._span, self._size = np.ptp(actions, axis=0), size
+        roots = np.array([-1, *range(size), *history.roots()])
+        spread = np.append(1, states.std(axis=0))
+        varies = spread > 1e-9 * np.abs(self._design).max(axis=0)
+        standardising = np.diag(1 / np.where(varies, spread, 1))
+        standardising[0, 1:] = -states.mean(axis=0) * standardising.diagonal()[1:]
+        is_used = np.append(matters, True)[roots] & varies
+        basis, self._base = standardising[:, is_used], np.zeros((len(roots), count))
+        self._readings = standardising[: 1 + size, : 1 + size][:, is_used[: 1 + size]]
+        if errors is not None:
+            # A set point that has never moved has no weight of its own, and is a constant.
+            is_still = np.append(False, ~varies[1 : 1 + size])
+            errors = errors.copy()
+            errors[:, 0] += errors[:, is_still] @ self._design[0, : 1 + size][is_still]
+            errors[:, is_still] = 0
+            sums = np.arange(-1, size + count)[:, None] == roots
+            others = null_space(np.pad(errors, ((0, 0), (0, count)))).T @ sums @ basis
+            lengths = np.linalg.norm(others, axis=1, keepdims=True)
+            basis = basis @ null_space(others / (lengths + 1e-12 * lengths.max()), rcond=1e-13)
+            self._base[[roots.tolist().index(size + it) for it in range(count)], range(count)] = 1
+        self._basis = _whitened(basis, self._design)
+
+    def nearest(self, actions: Floats) -> Floats:
+        """The feedback that comes closest to these actions at the record's rows."""
+        design, left = self._design @ self._basis, actions - self._design @ self._base
+        return self._base + self._basis @ Ridge(design, 1e-9 * len(design)).fit(left)
+
+    def directions(self, with_starts: bool) -> Floats:
+        """Each changes the logged steps' actions by a like amount."""
+        starts = _whitened(self._readings, self._design[:, : 1 + self._size])
+        columns = np.pad(self._basis, ((0, len(starts)), (0, 0)))
+        if with_starts:
+            columns = np.hstack([columns, np.pad(starts, ((len(self._basis), 0), (0, 0)))])
+        return np.kron(columns.T, np.diag(self._span)).reshape(-1, len(columns), len(self._span))
+
+
+def _whitened(basis: Floats, design: Floats) -> Floats:
+    effects = design @ basis
+    variances, axes = np.linalg.eigh(effects.T @ effects / len(effects))
+    return np.asarray(basis @ axes / np.sqrt(np.maximum(variances, 0) + 1e-3))
