@@ -24,8 +24,9 @@ class Regulator:
     states: Floats  # [y, m] at each row of the record
     guard: Guard
     weights: Floats
-    dither: Floats | None = None  # by row
+    dither: Floats | None = None  # by row; the controller does not remember it
     loads: Floats | float = 0.0  # by model; they add to the action without the controller knowing
+    shifts: Floats | None = None  # by model, row and reading; they add to what it is shown
 
     def started(self) -> Control:
         size, history, last = self.history.readings, self.history, list[Floats]()
@@ -33,6 +34,8 @@ class Regulator:
 
         def control(states: Floats, rows: Ints) -> Floats:
             readings = states[..., :size]
+            if self.shifts is not None:
+                readings = readings + self.shifts[np.arange(len(rows))[:, None], rows]
             if last:
                 memory, previous = history.after(*last), last[-1]
             else:
@@ -43,10 +46,10 @@ class Regulator:
             actions = _affine(np.concatenate([readings, memory], axis=-1), feedback)
             if not last:
                 previous = np.where(is_first, actions, previous)
-            if self.dither is not None:
-                actions = actions.clip(*self.guard.bounds) + self.dither[rows]
             last[:] = memory, readings, self.guard.allowed(actions, previous)
-            return last[-1] + self.loads
+            if self.dither is None:
+                return last[-1] + self.loads
+            return np.asarray(self.guard.allowed(last[-1] + self.dither[rows], None))
 
         return control
 

@@ -23,9 +23,7 @@ from fewstep.models.loops.plant import Plant
 from fewstep.models.loops.record import Windows
 from fewstep.models.loops.replay import REACH, Control, Models, Played, replayed
 
-WINDOWS, _LONGEST, _PARTICLES = 24, 200, 1500
-_GAIN_MARGIN = 1.25
-_ROUNDS, _SETTLED = 8, 0.01
+_LONGEST, _PARTICLES, _ROUNDS = 200, 1500, 8
 _WORK = 40_000  # rounds x weights x the model's features, which keeps a wide log to seconds
 _NUDGES = (0.02, 0.002)  # Only a coarse one feels a charge past a threshold.
 _DAMPINGS, _STRIDES = (1e-4, 1e-2, 0.3, 10), (2.0, 1.0, 0.4)
@@ -83,6 +81,9 @@ def _design(frame: Frame, states: Floats, reach: Any = 1.0) -> Floats:
 
 
 class Tuner:
+    count, gain_margin, settled = 24, 1.25, 0.01
+    """How many windows it replays, and the share of the cost that a round must save to go on."""
+
     def __init__(
         self,
         plant: Plant,
@@ -90,14 +91,12 @@ class Tuner:
         limits: Limits,
         windows: Windows,
         rng: np.random.Generator,
-        travel: float = 0.0,
     ) -> None:
-        """A move across an action's range costs ``travel`` mean steps, which curbs chatter."""
-        self._plant, self._reward, self._limits, self._travel = plant, reward, limits, travel
+        self._plant, self._reward, self._limits = plant, reward, limits
         chosen = rng.permutation(len(windows.starts))
-        starts, lengths = windows.take(np.resize(chosen, WINDOWS))
+        starts, lengths = windows.take(np.resize(chosen, self.count))
         self._windows = Windows(starts, np.minimum(lengths, _LONGEST))
-        gains = _GAIN_MARGIN ** rng.permutation(np.linspace(-1, 1, WINDOWS))
+        gains = self.gain_margin ** rng.permutation(np.linspace(-1, 1, self.count))
         self._models = Models.drawn(plant, gains, rng)
 
     def tuned(self, history: History, simpler: LinearControl | None = None) -> LinearControl:
@@ -141,7 +140,7 @@ class Tuner:
                 )
                 tried = np.array([weights, *(weights + nudge * moves)])
                 before, (weights, cost) = cost, self._best(control, tried)
-                if cost > (1 - _SETTLED) * before:
+                if cost > (1 - self.settled) * before:
                     break
         return copy.replace(control, weights=weights)
 
@@ -161,7 +160,7 @@ class Tuner:
     def _costs(self, control: Tunable, weights: Floats) -> Floats:
         """For each of the ``weights``, the cost of every step in every window."""
         costs = []
-        for some in np.array_split(weights, 1 + len(weights) * WINDOWS // _PARTICLES):
+        for some in np.array_split(weights, 1 + len(weights) * self.count // _PARTICLES):
             windows = Windows(*(np.tile(it[:, None], len(some)) for it in self._windows))
             started = copy.replace(control, weights=some).started()
             played = replayed(self._plant, self._reward, self._models, started, windows)
@@ -169,6 +168,13 @@ class Tuner:
         return np.vstack(costs)
 
     def _penalised(self, played: Played) -> Floats:
+        record = self._plant.record
+        shortfalls = np.maximum(record.rewards.max() - played.rewards, 0)
+        penalty = np.ptp([record.rewards.max(), record.rewards.mean()])
+        return np.asarray(played.counts * (shortfalls + penalty * sum(self._faults(played))))
+
+    def _faults(self, played: Played) -> list[Floats]:
+        """Of moves, of straying and of breaches, each in units of the mean step's cost."""
         record, size = self._plant.record, len(self._plant.outside)
         span = np.ptp(record.actions, axis=0) + 1e-300
         moves = (played.signals - played.earlier)[..., size:] / span / _MOVE
@@ -176,8 +182,4 @@ class Tuner:
         straying = np.abs(played.successors - record.frame.middle) * half - 0.5
         breach = self._limits.excess(played.successors) * half + _CLEARANCE
         faults = moves, np.maximum(straying, 0) / _STRAYING, np.maximum(breach, 0) / _BREACH
-        shortfalls = record.rewards.max() - played.rewards
-        penalty = np.ptp([record.rewards.max(), record.rewards.mean()])
-        penalties = penalty * sum(np.square(it).sum(axis=-1) for it in faults)
-        penalties += penalty * self._travel * _MOVE * np.abs(moves).sum(axis=-1)
-        return np.asarray(played.counts * (np.maximum(shortfalls, 0) + penalties))
+        return [np.square(it).sum(axis=-1) for it in faults]

@@ -29,14 +29,14 @@ lazy from fewstep.models.loops.record import Record
 REFIT_AT, ALARM_AT, SEED, OPENS = range(4)
 _FEWEST_STEPS, _LONGEST_WAIT, _AFTER_ALARM = 80, 2000, 300
 _SWITCH = 0.3  # the dither's chance of a new value
-_FIRST_DITHER, _BLIND_DITHER = (0.01, 0.08, 0.05), 0.3
+_FIRST_DITHER, _BLIND_DITHER = (0.01, 0.06, 0.04), 0.3
 _CLEAR = 0.25  # of a reading's range; nearer than that to a limit, the dither fades
 _ALIKE = 0.01  # of the action's range
 
 
 def loop_history(readings: int, actuators: int, lags: int | str) -> History:
     """All that the controller may come to use."""
-    action_lags = LONGEST_HISTORY + 1 if isinstance(lags, str) else lags
+    action_lags = LONGEST_HISTORY + 2 if isinstance(lags, str) else lags
     resting = np.zeros((actuators, 1 + readings)).tolist()
     return History.of(reading_lags(lags), action_lags, RATES if lags else (), resting)
 
@@ -108,8 +108,7 @@ class LoopLearner(Uncompiled):
     def learn(self, step: Transition, t: int, rng: Rng) -> tuple[float, int]:
         sent, plain, baseline = self.note
         applied = np.array(step.action if self._actions.is_vector else self._numbers(step.action))
-        is_sent = (np.abs(applied - sent) <= _ALIKE * self._span).all()
-        if is_sent:
+        if self._is_sent(applied):
             charge, dither = OURS if self.tuned.level or self._is_blind else BASELINE, sent - plain
         else:
             is_own = baseline is not None and (abs(applied - baseline) <= _ALIKE * self._span).all()
@@ -124,6 +123,14 @@ class LoopLearner(Uncompiled):
             self._clock[ALARM_AT], self._clock[REFIT_AT] = t, t + _AFTER_ALARM
             self.adopt(self.tuned, t)
         return 0.0, NO_ACTION
+
+    def _is_sent(self, applied: Floats) -> bool:
+        return bool((np.abs(applied - self.note[0]) <= _ALIKE * self._span).all())
+
+    def undithered(self, applied: Floats) -> Floats:
+        """What a controller is to remember. One with an integrator would add the dither up."""
+        sent, plain, _ = self.note
+        return np.asarray(applied - sent + plain) if self._is_sent(applied) else applied
 
     def _numbers(self, level: int) -> Floats:
         return np.asarray(self._actions.low + np.unravel_index(level, self._actions.shape))

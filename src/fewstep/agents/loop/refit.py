@@ -19,14 +19,15 @@ from fewstep.models.loops.replay import Control, Models, Played, replayed
 from fewstep.models.loops.rewards import LearnedReward, paid_for
 from fewstep.models.loops.set_points import tracked_errors
 from fewstep.planning.regulator import Family, Regulator
-from fewstep.planning.tuning import WINDOWS, Tuner
+from fewstep.planning.live_tuning import LiveTuner
 
 _WINDOW, _SHORTEST, _MODELS, _BATCHES = 200, 10, 16, 10
-_TRAVEL, _LOAD = 1.0, 0.03  # the latter as a share of the action's range
+_LOAD = 0.03  # of the action's range
 _MARGIN, _BAND = 0.1, 0.02  # of a reading's range
 _SURE, _SLIGHT = 1.5, 0.01  # standard errors, and a share of the cost
 _SURPRISE, _NEGLIGIBLE = 3.0, 0.2  # in ordinary errors, and in spreads of a reading's changes
-_DITHER_COST, _DITHER_UNTIL, _DITHER_SIZES = 0.04, 2000, (0.002, 0.1)
+_DITHER_COST, _DITHER_UNTIL, _DITHER_SIZES = 0.025, 2000, (0.002, 0.05)
+_EVEN = 0.3
 _UPSET = 3.0  # times the worst stretch so far
 
 
@@ -36,7 +37,10 @@ def plant_of(record: Record, reward: RewardFormula | None, rng: np.random.Genera
     if outside.all() or not np.ptp(record.rewards):
         return None
     if reward is None or not _gives_the_rewards(reward, record):
-        reward = LearnedReward(record, outside)
+        # A cost of noisy readings is the noisier the larger it is, and offsets lie in the small.
+        shortfalls = record.rewards.max() - record.rewards
+        weights = 1 / (shortfalls / shortfalls.mean() + _EVEN) ** 1.5
+        reward = LearnedReward(record, outside, weights)
     return Plant(record, outside, paid_for(record, reward), rng), reward
 
 
@@ -88,7 +92,7 @@ class Refit:
     ) -> Tuned:
         """``full`` is the history that the loop keeps, of which the controller may use less."""
         record, old = self._record, self._old
-        used = max(old.lags, 1 + max(self._plant.delays)) if isinstance(lags, str) else lags
+        used = max(old.lags, 2 + max(self._plant.delays)) if isinstance(lags, str) else lags
         history = record.history(reading_lags(lags), used, RATES if lags else ())
         places = _places(history, full)
         regulator = self._regulator(history, places)
@@ -147,7 +151,8 @@ class Refit:
 
     def _regulator(self, history: History, places: list[int]) -> Regulator:
         plant, record, old, guard = self._plant, self._record, self._old, self._guard
-        states, errors = record.states(history), None
+        intended = record.actions - self._journal.dither
+        states, errors = record.states(history, intended), None
         if history.rates and not guard.whole.any():
             errors = tracked_errors(record, self._reward, plant.outside)
             errors = errors if len(errors) == len(guard.whole) else None
@@ -156,29 +161,33 @@ class Refit:
         if errors is not None:
             matters[: history.readings] |= errors[:, 1:].any(axis=0)
         family, resting = Family(regulator, matters, errors), np.array(history.resting).T
-        intended = record.actions - self._journal.dither
-        blind = record.earlier[:, history.readings :] if history.rates else intended * 0
-        blind = blind if errors is not None else np.broadcast_to(intended.mean(0), blind.shape)
+        blind = 0 * intended + intended.mean(axis=0)
+        if errors is not None:
+            blind = np.vstack([intended[:1], intended[:-1]])
         firsts = [np.vstack([family.nearest(it), resting]) for it in (intended, blind)]
         if old.step:
             earlier = family.nearest(old.weights[0] + states @ old.weights[places[1:]])
             firsts += [np.vstack([earlier, it]) for it in (old.resting.T, resting)]
+        tuner = LiveTuner(plant, self._reward, self._aims(), self._windows, errors, self._rng)
         # Loads that the steps never showed make it worth having some integral action.
         loads = _LOAD * (errors is not None) * np.ptp(record.actions, axis=0)
-        loads = loads * self._rng.normal(size=(WINDOWS, 1, len(loads)))
-        tuner = Tuner(plant, self._reward, self._aims(), self._windows, self._rng, _TRAVEL)
+        loads = loads * self._rng.normal(size=(tuner.count, 1, len(loads)))
         directions = family.directions(bool(history.rates) and (record.ages == 0).sum() >= 5)
-        tuned = tuner.descended(replace(regulator, loads=loads), np.array(firsts), directions)
-        return replace(tuned, loads=0.0)
+        tested = replace(regulator, loads=loads, shifts=tuner.shifts)
+        return replace(regulator, weights=tuner.descended(tested, np.array(firsts), directions).weights)
 
     def _aims(self) -> Limits:
         """The tuner stays out of the guard's band, but for what the old controller safely used."""
         (low, high), band = self._guard.limits, self._guard.band
         went = self._record.successors[_rows(self._reference)]
         least, most = went.min(axis=0), went.max(axis=0)
+        # The model is a guess beyond the readings seen, so it may only go halfway into the rest.
+        seen = self._record.successors
+        floor = np.maximum(low + band, (low + seen.min(axis=0)) / 2 - band)
+        ceiling = np.minimum(high - band, (high + seen.max(axis=0)) / 2 + band)
         return Limits(
-            np.where(least > low, np.clip(least - band, low - band, low + band), low + band),
-            np.where(most < high, np.clip(most + band, high - band, high + band), high - band),
+            np.where(least > low, np.minimum(least - band, floor), floor),
+            np.where(most < high, np.maximum(most + band, ceiling), ceiling),
         )
 
     def _compared(self, regulator: Regulator) -> tuple[float, float, bool]:

@@ -61,9 +61,9 @@ class Record:
         resting = np.vstack([constant - middle @ weights, weights]).T.tolist()
         return History.of(reading_lags, action_lags, rates, resting)
 
-    def states(self, history: History) -> Floats:
-        """[y, m] before each step."""
-        columns = list(self.signals.T)
+    def states(self, history: History, actions: Floats | None = None) -> Floats:
+        """[y, m] before each step, or what it would be if these ``actions`` were remembered."""
+        columns = [*self.readings.T, *(self.actions if actions is None else actions).T]
         for source, rate in zip(history.sources, history.rates, strict=True):
             own = np.append(columns[source][0], columns[source][:-1])
             columns.append(own if rate == 1 else faded(own, rate))

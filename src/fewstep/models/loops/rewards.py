@@ -26,7 +26,7 @@ class LearnedReward:
     Each term is a product of two of those, or a ramp in one or in its size, which may be a step.
     """
 
-    def __init__(self, record: Record, outside: Flags) -> None:
+    def __init__(self, record: Record, outside: Flags, weights: Floats | None = None) -> None:
         size, actions = len(outside), record.actions.shape[1]
         now = np.eye(2 * (size + actions) + size)[size + actions :]  # by [earlier, present, y']
         y, u, after = np.split(now, [size, size + actions])
@@ -53,13 +53,14 @@ class LearnedReward:
             ramps += [(at, low, np.inf) for low in knots[::2]]
         pairs += [(0, len(values.T) + i) for i in every]
         self._pairs, self._ramps = np.array(pairs), np.array(ramps).reshape(-1, 3)
-        chosen = _forward_selection(self._terms(values), record.rewards[rows])
+        weights = np.ones(len(rows)) if weights is None else weights[rows]
+        chosen = _forward_selection(self._terms(values), record.rewards[rows], weights)
         self._pairs = np.vstack([[0, 0], self._pairs[chosen[chosen < len(pairs)]]])
         self._ramps = self._ramps[chosen[chosen >= len(pairs)] - len(pairs)]
         self._drop_unused()
 
         terms = self._terms(self._variables(*steps))
-        self._weights = Ridge(terms, 1e-9).fit(record.rewards[rows])
+        self._weights = Ridge(terms, 1e-9, weights).fit(record.rewards[rows])
         self._most = (terms @ self._weights).max()
 
     def __call__(self, earlier: Floats, signals: Floats, successors: Floats) -> Floats:
@@ -86,9 +87,11 @@ class LearnedReward:
         return np.concatenate([products, np.clip(values[..., at.astype(int)], low, high)], axis=-1)
 
 
-def _forward_selection(terms: Floats, targets: Floats) -> Ints:
+def _forward_selection(terms: Floats, targets: Floats, weights: Floats) -> Ints:
     """The columns that each explain more of what is left than chance would, in that order."""
-    terms, left = terms - terms.mean(axis=0), targets - targets.mean()
+    root = np.sqrt(weights)
+    terms = (terms - weights @ terms / weights.sum()) * root[:, None]
+    left = (targets - weights @ targets / weights.sum()) * root
     floor, total, chosen = 1e-9 * np.square(terms).sum(axis=0) + 1e-30, left @ left, list[int]()
     by_chance = 2 * np.log(len(targets) * terms.shape[1]) / len(targets)
     while len(chosen) < _MOST_TERMS and left @ left > _EXACT * total:

@@ -5,20 +5,22 @@ import numpy as np
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.log import RewardFormula, thinned
 from fewstep.models.loops.record import Record
+from fewstep.models.loops.rewards import paid_for
 
 _ROWS, _POINTS, _ZOOMS = 60, 21, 3
 _CLOSE = 0.03  # of a reading's range
-_EFFORT = 0.3  # Past this share of the reward's spread, an offset may be worth the action it saves.
+_EFFORT = 0.2  # Past this share of the reward's spread, an offset may be worth the action it saves.
 
 
 def tracked_errors(record: Record, reward: RewardFormula, outside: Flags) -> Floats:
     """A row of weights of [1, y] for each reading that pays best at another's or a fixed value."""
-    rows, size = thinned(np.flatnonzero(record.ages >= 0), _ROWS), len(outside)
+    settled = np.flatnonzero(record.rewards >= np.median(record.rewards))
+    rows, size, spread = thinned(settled, _ROWS), len(outside), record.rewards.std()
     steps, unit, errors = record.signals[rows], np.eye(1 + size), []
     swapped = np.hstack([steps[:, :size], steps[::-1, size:]])
     usual, other = (reward(it, it, steps[:, :size]) for it in (steps, swapped))
-    if np.abs(usual - other).mean() <= _EFFORT * np.abs(usual - usual.mean()).mean():
-        for at in np.flatnonzero(~outside):
+    if np.abs(usual - other).mean() <= _EFFORT * spread:
+        for at in np.flatnonzero(paid_for(record, reward) & ~outside):
             best, width = _best_values(steps, size, reward, at), np.ptp(record.readings[:, at])
             if best is None:
                 continue

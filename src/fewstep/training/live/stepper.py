@@ -73,12 +73,10 @@ class LiveStepper:
         self._check(mask)
         taken = session.action if applied is None else session.actions.encode(applied)
         previous, earlier, loop = self._flat(taken), session.state, self._loop
-        state, learned = self._state(observation, earlier, previous), reward
+        told = previous if loop is None else loop.undithered(previous)
+        state, learned = self._state(observation, earlier, told), reward
         if self._reward is not None:
             learned = self._paid(session.actions.decode(taken), observation, reward)
-        told = previous
-        if loop is not None and applied is None:
-            told = loop.note[1]  # A baseline that tracked the dither would integrate it.
         step = earlier, taken, learned, state, bool(terminated), bool(truncated)
         self._inner.step(state, learned, terminated, truncated, mask, applied, disturbance)
         if self.background is not None:
