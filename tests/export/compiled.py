@@ -50,6 +50,10 @@ class CompiledPolicy:
         inputs = self._state.ctypes, pointer(observation), pointer(applied), None
         return self._call("step", *inputs, self._action.ctypes), self._action.tolist()
 
+    def correct(self, observation, baseline, applied=None):
+        inputs = self._state.ctypes, pointer(observation), pointer(applied), pointer(baseline)
+        return self._call("correct", *inputs, self._action.ctypes), self._action.tolist()
+
     def names(self, count):
         array = (ctypes.c_char_p * count).in_dll(self._library, f"{self._name}_reading_names")
         return [name.decode() for name in array]

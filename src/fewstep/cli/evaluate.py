@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import fewstep as fs
-from fewstep.cli.options import importable
+from fewstep.cli.options import BaselineName, importable, named_function
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.core.interrupts import signals_raised
 lazy from fewstep.training.evaluation.scoring import Evaluation
@@ -21,11 +21,13 @@ def evaluate(
         str | None, typer.Option(help="Another id with the same spaces.", callback=importable)
     ] = None,
     max_steps: Annotated[int | None, typer.Option(help="Cut episodes off here.")] = None,
+    baseline: BaselineName = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Score a saved run's greedy policy on fresh episodes."""
 
-    with signals_raised(), fs.load(file) as run, compiling_announced():
+    own = named_function("--baseline", baseline)
+    with signals_raised(), fs.load(file, baseline=own) as run, compiling_announced():
         score = run.evaluate(episodes, seed=seed, max_steps=max_steps, env=env)
     if as_json:
         print_json({"agent": run.agent.name, "steps": run.steps, **score_of(score)})

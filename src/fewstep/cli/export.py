@@ -22,8 +22,10 @@ def export(
     run = fs.load(file)
     run.export(out, wrapped=wrapped)
     size = as_path(out).stat().st_size
-    remembers = run.session.origin is not None and run.session.origin.history is not None
-    use = "import it, and call " + ("controller()" if remembers else "policy(observation)")
+    origin, rules = run.session.origin, run.session.supervision
+    remembers = (origin and origin.history) or (rules and rules.has_state)
+    call = "controller()" if remembers else "policy(observation)"
+    use = f"import it, and call {'controller(baseline)' if rules and rules.baseline != 'none' else call}"
     if out.suffix == ".c":
         use = "compile it with your program, as the comment at its top says"
     if as_json:

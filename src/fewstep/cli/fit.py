@@ -11,8 +11,10 @@ from fewstep.cli.options import (
     AgentName,
     AgentSettings,
     EnvSettings,
+    LimitOptions,
     Seed,
     importable,
+    parse_limits,
     parse_settings,
 )
 from fewstep.cli.output import JsonFlag, print_json, print_rows
@@ -35,24 +37,6 @@ def _formula(help: str) -> Any:
     return typer.Option(metavar="FORMULA", help=help)
 
 
-def _limits(given: list[str]) -> dict[str, list[float | None]]:
-    limits = {}
-    for text in given:
-        name, _, ends = text.rpartition("=")
-        try:
-            low, high = (float(end) if end.strip() else None for end in ends.split(":"))
-        except ValueError:
-            name = ""
-        if not name:
-            raise fs.SettingError(
-                f"--limit takes READING=LOW:HIGH, as in level=:1.8, not {text!r}."
-            )
-        if name in limits:
-            raise fs.SettingError(f"Give both limits of {name!r} in one --limit, as LOW:HIGH.")
-        limits[name] = [low, high]
-    return limits
-
-
 def _kind() -> Any:
     return typer.Option(metavar="discrete|continuous", help="By default it is inferred.")
 
@@ -68,12 +52,7 @@ def fit(
     ] = None,
     cost: Annotated[str | None, _formula("Or what to minimise.")] = None,
     where: Annotated[str | None, _formula("Use only the rows that meet this condition.")] = None,
-    limit: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="READING=LOW:HIGH", help="Keep a reading here. Either end may be empty."
-        ),
-    ] = None,
+    limit: LimitOptions = None,
     history: Annotated[
         str, typer.Option(metavar="STEPS|auto", help="What the policy may remember.")
     ] = "0",
@@ -127,7 +106,7 @@ def fit(
             observation_space=observation_space,
             action_space=action_space,
             horizon=horizon,
-            limits=_limits(limit or []),
+            limits=parse_limits(limit),
             history=int(history) if history.isdecimal() else history,
             outside=outside,
             seed=seed,

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import pkgutil
 import re
 import sys
 import tomllib
@@ -18,6 +19,13 @@ AgentSettings = Annotated[
 EnvSettings = Annotated[
     list[str] | None,
     typer.Option("--env-set", metavar="KEY=VALUE", help="An option of the environment."),
+]
+LimitOptions = Annotated[
+    list[str] | None,
+    typer.Option(metavar="READING=LOW:HIGH", help="Keep a reading here. Either end may be empty."),
+]
+BaselineName = Annotated[
+    str | None, typer.Option(metavar="MODULE:NAME", help="Your controller, which the run corrects.")
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 
@@ -43,6 +51,36 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
             raise SettingError(f"A setting is written KEY=VALUE, not {pair!r}.")
         settings[key.replace("-", "_")] = _value(text)
     return settings
+
+
+def parse_limits(given: list[str] | None) -> dict[str, list[float | None]]:
+    limits = {}
+    for text in given or []:
+        name, _, ends = text.rpartition("=")
+        try:
+            low, high = (float(end) if end.strip() else None for end in ends.split(":"))
+        except ValueError:
+            name = ""
+        if not name:
+            raise SettingError(f"--limit takes READING=LOW:HIGH, as in level=:1.8, not {text!r}.")
+        if name in limits:
+            raise SettingError(f"Give both limits of {name!r} in one --limit, as LOW:HIGH.")
+        limits[name] = [low, high]
+    return limits
+
+
+def named_function(option: str, name: str | None) -> Any:
+    """What MODULE:NAME stands for. A class is made with no arguments."""
+    if name is None:
+        return None
+    if ":" not in name:
+        raise SettingError(f"{option} takes MODULE:NAME, as in my_rig:pid, not {name!r}.")
+    look_here_for_modules()
+    try:
+        found = pkgutil.resolve_name(name)
+        return found() if isinstance(found, type) else found
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise SettingError(f"Cannot use {option} {name}: {error}") from None
 
 
 def _value(text: str) -> Any:

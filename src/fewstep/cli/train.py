@@ -15,9 +15,13 @@ from fewstep.cli.keeping import keep, spare_name
 from fewstep.cli.options import (
     AgentName,
     AgentSettings,
+    BaselineName,
     EnvSettings,
+    LimitOptions,
     Seed,
     importable,
+    named_function,
+    parse_limits,
     parse_settings,
 )
 from fewstep.cli.output import JsonFlag, print_json, print_rows
@@ -61,6 +65,18 @@ def train(
         str | None,
         typer.Option("--env", help="With --resume, the id to go on in.", callback=importable),
     ] = None,
+    baseline: BaselineName = None,
+    limit: LimitOptions = None,
+    max_move: Annotated[
+        list[float] | None,
+        typer.Option(help="An action's largest change in a step. Once, or once for each actuator."),
+    ] = None,
+    reward: Annotated[
+        str | None, typer.Option(metavar="MODULE:NAME", help="The reward, as a function of a step.")
+    ] = None,
+    autosave: Annotated[
+        Path | None, typer.Option(help="Save here as it goes, and go on from here if it exists.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train an agent, and on a simulator score its greedy policy on fresh episodes."""
@@ -76,17 +92,31 @@ def train(
         raise fs.SettingError("A resumed run keeps its own agent, environment and seed.")
     if resume_on and not resume:
         raise fs.SettingError("--env goes with --resume. Otherwise the id is the first argument.")
+    if resume and autosave:
+        raise fs.SettingError("--autosave goes on from its own file, so give the id, not --resume.")
+    limits = {int(it) if it.isdecimal() else it: ends for it, ends in parse_limits(limit).items()}
+    plant: dict[str, Any] = {
+        "baseline": named_function("--baseline", baseline),
+        "limits": limits or None,
+        "max_move": max_move[0] if max_move and len(max_move) == 1 else max_move or None,
+        "reward": named_function("--reward", reward),
+    }
     if resume:
-        run = fs.load(env, env=resume_on, env_options=options)
+        run = fs.load(env, env=resume_on, env_options=options, **plant)
     else:
         run = fs.Run(
-            env, fs.agent(agent, **parse_settings(settings)), seed=seed, env_options=options
+            env,
+            fs.agent(agent, **parse_settings(settings)),
+            seed=seed,
+            env_options=options,
+            autosave=autosave,
+            **plant,
         )
 
     with signals_raised(), run:
         if log is not None:
             _start_recording(run, start / log)
-        if out is None and (resume or not run.world.is_simulator):
+        if out is None and autosave is None and (resume or not run.world.is_simulator):
             print("Note: There is no --out, so what is learned will not be saved.", file=sys.stderr)
         failure: BaseException | None = None
         first_step, started = run.steps, time.perf_counter()
@@ -149,7 +179,7 @@ def _summary(run: Run, env: str, seconds: float) -> dict[str, Any]:
         "stopped_by": run.stopped_by,
         "seconds": seconds,
         "recent_return": recent.mean() if len(recent) else None,
-    }
+    } | ({"status": vars(run.status)} if run.session.supervision else {})
 
 
 def _print_summary(run: Run, result: dict[str, Any], score: object) -> None:
@@ -160,11 +190,26 @@ def _print_summary(run: Run, result: dict[str, Any], score: object) -> None:
         "Trained": f"{result['agent']} on {result['env']}, {loop}, seed {run.seed}",
         "Took": f"{run.steps:,} steps, {episodes}, {result['seconds']:.1f} s{early}",
         "While exploring": _learning_curve(run),
+        "On the plant": run.session.supervision and _on_the_plant(run),
         "Greedy policy": score,
         "Saved": result.get("saved"),
         "Log": result.get("log"),
     }
     print_rows({label: text for label, text in rows.items() if text})
+
+
+def _on_the_plant(run: Run) -> str:
+    status, parts = run.status, []
+    if status.trust is not None:
+        some = f"corrections of up to {status.trust:.0%} of the action's range are trusted"
+        parts.append(
+            {0.0: "the baseline is still in charge", 1.0: "any correction is trusted"}.get(
+                status.trust, some
+            )
+        )
+    if run.session.asked.limits:
+        parts.append(f"{status.breaches:,} steps ended past a limit")
+    return "; ".join(parts)
 
 
 def _learning_curve(run: Run) -> str:

@@ -93,6 +93,11 @@ class GuardedController:
         if self._baseline is not None:
             self._baseline.reset()
 
+    @property
+    def exact(self) -> Any:
+        """The latest action, before it was rounded to the precision of its space."""
+        return self._last and self._last[2]
+
     def __call__(self, observation: Any, mask: Any = None, *, applied: Any = None) -> Any:
         """The action. If the plant got another one at the step before, say what was ``applied``."""
         policy, guard, history = self._policy, self._guard, self._history

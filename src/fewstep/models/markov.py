@@ -60,6 +60,16 @@ def depending_on_the_past(log: Log, is_table: bool) -> Memory:
     return _confounding(steps, errors, names)
 
 
+def hidden_readings(log: Log) -> list[str]:
+    """The readings that earlier steps help to predict."""
+    steps = _Steps(log, False, log.usable)
+    if np.count_nonzero(steps.ages) < 10 * (_ACTION_LAGS * log.actions.shape[1] + 3):
+        return []
+    errors = steps.residuals(steps.states, steps.actions, steps.outcomes[:, :-1])
+    names = log.columns["observation"]
+    return [name for name, own in zip(names, errors.T, strict=True) if _persists(steps, own)]
+
+
 class _Steps:
     """Runs of consecutive steps, with each column in units of its own spread."""
 

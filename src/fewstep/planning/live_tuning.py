@@ -11,7 +11,7 @@ from fewstep.models.loops.replay import Played
 from fewstep.planning.tuning import Tuner
 
 _TRAVEL = 0.5  # the mean steps that a move across the action's range costs, which curbs chatter
-_OFFSET, _SMALL = 0.3, 0.05  # the same for an error that is not small, as a share of the range
+_OFFSET, _SMALL = 0.7, 0.05  # the same for an error that is not small, as a share of the range
 _HARSH = 12
 
 

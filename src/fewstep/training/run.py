@@ -102,10 +102,10 @@ class Run:
         """
         if not isinstance(self.env, Environment):
             raise SettingError("Only a run on a compiled environment can restart.")
-        if self.session.is_live:
-            self._driver, self.world.seeded = None, False
         self.seed, self.stopped_by = whole("seed", seed, least=0, most=2**128), None
         self.session.start_afresh(self.seed, isinstance(self.session.trainee.recorder, Buffer))
+        if self.session.is_live:
+            self._driver, self.world.seeded = None, False
 
     def __repr__(self) -> str:
         counts = f"{self.steps:,} steps, {self.session.episode_count:,} episodes"

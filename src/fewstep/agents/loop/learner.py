@@ -85,9 +85,7 @@ class LoopLearner(Uncompiled):
         for at in range(len(self._noise)):
             if rng.uniform() < _SWITCH:
                 self._noise[at] = rng.between(-1, 1)
-        gaps = np.minimum(readings - guard.limits[0], guard.limits[1] - readings) - guard.band * (
-            self.tuned.step > 0
-        )
+        gaps = np.minimum(readings - guard.limits[0], guard.limits[1] - readings)
         room = (gaps / (_CLEAR * (high - low)[: self._size] + 1e-12)).min()
         dither = self._noise * self._dither() * min(max(room, 0.0), 1.0)
         if guard.whole.any():  # Rounding at random keeps a small dither from vanishing.

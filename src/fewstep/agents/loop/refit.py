@@ -18,15 +18,16 @@ from fewstep.models.loops.record import BLOCKS, Record, Windows, faded
 from fewstep.models.loops.replay import Control, Models, Played, replayed
 from fewstep.models.loops.rewards import LearnedReward, paid_for
 from fewstep.models.loops.set_points import tracked_errors
-from fewstep.planning.regulator import Family, Regulator
 from fewstep.planning.live_tuning import LiveTuner
+from fewstep.planning.regulator import Family, Regulator
 
 _WINDOW, _SHORTEST, _MODELS, _BATCHES = 200, 10, 16, 10
-_LOAD = 0.03  # of the action's range
+_LOAD = 0.05  # of the action's range
 _MARGIN, _BAND = 0.1, 0.02  # of a reading's range
 _SURE, _SLIGHT = 1.5, 0.01  # standard errors, and a share of the cost
 _SURPRISE, _NEGLIGIBLE = 3.0, 0.2  # in ordinary errors, and in spreads of a reading's changes
 _DITHER_COST, _DITHER_UNTIL, _DITHER_SIZES = 0.025, 2000, (0.002, 0.05)
+_WARINESS = (12, 12, 6, 1)  # by level of trust, what the band at a limit is multiplied by
 _EVEN = 0.3
 _UPSET = 3.0  # times the worst stretch so far
 
@@ -113,7 +114,7 @@ class Refit:
             TRUSTS[level] * self._unit,
             self._guard.known,
             self._guard.fade,
-            self._guard.band,
+            self._guard.band * _WARINESS[level if self._guard.baseline != "none" else -1],
             self._guard.effects,
             self._dither(regulator, dither, t),
             step=t,
@@ -174,7 +175,9 @@ class Refit:
         loads = loads * self._rng.normal(size=(tuner.count, 1, len(loads)))
         directions = family.directions(bool(history.rates) and (record.ages == 0).sum() >= 5)
         tested = replace(regulator, loads=loads, shifts=tuner.shifts)
-        return replace(regulator, weights=tuner.descended(tested, np.array(firsts), directions).weights)
+        return replace(
+            regulator, weights=tuner.descended(tested, np.array(firsts), directions).weights
+        )
 
     def _aims(self) -> Limits:
         """The tuner stays out of the guard's band, but for what the old controller safely used."""

@@ -7,10 +7,11 @@ import jinja2
 import numpy as np
 
 from fewstep.core.arrays import Floats
+from fewstep.core.guard import Guard, GuardedController
 from fewstep.core.history import Controller
 from fewstep.core.task import NO_BOUND
 from fewstep.training.bridge.spaces import bounds_of, from_described
-from fewstep.training.export.runtime import Policy
+from fewstep.training.export.runtime import Policy, unflatten
 
 _VECTORS, _WIDTH = 64, 96
 _LONGEST_NAME = 500  # characters; C99 promises only 4,095 bytes in a string
@@ -31,7 +32,7 @@ def c_source(policy: Policy, stem: str) -> str:
     )
     templates.globals |= {"array": _array, "np": np}
     templates.filters["quoted"] = _string
-    observations, actions = _test_vectors(policy)
+    observations, baselines, actions = _test_vectors(policy)
     return templates.get_template("policy.c.jinja").render(
         name=name,
         NAME=name.upper(),
@@ -39,11 +40,16 @@ def c_source(policy: Policy, stem: str) -> str:
         a=arrays,
         kind=about["features"],
         history=policy.history,
+        guard=policy.guard,
+        corrects=policy.guard is not None and policy.guard.baseline != "none",
+        maskless=about["features"] == "linear" or about.get("max_move"),
+        actuators=actions.shape[1],
+        baselines=baselines,
         readings=observations.shape[1],
         counts=[len(line) for line in about["action_levels"]],
         layers=[arrays[key] for key in arrays if key.startswith("weights_")],
         biases=[arrays[key] for key in arrays if key.startswith("bias_")],
-        limit_ends=_limit_ends(about),
+        limit_ends=policy.guard.limits if policy.guard else _limit_ends(about),
         observations=observations,
         actions=actions,
         tolerances=_TOLERANCE * np.abs(actions).max(axis=0),
@@ -56,8 +62,10 @@ def _limit_ends(about: dict[str, Any]) -> Floats:
     return np.where(np.isnan(ends), [-np.inf, np.inf], ends).T
 
 
-def _test_vectors(policy: Policy) -> tuple[Floats, Floats]:
-    """Observations in turn, a little past the known range too, and the controller's actions."""
+def _test_vectors(policy: Policy) -> tuple[Floats, Floats, Floats]:
+    """Observations in turn, a little past the known range too, a baseline's actions if the policy
+    corrects one, and the controller's.
+    """
     about, rng = policy.about, np.random.default_rng(0)
     low, high, _ = bounds_of(from_described(about["observation_space"]))
     if about["features"] == "table":
@@ -71,11 +79,29 @@ def _test_vectors(policy: Policy) -> tuple[Floats, Floats]:
         # The steps are small at first, or else a controller with history would only saturate.
         reach = np.linspace(0.05, 1.1, _VECTORS)[:, None] * (high - low) / 2
         observations = (low + high) / 2 + reach * rng.uniform(-1, 1, reach.shape)
+    if policy.guard is not None:
+        return _guarded(policy, policy.guard, observations, rng)
     mask = np.ones(policy.arrays["forbidden"].shape[-1], bool) if about["needs_mask"] else None
     control = Controller(
         lambda point, mask: policy.choose(policy.state(point), mask), policy.history
     )
-    return observations, np.array([control(it, mask) for it in observations])
+    return observations, np.zeros(0), np.array([control(it, mask) for it in observations])
+
+
+def _guarded(
+    policy: Policy, guard: Guard, points: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    baselines = rng.uniform(*guard.bounds, (len(points), len(guard.whole)))
+    formed = [policy.formed(it) for it in baselines]
+    coming, rows = iter(formed), []
+    control = GuardedController(
+        policy, None if guard.baseline == "none" else lambda _: next(coming)
+    )
+    for point, baseline in zip(points, formed, strict=True):
+        control(observation := unflatten(policy.about["observation_space"], iter(point)))
+        rows.append((policy.readings(observation), policy.action_numbers(baseline), control.exact))
+    observations, baselines, actions = (np.array(it, float) for it in zip(*rows, strict=True))
+    return observations, baselines, actions
 
 
 def _array(name: str, values: Any) -> str:

@@ -40,7 +40,7 @@ class Live:
         )
         self._autosave: Autosave | None = None
         self._background: Background | None = None
-        self._frozen: tuple[object, Any] = None, None
+        self._frozen: tuple[object, int, Any] = None, 0, None
 
     def keep(self, deadline: float | None, path: PathLike | None) -> None:
         """Keep to a deadline, and keep a file up to date."""
@@ -74,7 +74,7 @@ class Live:
             if wanted[name] and vars(self)[f"_{name}"] is None:
                 raise SettingError(
                     f"This run needs the {name} that you wrote, which a file cannot hold. Use "
-                    f"fs.load(path, {name}=...)."
+                    f"fs.load(path, {name}=...), or --{name} MODULE:NAME."
                 )
 
     def controller(self, baseline: Control | None) -> Any:
@@ -84,14 +84,12 @@ class Live:
             self.require_functions("baseline")
         elif self._session.asked.baseline == "none":
             raise SettingError("This run was trained without a baseline, so it takes none.")
-        if self._frozen[0] is not (learned := self._session.trainee) or self._is_stale():
+        trainee, steps, policy = self._frozen
+        if trainee is not self._session.trainee or steps != self._session.steps:
             about, arrays = contents_of(self._session)
-            self._frozen = learned, Policy(about, {key: np.array(it) for key, it in arrays.items()})
-            self._frozen_at = self._session.steps
-        return self._frozen[1].controller(self._baseline if baseline is None else baseline)
-
-    def _is_stale(self) -> bool:
-        return self._frozen_at != self._session.steps
+            policy = Policy(about, {key: np.array(it) for key, it in arrays.items()})
+            self._frozen = self._session.trainee, self._session.steps, policy
+        return policy.controller(self._baseline if baseline is None else baseline)
 
     def action(self, observation: Any, mask: Any) -> Any:
         if self._session.supervision and self._session.supervision.has_state:

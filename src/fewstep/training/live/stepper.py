@@ -31,12 +31,15 @@ class LiveStepper:
         self._baseline = None
         if baseline is not None and self._guard is not None:
             self._baseline = Baseline(baseline, self._guard, self._numbers)
-        if reward is not None and self._loop is not None:
-            self._loop.reward = KnownReward(reward, session.spaces)
+        self._teach_the_reward()
         self.background: Background | None = None
         self.autosave: Autosave | None = None
         self.deadline, self.slowest, self.counts = np.inf, 0.0, Counter[str]()
         self._observation: Any = None
+
+    def _teach_the_reward(self) -> None:
+        if self._reward is not None and self._loop is not None:
+            self._loop.reward = KnownReward(self._reward, self._session.spaces)
 
     @property
     def _loop(self) -> LoopLearner | None:
@@ -46,6 +49,7 @@ class LiveStepper:
     def start(self, observation: Any, mask: Any = None, applied: Any = None) -> Any:
         session = self._session
         self._check(mask)
+        self._teach_the_reward()  # A run that restarts has a new learner.
         previous = None if applied is None else self._flat(session.actions.encode(applied))
         state = self._state(observation, None, previous)
         self._inner.start(state, mask)

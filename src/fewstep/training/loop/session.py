@@ -5,8 +5,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fewstep.agents.base import Agent, Staged
+from fewstep.agents.batch.hidden import CHECKED_FROM, warn_of_hidden_state
 from fewstep.agents.levels import layers_of
 from fewstep.agents.loop.learner import LoopLearner
+from fewstep.agents.model_based.settings import Auto
 from fewstep.core.arrays import Action, Floats, State
 from fewstep.core.buffer import empty_buffer
 from fewstep.core.callback import CallbackError
@@ -75,6 +77,7 @@ class Session:
         """The log that the run began with, if any."""
         self._episodes: list[Floats] = []
         self._collected = 0
+        self._may_lack_memory = isinstance(self.agent, Auto) and not self.agent.history
 
     def _new_learner(self) -> Any:
         if self.supervision and self.supervision.is_loop:
@@ -120,6 +123,7 @@ class Session:
     def begin_with(self, origin: Origin) -> None:
         self.origin, self.observations.names = origin, list(origin.observation)
         if origin.history is not None:
+            self._may_lack_memory = False
             self.observations.hint = " This policy remembers earlier steps: use run.controller()."
 
     def keep_record(self) -> None:
@@ -147,6 +151,9 @@ class Session:
                     if name == "learner" and isinstance(self.agent, Staged):
                         going = self.agent.successor(self.task, going, self.steps)
                     self.install(self.trainee._replace(**{name: going}))
+                    if name == "learner" and self.steps >= CHECKED_FROM and self._may_lack_memory:
+                        self._may_lack_memory = False
+                        warn_of_hidden_state(going)
         except Exception as error:
             self.explain(error)
 

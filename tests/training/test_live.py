@@ -1,0 +1,271 @@
+"""Runs on a plant: a baseline, limits, a history, a deadline and automatic saves."""
+
+import json
+import runpy
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from export.compiled import CompiledPolicy
+from gymnasium.spaces import Box, Dict, Discrete
+from typer.testing import CliRunner
+
+import fewstep as fs
+from fewstep.cli.app import app
+from fewstep.core.reading_limits import Limits
+from fewstep.core.supervision import Supervision
+
+READINGS, VALVE = Box(-np.inf, np.inf, (2,), np.float64), Box(-2.0, 2.0, (1,), np.float64)
+REMEMBERING = fs.agent("auto", history="auto")
+
+
+class Lag(gymnasium.Env):
+    """It reads (y, set point). The valve acts after ``delay`` steps, beside an unmeasured load."""
+
+    observation_space, action_space = READINGS, VALVE
+
+    def __init__(self, delay=0, load=0.0, noise=0.005):
+        self.delay, self.load, self.noise, self.gain = delay, load, noise, 1.0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.y, self.t, self.sent = 0.0, 0, [0.0] * self.delay
+        self.goal = self.np_random.uniform(-0.5, 0.5)
+        return np.array([self.y, self.goal]), {}
+
+    def step(self, action):
+        self.sent.append(action[0])
+        self.y += 0.2 * (self.gain * self.sent.pop(0) + self.load - self.y)
+        self.y += self.np_random.normal(0, self.noise)
+        reward, self.t = -((self.y - self.goal) ** 2), self.t + 1
+        if self.t % 25 == 0:
+            self.goal = self.np_random.uniform(-0.5, 0.5)
+        return np.array([self.y, self.goal]), reward, False, self.t == 50, {}
+
+
+def weak(x):
+    return [0.5 * (x[1] - x[0])]
+
+
+def deadbeat(x):
+    return np.clip([5 * x[1] - 4 * x[0]], -2, 2)
+
+
+class PI:
+    def reset(self):
+        self.summed = 0.0
+
+    def __call__(self, x):
+        self.summed += 0.04 * (x[1] - x[0])
+        return [self.summed + 0.3 * (x[1] - x[0])]
+
+
+def cost(control, env):
+    total = 0.0
+    for seed in range(10):
+        x, over = env.reset(seed=seed)[0], False
+        getattr(control, "reset", lambda: None)()
+        while not over:
+            x, reward, _, over, _ = env.step(control(x))
+            total -= reward
+    return total
+
+
+def drive(run, env, steps, other=None):
+    action = None
+    for step in range(steps):
+        if action is None:
+            action = run.start(x := env.reset(seed=None if step else 0)[0])
+        applied = other and other(x)
+        x, *outcome, _ = env.step(action if applied is None else applied)
+        action = run.step(x, *outcome, applied=applied)
+    return run
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return fs.train(Lag(), steps=500, baseline=weak, limits={0: (-0.7, 0.7)}, record=True)
+
+
+@pytest.fixture(scope="module")
+def remembering():
+    options = {"baseline": PI(), "max_move": 0.8, "limits": {0: (None, 0.9)}, "record": True}
+    return fs.train(Lag(delay=2), REMEMBERING, steps=700, **options)
+
+
+def test_it_starts_as_the_baseline_and_ends_near_the_best_controller(plain):
+    log = plain.log
+    departures = np.abs(log["action_0"] - 0.5 * (log["obs_1"] - log["obs_0"]))
+    assert departures[:200].max() <= 0.04 * 4
+    assert departures[:300].max() <= (0.1 + 0.05) * 4
+    assert (plain.status.trust, plain.status.breaches) == (1, 0)
+    assert cost(plain.policy, Lag()) < 1.3 * cost(deadbeat, Lag()) < 0.3 * cost(weak, Lag())
+
+
+@pytest.mark.parametrize("observation", [(0.695, 0.3), (-0.8, 0.0), (0.0, 3.0)])
+def test_it_is_the_baseline_at_a_limit_and_outside_what_is_known(plain, observation):
+    assert plain.policy(np.array(observation)) == pytest.approx(weak(observation))
+
+
+def test_a_baseline_that_cannot_be_beaten_stays_in_charge():
+    run = fs.train(Lag(), steps=300, baseline=deadbeat)
+    assert run.status.trust == 0
+    assert run.policy(np.array([0.1, 0.2])) == pytest.approx(0.6)
+
+
+def test_a_wound_up_baseline_does_not_get_to_push_past_a_limit():
+    limits, actions = Limits(np.array([-9.0]), np.array([1.0])), fs.online(READINGS, VALVE)
+    rules = Supervision(limits, np.ones(1), "stateful", None, True)
+    guard = rules.guard(actions.session.task.action_space)
+    guard = guard._replace(trust=np.full(1, 9.0), effects=np.ones((1, 1)), band=np.full(1, 0.1))
+    high, low = np.array([2.0]), np.array([-1.0])
+    assert guard.corrected(np.array([0.95]), low, high) == low
+    assert guard.corrected(np.array([0.95]), high, low) == low
+    assert guard.corrected(np.array([0.85]), high, low) == pytest.approx(0.5)
+
+
+def test_history_beats_the_pi_and_leaves_no_offset_under_a_new_load(remembering):
+    assert cost(remembering.controller(), Lag(delay=2)) < 0.75 * cost(PI(), Lag(delay=2))
+    env, control = Lag(delay=2, load=0.3, noise=0), remembering.controller()
+    x = env.reset(seed=0)[0]
+    for _ in range(400):
+        x = env.step(control([x[0], 0.2]))[0]
+    assert x[0] == pytest.approx(0.2, abs=1e-4)
+
+
+def test_no_move_is_larger_than_max_move(remembering):
+    moves = remembering.log.groupby("episode")["action_0"].diff().abs()
+    assert moves.max() == pytest.approx(0.8)
+    with pytest.raises(fs.SettingError, match="controller"):
+        remembering.policy(np.zeros(2))
+
+
+def test_both_exports_act_as_the_controller_does(remembering, tmp_path):
+    remembering.export(tmp_path / "policy.py")
+    module, compiled = runpy.run_path(tmp_path / "policy.py"), CompiledPolicy(remembering, tmp_path)
+    with pytest.raises(ValueError, match="baseline"):
+        module["controller"]()
+    own, exported, pi = remembering.controller(PI()), module["controller"](PI()), PI()
+    pi.reset()
+    for t in range(150):
+        x, applied = np.array([np.sin(t / 9), 0.8 * np.sin(t / 5)]), None if t % 7 else [0.3]
+        action = own(x, applied=applied)
+        assert exported(x, applied=applied) == action
+        assert compiled.correct(x, pi(x), applied)[1] == pytest.approx(action, abs=1e-9)
+    assert compiled.self_test() == 0
+
+
+def test_a_saved_run_asks_for_its_baseline_and_is_then_the_same(remembering, tmp_path):
+    remembering.save(path := tmp_path / "run.fewstep")
+    for use in (fs.Run.controller, fs.Run.train, lambda it: it.evaluate(1, env=Lag())):
+        with pytest.raises(fs.SettingError, match="baseline="):
+            use(fs.load(path, env=Lag()))
+    again = fs.load(path, baseline=PI())
+    assert again.evaluate(3, env=Lag(2)).mean == remembering.evaluate(3, env=Lag(2)).mean
+
+
+def test_the_steps_of_another_controller_teach_it_too():
+    rng = np.random.default_rng(0)
+    run = fs.online(READINGS, VALVE, limits={0: (-0.9, 0.9)})
+    drive(run, Lag(), 300, lambda x: weak(x) + rng.uniform(-0.5, 0.5, 1))
+    assert cost(run.policy, Lag()) < 1.5 * cost(deadbeat, Lag())
+
+
+@pytest.mark.parametrize("form", [lambda it: it, float])
+def test_a_known_reward_is_learned_from_and_the_plants_is_reported(form):
+    def opposite(x, u, after):
+        return -form((after[0] + x[1]) ** 2)
+
+    run = fs.train(Lag(), steps=300, baseline=weak, reward=opposite, record=True)
+    assert run.policy(np.array([0.0, 0.3]))[0] < 0 < weak([0.0, 0.3])[0]
+    own = -np.square(run.log["next_obs_0"] - run.log["obs_1"]).sum()
+    assert run.episodes["return"].sum() == pytest.approx(own)
+
+
+def test_the_baseline_takes_over_when_the_plant_turns_against_the_correction(plain, tmp_path):
+    plain.save(tmp_path / "run.fewstep")
+    run, env = (
+        fs.load(tmp_path / "run.fewstep", env=fs.Spaces(READINGS, VALVE), baseline=weak),
+        Lag(),
+    )
+    env.gain = -1.5
+    assert drive(run, env, 150).status.trust == 0
+
+
+def test_a_run_without_history_says_that_state_is_hidden():
+    rng, run = np.random.default_rng(0), fs.online(READINGS, VALVE, "auto", baseline=weak)
+    run.session.trainee.learner._clock[0] = 1500  # The earlier refits would only take time.
+    with pytest.warns(UserWarning, match="reading 0.*history"):
+        drive(run, Lag(delay=3), 1500, lambda x: rng.uniform(-1, 1, 1))
+
+
+def test_choices_get_a_history_and_a_max_move_too(tmp_path):
+    agent = fs.agent("auto", history=1, networks=False)
+    run = fs.train("fewstep/MountainCar-v0", agent, steps=60, max_move=1, record=True)
+    assert run.log["action"].diff().abs().max() == 1
+    assert CompiledPolicy(run, tmp_path).self_test() == 0
+    run.save(tmp_path / "run.fewstep")
+    scores = [it.evaluate(1, max_steps=20).mean for it in (run, fs.load(tmp_path / "run.fewstep"))]
+    assert scores[0] == scores[1]
+
+
+LOOP = """
+import os, sys
+sys.path.insert(0, sys.argv[1])
+from test_live import *
+run = fs.online(READINGS, VALVE, baseline=weak, deadline=1, autosave=sys.argv[2])
+drive(run, Lag(), 200).catch_up()
+print(drive(run, Lag(), 37).status.trust, flush=True)
+os._exit(1)
+"""
+
+
+def test_a_killed_loop_goes_on_with_every_step_and_its_background_refit(tmp_path, request):
+    path, folders = tmp_path / "run.fewstep", request.path.parents
+    script = f"import sys; sys.path.insert(0, {str(folders[1])!r})\n{LOOP}"
+    command = [sys.executable, "-c", script, folders[0], path]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "0.1\n"
+    run = fs.online(READINGS, VALVE, baseline=weak, autosave=path)
+    assert (run.steps, run.status.trust) == (237, 0.1)
+    with pytest.raises(fs.SettingError, match="another file"):
+        fs.online(READINGS, VALVE, autosave=path)
+
+
+def test_limits_are_named_by_the_keys_of_a_dict():
+    space = Dict({"speed": Box(-1, 1, (2,)), "level": Box(0, 2, ())})
+    run = fs.online(space, VALVE, limits={"level": (None, 1.5), "speed[1]": (-0.5, 0.5)})
+    assert run.session.supervision.limits.by_name(run.session.observations.names or [0, 1, 2]) == {
+        [*space].index("level") * 2: [None, 1.5],
+        2 - [*space].index("level"): [-0.5, 0.5],
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"baseline": PI}, "function from an observation"),
+        ({"baseline": weak, "agent": "q-learning"}, "need the agent auto"),
+        ({"limits": {"level": (0, 1)}}, "position"),
+        ({"limits": {2: (0, 1)}}, "0 to 1"),
+        ({"max_move": 0}, "above 0"),
+        ({"max_move": [1, 1]}, "each of 1"),
+        ({"deadline": 0.01, "agent": "sarsa"}, "auto or lspi"),
+        ({"baseline": weak, "observation_space": Discrete(3)}, "labels"),
+    ],
+)
+def test_bad_options_are_refused_by_name(options, message):
+    with pytest.raises(fs.SettingError, match=message):
+        fs.online(**{"observation_space": READINGS, "action_space": VALVE} | options)
+
+
+def test_the_commands_take_a_baseline_by_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "damper.py").write_text("def control(x):\n    return [-x[2]]\n")
+    options = "--baseline damper:control --limit 2=-9:9 --max-move 1 --steps 30 --test-episodes 0"
+    result = CliRunner().invoke(app, f"train Pendulum-v1 {options} --out r.fewstep --json")
+    assert json.loads(result.stdout)["status"]["trust"] == 0
+    command = "evaluate r.fewstep --episodes 1"
+    assert "--baseline" in str(CliRunner().invoke(app, command).exception)
+    assert CliRunner().invoke(app, f"{command} --baseline damper:control").exit_code == 0
