@@ -42,7 +42,7 @@ def played(env, control, episodes, seed):
 
 
 def learned(env, baseline, steps, seed, agent="auto", period=0.0, **options):
-    """The run, its training's cost beside the baseline's, each step's info, and each step's time."""
+    """The run, its training's cost beside the baseline's, and each step's info and time."""
     run = fs.online(
         env.observation_space, env.action_space, agent, seed=seed, baseline=baseline, **options
     )

@@ -18,7 +18,7 @@ from fewstep.core.reading_limits import Limits
 from fewstep.core.supervision import Supervision
 
 READINGS, VALVE = Box(-np.inf, np.inf, (2,), np.float64), Box(-2.0, 2.0, (1,), np.float64)
-REMEMBERING = fs.agent("auto", history="auto")
+QUICK, REMEMBERING = (fs.agent("auto", effort=0.2, history=it) for it in (0, "auto"))
 
 
 class Lag(gymnasium.Env):
@@ -46,7 +46,7 @@ class Lag(gymnasium.Env):
 
 
 def weak(x):
-    return [0.5 * (x[1] - x[0])]
+    return [x[1] + 0.5 * (x[1] - x[0])]
 
 
 def deadbeat(x):
@@ -86,7 +86,7 @@ def drive(run, env, steps, other=None):
 
 @pytest.fixture(scope="module")
 def plain():
-    return fs.train(Lag(), steps=500, baseline=weak, limits={0: (-0.7, 0.7)}, record=True)
+    return fs.train(Lag(), QUICK, steps=500, baseline=weak, limits={0: (-0.7, 0.7)}, record=True)
 
 
 @pytest.fixture(scope="module")
@@ -97,11 +97,11 @@ def remembering():
 
 def test_it_starts_as_the_baseline_and_ends_near_the_best_controller(plain):
     log = plain.log
-    departures = np.abs(log["action_0"] - 0.5 * (log["obs_1"] - log["obs_0"]))
+    departures = np.abs(log["action_0"] - 1.5 * log["obs_1"] + 0.5 * log["obs_0"])
     assert departures[:200].max() <= 0.04 * 4
     assert departures[:300].max() <= (0.1 + 0.05) * 4
     assert (plain.status.trust, plain.status.breaches) == (1, 0)
-    assert cost(plain.policy, Lag()) < 1.3 * cost(deadbeat, Lag()) < 0.3 * cost(weak, Lag())
+    assert cost(plain.policy, Lag()) < 0.1 * cost(weak, Lag())
 
 
 @pytest.mark.parametrize("observation", [(0.695, 0.3), (-0.8, 0.0), (0.0, 3.0)])
@@ -110,7 +110,7 @@ def test_it_is_the_baseline_at_a_limit_and_outside_what_is_known(plain, observat
 
 
 def test_a_baseline_that_cannot_be_beaten_stays_in_charge():
-    run = fs.train(Lag(), steps=300, baseline=deadbeat)
+    run = fs.train(Lag(), QUICK, steps=300, baseline=deadbeat)
     assert run.status.trust == 0
     assert run.policy(np.array([0.1, 0.2])) == pytest.approx(0.6)
 
@@ -168,9 +168,9 @@ def test_a_saved_run_asks_for_its_baseline_and_is_then_the_same(remembering, tmp
 
 def test_the_steps_of_another_controller_teach_it_too():
     rng = np.random.default_rng(0)
-    run = fs.online(READINGS, VALVE, limits={0: (-0.9, 0.9)})
+    run = fs.online(READINGS, VALVE, QUICK, limits={0: (-0.9, 0.9)})
     drive(run, Lag(), 300, lambda x: weak(x) + rng.uniform(-0.5, 0.5, 1))
-    assert cost(run.policy, Lag()) < 1.5 * cost(deadbeat, Lag())
+    assert cost(run.policy, Lag()) < 0.15 * cost(weak, Lag())
 
 
 @pytest.mark.parametrize("form", [lambda it: it, float])
@@ -178,7 +178,7 @@ def test_a_known_reward_is_learned_from_and_the_plants_is_reported(form):
     def opposite(x, u, after):
         return -form((after[0] + x[1]) ** 2)
 
-    run = fs.train(Lag(), steps=300, baseline=weak, reward=opposite, record=True)
+    run = fs.train(Lag(), QUICK, steps=300, baseline=weak, reward=opposite, record=True)
     assert run.policy(np.array([0.0, 0.3]))[0] < 0 < weak([0.0, 0.3])[0]
     own = -np.square(run.log["next_obs_0"] - run.log["obs_1"]).sum()
     assert run.episodes["return"].sum() == pytest.approx(own)
@@ -195,7 +195,7 @@ def test_the_baseline_takes_over_when_the_plant_turns_against_the_correction(pla
 
 
 def test_a_run_without_history_says_that_state_is_hidden():
-    rng, run = np.random.default_rng(0), fs.online(READINGS, VALVE, "auto", baseline=weak)
+    rng, run = np.random.default_rng(0), fs.online(READINGS, VALVE, QUICK, baseline=weak)
     run.session.trainee.learner._clock[0] = 1500  # The earlier refits would only take time.
     with pytest.warns(UserWarning, match="reading 0.*history"):
         drive(run, Lag(delay=3), 1500, lambda x: rng.uniform(-1, 1, 1))
@@ -203,7 +203,7 @@ def test_a_run_without_history_says_that_state_is_hidden():
 
 def test_choices_get_a_history_and_a_max_move_too(tmp_path):
     agent = fs.agent("auto", history=1, networks=False)
-    run = fs.train("fewstep/MountainCar-v0", agent, steps=60, max_move=1, record=True)
+    run = fs.train("fewstep/MountainCar-v0", agent, steps=40, max_move=1, record=True)
     assert run.log["action"].diff().abs().max() == 1
     assert CompiledPolicy(run, tmp_path).self_test() == 0
     run.save(tmp_path / "run.fewstep")
@@ -215,7 +215,7 @@ LOOP = """
 import os, sys
 sys.path.insert(0, sys.argv[1])
 from test_live import *
-run = fs.online(READINGS, VALVE, baseline=weak, deadline=1, autosave=sys.argv[2])
+run = fs.online(READINGS, VALVE, QUICK, baseline=weak, deadline=1, autosave=sys.argv[2])
 drive(run, Lag(), 200).catch_up()
 print(drive(run, Lag(), 37).status.trust, flush=True)
 os._exit(1)

@@ -25,7 +25,8 @@ def export(
     origin, rules = run.session.origin, run.session.supervision
     remembers = (origin and origin.history) or (rules and rules.has_state)
     call = "controller()" if remembers else "policy(observation)"
-    use = f"import it, and call {'controller(baseline)' if rules and rules.baseline != 'none' else call}"
+    call = "controller(baseline)" if rules and rules.baseline != "none" else call
+    use = f"import it, and call {call}"
     if out.suffix == ".c":
         use = "compile it with your program, as the comment at its top says"
     if as_json:

@@ -12,7 +12,7 @@ from fewstep.planning.tuning import Tuner
 
 _TRAVEL = 0.5  # the mean steps that a move across the action's range costs, which curbs chatter
 _OFFSET, _SMALL = 0.7, 0.05  # the same for an error that is not small, as a share of the range
-_HARSH = 12
+_WINDOWS, _HARSH, _SETTLED = 32, 0.4, 0.003
 
 
 class LiveTuner(Tuner):
@@ -22,7 +22,8 @@ class LiveTuner(Tuner):
     the ends of their ranges, since the worst step is seldom among the few that have been seen.
     """
 
-    count, gain_margin, settled = 32, 1.25, 0.005
+    nudges, leeway = (0.01, 0.001), 0.15
+    breach, clearance = 0.012, 0.03  # The descent would stall at a steeper wall.
 
     def __init__(
         self,
@@ -31,13 +32,15 @@ class LiveTuner(Tuner):
         limits: Limits,
         windows: Windows,
         errors: Floats | None,
+        effort: float,
         rng: np.random.Generator,
     ) -> None:
         record = plant.record
         changes = record.successors - record.readings
         is_target = plant.outside & ((changes == 0).mean(axis=0) > HELD)
-        self._harsh = _HARSH * bool(is_target.any() and limits.given.any())
-        self.count += self._harsh
+        paid = int(np.clip(_WINDOWS * effort, 6, 4 * _WINDOWS))
+        self._harsh = int(_HARSH * paid) * bool(is_target.any() and limits.given.any())
+        self.count, self.settled = paid + self._harsh, min(_SETTLED / effort**2, 0.1)
         super().__init__(plant, reward, limits, windows, rng)
         self._errors = np.zeros((0, 1 + len(is_target))) if errors is None else errors
         low, high = record.readings.min(axis=0), record.readings.max(axis=0)

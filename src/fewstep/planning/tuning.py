@@ -23,14 +23,13 @@ from fewstep.models.loops.plant import Plant
 from fewstep.models.loops.record import Windows
 from fewstep.models.loops.replay import REACH, Control, Models, Played, replayed
 
+_GAIN_MARGIN = 1.25
 _LONGEST, _PARTICLES, _ROUNDS = 200, 1500, 8
 _WORK = 40_000  # rounds x weights x the model's features, which keeps a wide log to seconds
-_NUDGES = (0.02, 0.002)  # Only a coarse one feels a charge past a threshold.
 _DAMPINGS, _STRIDES = (1e-4, 1e-2, 0.3, 10), (2.0, 1.0, 0.4)
 # Each of these costs as much as the log's mean step: a move of so many of the action's ranges, and
-# straying past the logged readings or toward a limit by so many of theirs.
-_MOVE, _STRAYING, _BREACH = 0.7, 0.05, 0.003
-_CLEARANCE = 0.02  # of a reading's range, within its limit
+# straying past the logged readings by so many of theirs.
+_MOVE, _STRAYING = 0.7, 0.05
 
 
 class Tunable(Protocol):
@@ -81,8 +80,12 @@ def _design(frame: Frame, states: Floats, reach: Any = 1.0) -> Floats:
 
 
 class Tuner:
-    count, gain_margin, settled = 24, 1.25, 0.01
-    """How many windows it replays, and the share of the cost that a round must save to go on."""
+    count = 24  # windows
+    settled = 0.01  # the share of the cost that a round must save for there to be another
+    breach = 0.003  # To pass a limit by so much of a reading's range costs as much as a mean step.
+    clearance = 0.02  # of a reading's range, within its limit
+    nudges = 0.02, 0.002  # Only a coarse one feels a charge past a threshold.
+    leeway = 0.0  # how far past the logged readings is not yet straying, as a share of their range
 
     def __init__(
         self,
@@ -96,7 +99,7 @@ class Tuner:
         chosen = rng.permutation(len(windows.starts))
         starts, lengths = windows.take(np.resize(chosen, self.count))
         self._windows = Windows(starts, np.minimum(lengths, _LONGEST))
-        gains = self.gain_margin ** rng.permutation(np.linspace(-1, 1, self.count))
+        gains = _GAIN_MARGIN ** rng.permutation(np.linspace(-1, 1, self.count))
         self._models = Models.drawn(plant, gains, rng)
 
     def tuned(self, history: History, simpler: LinearControl | None = None) -> LinearControl:
@@ -133,7 +136,7 @@ class Tuner:
         """The best of the ``firsts`` weights, improved along the ``directions``."""
         weights, cost = self._best(control, firsts)
         rounds = np.clip(_WORK // (len(directions) * self._plant.design.shape[1]), 1, _ROUNDS)
-        for nudge in _NUDGES:
+        for nudge in self.nudges:
             for _ in range(rounds):
                 moves = np.tensordot(
                     self._moves(control, weights, nudge * directions), directions, 1
@@ -179,7 +182,7 @@ class Tuner:
         span = np.ptp(record.actions, axis=0) + 1e-300
         moves = (played.signals - played.earlier)[..., size:] / span / _MOVE
         half = record.frame.stretch / 2  # from a reading's units to its ranges
-        straying = np.abs(played.successors - record.frame.middle) * half - 0.5
-        breach = self._limits.excess(played.successors) * half + _CLEARANCE
-        faults = moves, np.maximum(straying, 0) / _STRAYING, np.maximum(breach, 0) / _BREACH
+        straying = np.abs(played.successors - record.frame.middle) * half - 0.5 - self.leeway
+        breach = self._limits.excess(played.successors) * half + self.clearance
+        faults = moves, np.maximum(straying, 0) / _STRAYING, np.maximum(breach, 0) / self.breach
         return [np.square(it).sum(axis=-1) for it in faults]

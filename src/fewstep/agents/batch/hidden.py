@@ -21,9 +21,9 @@ def warn_of_hidden_state(learner: Any) -> None:
     log = learner.log() if buffer is None else _log_of(buffer)
     if log.observations.shape[1] <= _MOST_READINGS and (hidden := hidden_readings(log)):
         warnings.warn(
-            f"Earlier steps help to predict {' and '.join(hidden)}, so the observation seems to hide "
-            "some state, such as dead time, a lag or an unmeasured load. A policy with a memory may "
-            'do better: fs.agent("auto", history="auto"), or --set history=auto.',
+            f"Earlier steps help to predict {' and '.join(hidden)}, so the observation seems to "
+            "hide some state, such as dead time, a lag or an unmeasured load. A policy with a "
+            'memory may do better: fs.agent("auto", history="auto"), or --set history=auto.',
             stacklevel=1,
         )
 

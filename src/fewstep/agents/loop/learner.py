@@ -42,9 +42,11 @@ def loop_history(readings: int, actuators: int, lags: int | str) -> History:
 
 
 class LoopLearner(Uncompiled):
-    def __init__(self, task: Task, supervision: Supervision, lags: int | str) -> None:
+    def __init__(
+        self, task: Task, supervision: Supervision, lags: int | str, effort: float
+    ) -> None:
         self.admissible: Admissible = task.admissible
-        self._actions, self._lags = task.action_space, lags
+        self._actions, self._lags, self._effort = task.action_space, lags, effort
         self._given = supervision.guard(task.action_space)
         self._size, count = self._given.effects.shape
         self._span = np.ptp(self._given.bounds, axis=0)
@@ -173,7 +175,7 @@ class LoopLearner(Uncompiled):
         if old.step <= self._clock[ALARM_AT] and not is_new.all() and not foresees(fit[0], is_new):
             self._journal.hold(self._journal.rows[is_new])  # The plant is no longer the same.
             return self._refitted(t, promotions)
-        refit = Refit(fit, self._journal, self._given, old, rng)
+        refit = Refit(fit, self._journal, self._given, old, self._effort, rng)
         tuned = refit.tuned(self._history, self._lags, self._dither(), t, promotions)
         if not all(np.isfinite(it).all() for it in tuned):
             raise np.linalg.LinAlgError

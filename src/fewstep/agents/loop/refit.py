@@ -23,7 +23,7 @@ from fewstep.planning.regulator import Family, Regulator
 
 _WINDOW, _SHORTEST, _MODELS, _BATCHES = 200, 10, 16, 10
 _LOAD = 0.05  # of the action's range
-_MARGIN, _BAND = 0.1, 0.02  # of a reading's range
+_MARGIN, _BAND = 0.15, 0.02  # of a reading's range
 _SURE, _SLIGHT = 1.5, 0.01  # standard errors, and a share of the cost
 _SURPRISE, _NEGLIGIBLE = 3.0, 0.2  # in ordinary errors, and in spreads of a reading's changes
 _DITHER_COST, _DITHER_UNTIL, _DITHER_SIZES = 0.025, 2000, (0.002, 0.05)
@@ -73,9 +73,16 @@ def foresees(plant: Plant, new: Flags) -> bool:
 
 class Refit:
     def __init__(
-        self, fit: Fit, journal: Journal, guard: Guard, old: Tuned, rng: np.random.Generator
+        self,
+        fit: Fit,
+        journal: Journal,
+        guard: Guard,
+        old: Tuned,
+        effort: float,
+        rng: np.random.Generator,
     ) -> None:
         (self._plant, self._reward), self._journal, self._old, self._rng = fit, journal, old, rng
+        self._effort = effort
         record = self._record = self._plant.record
         self._models = Models.drawn(self._plant, np.ones(_MODELS), rng)
         self._unit = np.minimum(np.ptp(guard.bounds, axis=0), 2 * np.ptp(record.actions, axis=0))
@@ -102,7 +109,7 @@ class Refit:
 
         saving, error, is_safe = self._compared(regulator)
         level = 0
-        if is_safe and saving > (0 if old.level else _SLIGHT + _SURE * error):
+        if is_safe and saving > (-error if old.level else _SLIGHT + _SURE * error):
             # The first refit has no earlier one whose model could be put to the test.
             since = max(old.step, t - len(record) // 3)
             is_foreseen = foresees(self._plant, self._journal.rows[:, TIME] >= since)
@@ -130,7 +137,7 @@ class Refit:
         low, high = seen.min(axis=0), seen.max(axis=0)
         least = 1e-6 * np.maximum(np.abs(low), np.abs(high)) + 1e-12
         fade = np.maximum(_MARGIN * (high - low), least)
-        noise = self._models.errors[0, plant.kept].std(axis=0) * ~plant.outside
+        noise = np.median(np.abs(np.diff(self._models.errors[0], axis=0)), axis=0) * ~plant.outside
         band = np.maximum(np.maximum(_BAND * (high - low), noise), least)
         known = np.array([low - fade, high + fade])
         return guard._replace(known=known, fade=fade, band=band, effects=self._effects())
@@ -169,7 +176,9 @@ class Refit:
         if old.step:
             earlier = family.nearest(old.weights[0] + states @ old.weights[places[1:]])
             firsts += [np.vstack([earlier, it]) for it in (old.resting.T, resting)]
-        tuner = LiveTuner(plant, self._reward, self._aims(), self._windows, errors, self._rng)
+        tuner = LiveTuner(
+            plant, self._reward, self._aims(), self._windows, errors, self._effort, self._rng
+        )
         # Loads that the steps never showed make it worth having some integral action.
         loads = _LOAD * (errors is not None) * np.ptp(record.actions, axis=0)
         loads = loads * self._rng.normal(size=(tuner.count, 1, len(loads)))

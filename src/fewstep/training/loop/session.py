@@ -80,8 +80,8 @@ class Session:
         self._may_lack_memory = isinstance(self.agent, Auto) and not self.agent.history
 
     def _new_learner(self) -> Any:
-        if self.supervision and self.supervision.is_loop:
-            return LoopLearner(self.task, self.supervision, getattr(self.agent, "history", 0))
+        if self.supervision and self.supervision.is_loop and isinstance(self.agent, Auto):
+            return LoopLearner(self.task, self.supervision, self.agent.history, self.agent.effort)
         return self.agent.build(self.task)
 
     @property
