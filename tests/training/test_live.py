@@ -104,7 +104,7 @@ def test_it_starts_as_the_baseline_and_ends_near_the_best_controller(plain):
     assert cost(plain.policy, Lag()) < 0.1 * cost(weak, Lag())
 
 
-@pytest.mark.parametrize("observation", [(0.695, 0.3), (-0.8, 0.0), (0.0, 3.0)])
+@pytest.mark.parametrize("observation", [(0.695, 0.3), (-0.8, 0.0), (0.0, 1.2)])
 def test_it_is_the_baseline_at_a_limit_and_outside_what_is_known(plain, observation):
     assert plain.policy(np.array(observation)) == pytest.approx(weak(observation))
 

@@ -21,7 +21,7 @@ class Policy:
         self.history = History(**about["history"]) if "history" in about else None
         self.guard = None
         if "guard" in about:
-            fields = {name: np.array(it) for name, it in about["guard"].items()}
+            fields: Any = {name: np.array(it) for name, it in about["guard"].items()}
             self.guard = Guard(**fields | {"baseline": about["guard"]["baseline"]})
 
     def __call__(self, observation: Any, mask: Any = None) -> Any:
