@@ -28,23 +28,31 @@ class Guard(NamedTuple):
     def corrected(self, readings: Any, proposal: Any, baseline: Any) -> Any:
         gaps = np.array([readings - self.limits[0], self.limits[1] - readings]) / self.band
         side, at = divmod(int(gaps.argmin()), len(readings))
-        nearness, toward = _share(2 - gaps[side, at]), (2 * side - 1) * self.effects[at]
-        proposal = proposal.clip(*self.bounds)
+        nearness, toward = _share(2 - gaps.item(side, at)), (2 * side - 1) * self.effects[at]
+        low, high = self.bounds[0], self.bounds[1]
+        proposal = _within(proposal, low, high)
         if self.baseline == "none":
-            return proposal - nearness * toward * (self.bounds[1] - self.bounds[0])
+            return _within(proposal - nearness * toward * (high - low), low, high)
         beyond = np.maximum(self.known[0] - readings, readings - self.known[1]) / self.fade
-        known = _share(1 - beyond.max())
-        correction = (proposal - baseline).clip(-self.trust, self.trust)
+        known = _share(1 - max(beyond.tolist()))
+        correction = _within(proposal - baseline, -self.trust, self.trust)
+        share: Any = min(known, 1 - nearness)
         # An integrator that has not been in charge may be far off, so the safer action is taken.
-        is_safer = (correction * toward < 0) & (self.baseline == "stateful")
-        share = np.where(is_safer, max(known, nearness), min(known, 1 - nearness))
+        if nearness and self.baseline == "stateful":
+            share = np.where(correction * toward < 0, max(known, nearness), share)
         return baseline + correction * share
 
     def allowed(self, action: Any, previous: Any) -> Any:
         """The nearest that the actuators can take, after the ``previous`` one if that is known."""
         if previous is not None:
-            action = action.clip(previous - self.max_move, previous + self.max_move)
-        return np.where(self.whole, np.floor(action + 0.5), action).clip(*self.bounds)
+            action = _within(action, previous - self.max_move, previous + self.max_move)
+        if any(self.whole):
+            action = np.where(self.whole, np.floor(action + 0.5), action)
+        return _within(action, self.bounds[0], self.bounds[1])
+
+
+def _within(values: Any, low: Any, high: Any) -> Any:
+    return np.minimum(np.maximum(values, low), high)  # np.clip takes three times as long.
 
 
 def _share(value: float) -> float:
@@ -66,7 +74,8 @@ class Baseline:
         if applied is not None and hasattr(self._control, "track"):
             self._control.track(applied)
         action = self._numbers_of(self._control(observation))
-        return finite_numbers(action, len(self._bounds.T), "baseline's action").clip(*self._bounds)
+        low, high = self._bounds[0], self._bounds[1]
+        return _within(finite_numbers(action, len(low), "baseline's action"), low, high)
 
 
 class GuardedController:

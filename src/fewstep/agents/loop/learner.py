@@ -1,5 +1,6 @@
 """The learner of a loop. Between refits it only acts, dithers, and keeps the steps."""
 
+import random
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
@@ -52,6 +53,7 @@ class LoopLearner(Uncompiled):
         self._span = np.ptp(self._given.bounds, axis=0)
         self._history = loop_history(self._size, count, lags)
         self._journal = Journal(self._size, count)
+        self._has_whole = bool(task.action_space.whole.any())
         self._is_blind = supervision.baseline == "none"
         self._clock = np.array([100 if self._is_blind else 200, -1, 0, 1])
         self._noise, self._mood = np.zeros(count), np.zeros(1)
@@ -75,25 +77,29 @@ class LoopLearner(Uncompiled):
         self._clock[OPENS] = 1
 
     def act(self, state: State, t: int, rng: Rng) -> Action:
-        return self._actions.example  # The action needs the baseline's, so ``steer`` gives it.
+        """The action needs the baseline's, so ``steer`` gives it."""
+        if self._clock[OPENS]:
+            self._clock[SEED] = rng.below(2**52)
+        return self._actions.example
 
-    def steer(self, state: Floats, baseline: Floats | None, previous: Any, rng: Rng) -> Floats:
+    def steer(self, state: Floats, baseline: Floats | None, previous: Any, t: int) -> Floats:
+        rng = random.Random(self._clock.item(SEED) + t)  # Ours is slow unless it is compiled.
         guard, readings, weights = self.guard, state[: self._size], self.tuned.weights
         wanted = guard.corrected(readings, weights[0] + state @ weights[1:], baseline)
-        signals = np.concatenate([readings, wanted := wanted.clip(*guard.bounds)])
+        signals = np.concatenate([readings, wanted])
         low, high = self._ranges
         np.minimum(low, signals, out=low)
         np.maximum(high, signals, out=high)
         for at in range(len(self._noise)):
-            if rng.uniform() < _SWITCH:
-                self._noise[at] = rng.between(-1, 1)
+            if rng.random() < _SWITCH:
+                self._noise[at] = rng.uniform(-1, 1)
         gaps = np.minimum(readings - guard.limits[0], guard.limits[1] - readings)
         room = (gaps / (_CLEAR * (high - low)[: self._size] + 1e-12)).min()
         dither = self._noise * self._dither() * min(max(room, 0.0), 1.0)
-        if guard.whole.any():  # Rounding at random keeps a small dither from vanishing.
-            dither = np.where(guard.whole, np.floor(dither + rng.uniform()), dither)
+        if self._has_whole:  # Rounding at random keeps a small dither from vanishing.
+            dither = np.where(guard.whole, np.floor(dither + rng.random()), dither)
         sent, plain = guard.allowed(wanted + dither, previous), guard.allowed(wanted, previous)
-        self.note = sent, plain, None if baseline is None else guard.allowed(baseline, previous)
+        self.note = sent, plain, baseline
         return np.asarray(sent)
 
     def _dither(self) -> Floats:
@@ -117,7 +123,7 @@ class LoopLearner(Uncompiled):
         self._journal.add(
             (t, self._clock[OPENS], charge, step.reward, *readings, *applied, *dither)
         )
-        self._clock[OPENS], self._clock[SEED] = 0, rng.below(2**52)
+        self._clock[OPENS] = 0
         self._mood += (UPSET_RATE if t else 1) * (step.reward - self._mood)
         if self.tuned.level and not self._is_blind and self._mood[0] < self.tuned.upset:
             self._clock[ALARM_AT], self._clock[REFIT_AT] = t, t + _AFTER_ALARM
@@ -125,6 +131,8 @@ class LoopLearner(Uncompiled):
         return 0.0, NO_ACTION
 
     def _is_sent(self, applied: Floats) -> bool:
+        if applied.tolist() == self.note[0].tolist():
+            return True
         return bool((np.abs(applied - self.note[0]) <= _ALIKE * self._span).all())
 
     def undithered(self, applied: Floats) -> Floats:

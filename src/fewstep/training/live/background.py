@@ -39,7 +39,7 @@ class Background:
             stdout=subprocess.PIPE,
             bufsize=0,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(it or "." for it in sys.path)},
-            start_new_session=True,  # Ctrl-C is for the loop, after which this process saves.
+            process_group=0,  # Ctrl-C is for the loop, after which this process saves.
         )
         self._out: Any = self._process.stdin
         self._in: Any = self._process.stdout

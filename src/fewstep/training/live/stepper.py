@@ -85,7 +85,7 @@ class LiveStepper:
         self._inner.step(state, learned, terminated, truncated, mask, applied, disturbance)
         if self.background is not None:
             self.background.step(step, loop and loop.note, reward)
-        if self._rules is not None:
+        if self._rules is not None and session.asked.limits:
             self.counts["breaches"] += bool(
                 self._rules.limits.passed(np.array(state[: self._size]))
             )
@@ -122,9 +122,7 @@ class LiveStepper:
             if self._baseline is not None:
                 tracked = None if told is None else session.actions.decode(self._coded(told))
                 own = self._baseline(observation, tracked)
-            chosen = self._coded(
-                loop.steer(np.array(session.state), own, previous, session.agent_rng)
-            )
+            chosen = self._coded(loop.steer(np.array(session.state), own, previous, session.steps))
         elif self._guard is not None:
             chosen = self._coded(self._guard.allowed(self._flat(chosen), previous))
         session.action = chosen

@@ -15,7 +15,7 @@ from fewstep.training.loop.session import Session
 from fewstep.training.loop.trainee import RETURN
 from fewstep.training.saving.snapshot import arrays_of
 
-_CHUNK, _NICENESS = 2**16, 10
+_CHUNK, _NICENESS = 2**16, 5
 
 
 class Mirror:
@@ -66,7 +66,8 @@ def _listen(messages: queue.SimpleQueue[Any]) -> None:
 def main() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What a reward prints is no message.
-    if sys.platform != "win32":
+    if sys.platform == "linux":  # Otherwise each message could wake it in the loop's place.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         os.nice(_NICENESS)
     messages = queue.SimpleQueue[Any]()
     threading.Thread(target=_listen, args=[messages], daemon=True).start()
