@@ -77,7 +77,7 @@ def reference(data: Path) -> None:
             study = Study(
                 inflow=data / f"{river}_monthly_taf.csv",
                 unit="taf",
-                dam=Dam(capacity=capacity, demand=demand, use_spill=False),
+                dam=Dam(capacity=capacity, demand=demand, use_spill=False, smallest_cut=0),
                 test_from=year,
             )
             rows[f"{river} {demand}"] = penalties(study, known) | {"R": theirs[known]}
@@ -127,7 +127,7 @@ def sized_dam(record, years_of_inflow: float, monthly_penalty: float) -> Dam:
         run = simulator.run(training, Curves.flat(np.full(len(training.inflow), demand)), capacity)
         return run["penalty"].mean() - monthly_penalty
 
-    return Dam(capacity=capacity, demand=brentq(excess, 0.01 * mean, 3 * mean))
+    return Dam(capacity=capacity, demand=brentq(excess, 0.01 * mean, 3 * mean), smallest_cut=0)
 
 
 def simulator_of(dam: Dam) -> Simulator:

@@ -19,6 +19,7 @@ from fewstep.core.settings import number, whole
 from fewstep.models.seasonal.forecast import RIDGES, held_out_error
 from fewstep.models.seasonal.history import History
 from fewstep.models.seasonal.inflow import SeasonalInflow
+from fewstep.models.seasonal.predictor import Predictor
 from fewstep.models.seasonal.system import SeasonalSystem
 from fewstep.planning.seasonal.backup import back_up
 from fewstep.planning.seasonal.policy import SeasonalPolicy
@@ -86,6 +87,22 @@ class Replay:
         grid = inflow.history.grid(self.levels, self.averages)
         system = SeasonalSystem(problem.equation, inflow)
         return back_up(problem, system, grid, inflow.probabilities(grid))
+
+    def fit_informed(
+        self,
+        problem: SeasonalProblem,
+        record: Floats,
+        first_season: int,
+        predictor: Predictor,
+        signals: Floats,
+    ) -> SeasonalPolicy:
+        """Return the policy for a running average that ``predictor`` revises by ``signals``."""
+        grid, revised = predictor.grid, predictor.along(record, first_season, signals)
+        history = History(record, first_season, problem.seasons, grid.memory, revised=revised)
+        ridge = self.ridge or min(RIDGES, key=lambda it: held_out_error(history, it))
+        inflow = SeasonalInflow(history, ridge, self.bandwidth, self.prior, self.spread)
+        system = SeasonalSystem(problem.equation, inflow)
+        return back_up(problem, system, grid, inflow.probabilities(grid), history.moves(grid))
 
     def tuned(self, disturbances: ArrayLike, first_season: int = 0, seasons: int = 1) -> Self:
         """Return this learner with the memory and ridge that ``fit`` chooses on that record."""

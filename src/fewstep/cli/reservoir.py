@@ -4,6 +4,7 @@ import typer
 
 from fewstep.cli.reservoir_example import example
 from fewstep.cli.reservoir_inflow import inflow
+from fewstep.cli.reservoir_outlook import outlook
 from fewstep.cli.reservoir_release import release
 from fewstep.cli.reservoir_study import study
 
@@ -12,5 +13,5 @@ reservoir = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-for command in (example, inflow, study, release):
+for command in (example, inflow, study, release, outlook):
     reservoir.command()(command)

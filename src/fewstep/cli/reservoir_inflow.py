@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 Text = str | None
+Step = Annotated[Text, Option(help="month (the default), '10 days', week or day.")]
 Column = Annotated[Text, Option(help="The column's name, or a position such as '#3'.")]
 Sheet = Annotated[Text, Option(help="The sheet of a workbook.")]
 Where = Annotated[Text, Option(metavar="NAME=VALUE", help="Read only the rows that match.")]
@@ -33,6 +34,7 @@ def inflow(
     to: Annotated[
         Text, Option(help="The volume unit to print. By default taf for cfs, Mm3 for m3/s.")
     ] = None,
+    step: Step = None,
     column: Column = None,
     sheet: Sheet = None,
     where: Where = None,
@@ -46,19 +48,22 @@ def inflow(
     decimal: Decimal = None,
     first_month: FirstMonth = None,
 ) -> None:
-    """Print an inflow record as CSV, one volume per month. Notes go to standard error."""
+    """Print an inflow record as CSV, one volume per step. Notes go to standard error."""
     options = dict(locals())
 
     import pandas as pd
 
     from fewstep.reservoir.records import Options, read_inflow
+    from fewstep.reservoir.seasons import noun
     from fewstep.tables.writing import csv_text
 
-    record = read_inflow(file, unit, **{name: options[name] for name in Options.__annotations__})
-    months = record.volumes.index
-    dates = [f"{month.year:04}-{month.month:02}-01" for month in months]
+    chosen = {name: options[name] for name in Options.__annotations__}
+    record = read_inflow(file, unit, step=step or "month", **chosen)
+    months, dates = record.volumes.index, record.edges[:-1].astype(str)
     # Twelve digits hide the rounding of a conversion and keep all that a gauge can tell.
     volumes = [float(f"{volume:.12g}") for volume in record.volumes]
     print(csv_text(pd.DataFrame({"date": dates, "inflow": volumes})), end="")
-    summary = f"{len(months):,} months from {months[0]} to {months[-1]}, in {record.unit}."
+    summary = (
+        f"{len(months):,} {noun(record.step)}s from {months[0]} to {months[-1]}, in {record.unit}."
+    )
     print(summary, *record.notes, sep="\n", file=sys.stderr)

@@ -11,8 +11,8 @@ from typer import Argument, Option
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.core.errors import SettingError
 lazy from fewstep.reports.page import number
-lazy from fewstep.reservoir.network.operating_rule import NetworkAdvice, NetworkRule
 lazy from fewstep.reservoir.network.rule_file import network_fields
+lazy from fewstep.reservoir.network_rule import NetworkAdvice, NetworkRule
 lazy from fewstep.reservoir.operating_rule import Advice, OperatingRule
 lazy from fewstep.reservoir.rule_file import dam_fields, is_network, read_rule
 lazy from fewstep.reservoir.units import split_quantities
@@ -20,54 +20,90 @@ lazy from fewstep.reservoir.units import split_quantities
 Texts = list[str] | None
 
 
+Folder = Annotated[Path, Argument(help="The folder that a study wrote.")]
+Storage = Annotated[
+    list[str], Option(help="The storage, or the lake's level with its unit, as the step starts.")
+]
+LastInflow = Annotated[
+    list[str], Option(help="Last month's inflow: a volume, or a mean flow with its unit.")
+]
+EarlierInflows = Annotated[
+    Texts, Option(metavar="Q,Q,...", help="The months that led up to the last one, oldest first.")
+]
+RecentInflow = Annotated[
+    Texts, Option(help="The recent mean inflow, instead of --earlier-inflows.")
+]
+InTransit = Annotated[
+    Texts, Option(metavar="LINK=Q,...", help="What a delayed link is still carrying, oldest first.")
+]
+Forecast = Annotated[
+    str | None,
+    Option(metavar="V,V,...", help="Today's value of the study's forecast, or its members."),
+]
+
+
 def release(
-    folder: Annotated[Path, Argument(help="The folder that a study wrote.")],
+    folder: Folder,
     month: Annotated[str, Option(help="The month to release in: 1 to 12, or its name.")],
-    storage: Annotated[
-        list[str],
-        Option(help="The storage, or the lake's level with its unit, as the month starts."),
-    ],
-    last_inflow: Annotated[
-        list[str], Option(help="Last month's inflow: a volume, or a mean flow with its unit.")
-    ],
-    earlier_inflows: Annotated[
-        Texts,
-        Option(metavar="Q,Q,...", help="The months that led up to the last one, oldest first."),
+    storage: Storage,
+    last_inflow: LastInflow,
+    earlier_inflows: EarlierInflows = None,
+    recent_inflow: RecentInflow = None,
+    forecast: Forecast = None,
+    day: Annotated[
+        int | None, Option(help="The day of the month, if the study's steps are shorter.")
     ] = None,
-    recent_inflow: Annotated[
-        Texts, Option(help="The recent mean inflow, instead of --earlier-inflows.")
+    demand: Annotated[
+        str | None, Option(help="One dam's demand, if it is not the usual one.")
     ] = None,
     inflow: Annotated[Texts, Option(help="This month's inflow, if you know it.")] = None,
-    in_transit: Annotated[
-        Texts,
-        Option(metavar="LINK=Q,...", help="What a delayed link is still carrying, oldest first."),
-    ] = None,
+    in_transit: InTransit = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Say what to release this month. A volume is in the study's unit, unless it names another.
+    """Say what to release now. A volume is in the study's unit, unless it names another.
 
     For a network, give each option once for every reservoir or site, as NAME=VALUE.
     """
-    rule: Any = read_rule(folder, _rule)
+    lists = {"earlier_inflows": earlier_inflows, "in_transit": in_transit}
+    amounts = {"storage": storage, "last_inflow": last_inflow, "recent_inflow": recent_inflow}
+    rule, given = question(folder, amounts | {"inflow": inflow}, lists)
     is_dam = isinstance(rule, OperatingRule)
-    if in_transit and is_dam:
+    if demand is not None:
+        if not is_dam:
+            raise SettingError("A network's rule has its own demands: leave out --demand.")
+        given["demand"] = demand
+    advice = rule.release(month, **given, forecast=members(forecast), day=day)
+    if as_json:
+        print_json(asdict(advice))
+    else:
+        if advice.stage is not None:
+            print(f"Stage {advice.stage} holds." if advice.stage else "No drought stage holds.")
+        (_show_dam if is_dam else _show_network)(advice)
+        print(*advice.notes, sep="\n", end="\n" * bool(advice.notes))
+
+
+def question(
+    folder: Path, amounts: dict[str, Texts], lists: dict[str, Texts]
+) -> tuple[Any, dict[str, Any]]:
+    """Return the folder's rule, and the options that were given as that rule takes them."""
+    rule = read_rule(folder, _rule)
+    is_dam = isinstance(rule, OperatingRule)
+    if lists["in_transit"] and is_dam:
         raise SettingError("A single dam has no links: leave out --in-transit.")
 
     def read(texts: list[str], parse: Callable[[str], Any] = str) -> Any:
         return parse(texts[-1]) if is_dam else _by_name(texts, parse)
 
-    lists = {"earlier_inflows": earlier_inflows, "in_transit": in_transit}
-    amounts = {"recent_inflow": recent_inflow, "inflow": inflow}
-    given = {
-        key: read(texts, split_quantities) for key, texts in lists.items() if texts and any(texts)
-    }
-    given |= {key: read(texts) for key, texts in amounts.items() if texts}
-    advice = rule.release(month, read(storage), read(last_inflow), **given)
-    if as_json:
-        print_json(asdict(advice))
-    else:
-        (_show_dam if is_dam else _show_network)(advice)
-        print(*advice.notes, sep="\n", end="\n" * bool(advice.notes))
+    given = {key: read(it, split_quantities) for key, it in lists.items() if it and any(it)}
+    return rule, given | {key: read(texts) for key, texts in amounts.items() if texts}
+
+
+def members(text: str | None) -> list[str] | None:
+    if text is not None and re.fullmatch(r"\s*\d{1,3},\d{3}(\s.*)?", text):
+        raise SettingError(
+            f"'{text}' could be one value or two. Leave out the comma, or put a space after it."
+        )
+    return None if text is None else split_quantities(text)
 
 
 def _rule(saved: dict[str, Any]) -> OperatingRule | NetworkRule:
@@ -94,7 +130,8 @@ def _show_dam(advice: Advice) -> None:
     amount = f"{number(advice.release, 4)} {advice.unit}"
     flow = f"a mean of {number(advice.mean_flow)} {advice.flow_unit}"
     share = f", {advice.release / advice.demand:.1%} of the demand" if advice.demand else ""
-    print(f"Release {amount} ({flow}){share}.")
+    span = f" over {advice.days} day{'s' * (advice.days > 1)}" * (advice.days < 28)
+    print(f"Release {amount}{span} ({flow}){share}.")
 
 
 def _show_network(advice: NetworkAdvice) -> None:

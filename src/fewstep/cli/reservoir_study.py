@@ -51,7 +51,19 @@ def study(
     ] = None,
     rule: Annotated[
         Text,
-        Option(help="The rule to write: recommended (the default), learned, sop, hedging or sdp."),
+        Option(
+            help="The rule to write: recommended (the default), learned, stages, sop or another."
+        ),
+    ] = None,
+    step: reading.Step = None,
+    tradeoffs: Annotated[
+        bool | None, Option("--tradeoffs", help="Trace supply against hydropower and river flow.")
+    ] = None,
+    point: Annotated[
+        int | None, Option(help="Take this point of the trade-off as the rule.")
+    ] = None,
+    reliability: Annotated[
+        Text, Option(help="State the yield at this share (default: 0.95).")
     ] = None,
     seed: Annotated[
         int | None, Option(help="Seeds the fitting, the intervals and the stress test.")
@@ -87,6 +99,7 @@ def study(
         return {name: options[name] for name in names if name in options}
 
     settings = given("test_from", "inflow_known", "learner", "rule", "seed")
+    settings |= given("step", "tradeoffs", "point", "reliability")
     settings["inflow"] = given("unit", *Options.__annotations__)
     if inflow is not None:
         settings["inflow"]["file"] = inflow
@@ -112,13 +125,20 @@ def study(
 
 def _show(results: Results, report: Path) -> None:
     from fewstep.reports.page import number
-    from fewstep.reservoir.report.tables import headline
+    from fewstep.reservoir.report.tables import headline, tradeoffs
+    from fewstep.reservoir.seasons import noun
 
     verdict, dates = results.verdict, results.inputs.dates[results.inputs.start :]
-    print(f"Held-out months {dates[0]} to {dates[-1]}; volumes in {results.inputs.unit}.\n")
+    print(
+        f"Held-out {noun(results.study.step)}s {dates[0]} to {dates[-1]}; "
+        f"volumes in {results.inputs.unit}.\n"
+    )
     table = headline(results).iloc[:, :-2].set_index("Method").rename_axis(None)
     print(table.map(number).to_string(), end="\n\n")
-    print(textwrap.fill(f"{verdict.headline} {verdict.reason}", 100))
-    for line in (*verdict.findings, *verdict.cautions, *results.inputs.notes):
+    if results.tradeoffs is not None:
+        print(tradeoffs(results).map(number).to_string(index=False), end="\n\n")
+    print(textwrap.fill(f"{verdict.headline} {verdict.gain} {verdict.reason}", 100))
+    more = filter(None, [verdict.stages_cost, verdict.forecast_worth])
+    for line in (*more, *verdict.findings, *verdict.cautions, *results.inputs.notes):
         print(textwrap.fill(line, 100, initial_indent="- ", subsequent_indent="  "))
     print(f"\nReport: {report}")

@@ -6,8 +6,8 @@ import numpy as np
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
-from fewstep.core.settings import number
-from fewstep.reservoir.seasons import DAYS, SEASONS
+from fewstep.core.settings import number, whole
+from fewstep.reservoir.seasons import DAYS, FEBRUARY, SEASONS, noun
 from fewstep.reservoir.units import monthly, parse_quantity
 
 Amount = float | str
@@ -21,6 +21,24 @@ def month_index(month: int | str) -> int:
         if text.lstrip("0") == str(index + 1) or (len(text) >= 3 and name.startswith(text)):
             return index
     raise SettingError(f"The month must be 1 to 12, or a name such as March, not {month!r}.")
+
+
+def step_on(step: str, month: int, day: int | None) -> tuple[float, int]:
+    """Return how far into the month the step of that ``day`` begins, and how many days it has."""
+    days = int(DAYS[month])
+    if step == "month":
+        if day is not None:
+            raise SettingError("This rule goes by whole months: leave out --day.")
+        return 0.0, days
+    if day is None:
+        raise SettingError(f"This rule goes by {noun(step)}s: give the day of the month, --day.")
+    if whole("The day", day) > days + (month == FEBRUARY):
+        raise SettingError(f"{calendar.month_name[month + 1]} has no day {day}.")
+    before = min(day, days) - 1
+    if step != "10 days":
+        return before / days, 7 if step == "week" else 1
+    before = min(before // 10, 2) * 10
+    return before / days, 10 if before < 20 else days - 20
 
 
 def storage_of(given: Amount, unit: str, gauge: Floats, capacity: float) -> float:
@@ -42,12 +60,18 @@ def volume_of(given: Amount, unit: str, month: int | None = None) -> float:
     return float(parse_quantity(given, "volume", default=unit).monthly(unit, days))
 
 
+def volume_in(given: Amount, unit: str, month: int, days: int) -> float:
+    """Return the amount in a step of so many ``days``: a volume as it is, or a mean flow's."""
+    is_rate = parse_quantity(given, "volume", default=unit).unit.per
+    return volume_of(given, unit, month) * (days / int(DAYS[month]) if is_rate else 1)
+
+
 def flow_unit(unit: str) -> str:
     return "cfs" if unit in _US_VOLUMES else "m3/s"
 
 
-def mean_flow(volume: float, unit: str, month: int) -> float:
-    return volume / float(monthly(1.0, flow_unit(unit), unit, DAYS[month]))
+def mean_flow(volume: float, unit: str, days: int) -> float:
+    return volume / float(monthly(1.0, flow_unit(unit), unit, days))
 
 
 def refuse_likely_rate(amount: Amount, month: int, unit: str, rate: str, seen: Floats) -> None:

@@ -10,6 +10,9 @@ from fewstep.reservoir.amounts import Amounts
 from fewstep.reservoir.level_table import read_level_table
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.settings import Settings, as_given, flag, numeric, setting, text
+from fewstep.reservoir.sources import or_series
+
+SMALLEST_CUT = 0.1
 
 
 class Outlets(Settings):
@@ -102,12 +105,15 @@ class Dam(Structure):
     975 taf
     """
 
-    demand: Amounts | None = setting(amounts.monthly_flows, None)
-    smallest_cut: float = setting(numeric(number, least=0, most=1), 0.0)
-    """No rule cuts the demand by less than this share: it releases the whole demand instead."""
+    demand: Any = setting(or_series(amounts.monthly_flows), None)
+    """One flow or twelve, or the ``Source`` of a series."""
+    river_flow: Amounts | None = setting(amounts.monthly_flows, None)
+    """What should be left in the river once the demand has been taken."""
+    smallest_cut: float = setting(numeric(number, least=0, most=1), SMALLEST_CUT)
+    """No fitted rule cuts the demand by less than this share or, unless it is 0, when full."""
 
     def flows(self) -> dict[str, Amounts | None]:
-        return {"demand": self.demand} | super().flows()
+        return {"demand": self.demand, "river_flow": self.river_flow} | super().flows()
 
     def check(self) -> None:
         if self.smallest_cut == 1:
@@ -115,10 +121,16 @@ class Dam(Structure):
 
 
 class Objective(Settings):
-    """The weights of the two penalties: squared supply deficit, and the share of energy forgone."""
+    """The weights of the squared supply deficit, the energy forgone, and the river's shortage."""
 
     supply: float = setting(numeric(number, least=0), 0.0)
     hydropower: float = setting(numeric(number, least=0), 0.0)
+
+    river: float | None = setting(numeric(number, least=0), None)
+
+    @property
+    def for_river(self) -> float:
+        return self.supply if self.river is None else self.river
 
     def check(self) -> None:
         if not self.supply + self.hydropower:

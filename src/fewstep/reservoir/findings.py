@@ -9,9 +9,10 @@ from fewstep.reservoir.evidence.verdict import Verdict
 from fewstep.reservoir.inputs import Inputs
 from fewstep.reservoir.operating_rule import OperatingRule
 from fewstep.reservoir.rules.base import Training
+from fewstep.reservoir.stages import Stages
 from fewstep.reservoir.study_settings import StudySettings
-lazy from fewstep.reservoir.network.operating_rule import NetworkRule
 lazy from fewstep.reservoir.network.rules import Learned
+lazy from fewstep.reservoir.network_rule import NetworkRule
 
 
 class Written(Protocol):
@@ -37,12 +38,19 @@ class Findings:
     """A row of indices and totals for each method."""
     comparisons: pd.DataFrame
     """The learned rule's penalty less each rival's, with a 95% interval."""
+    gains: pd.DataFrame
+    """Each rule's penalty less the baseline's, likewise."""
     trajectories: pd.DataFrame
     totals: pd.DataFrame
     """The whole system in each month. A network's ``trajectories`` have each of its parts."""
     droughts: pd.DataFrame
     stress: pd.DataFrame
     synthetic_years: int
+    yields: pd.DataFrame
+    """The largest yearly demand that the whole record meets, at several reliabilities."""
+    tradeoffs: pd.DataFrame | None
+    stages: dict[str, Stages]
+    """The staged rule, refitted on the whole record, and the user's own stages."""
     verdict: Verdict
     tested_rule: Written
     """The rule as it was fitted on the training years, and tested."""
@@ -54,12 +62,18 @@ class Findings:
 
     @property
     def yearly_demand(self) -> float:
-        return float(self.totals["demand"].groupby(self.totals["date"].dt.month).min().sum())
+        return float(self.inputs.calendar.per_year * self.totals["demand"].mean())
+
+    @property
+    def firm_yield(self) -> float:
+        return float(self.yields["yearly_yield"].iloc[0])
 
     @property
     def has_turbines(self) -> bool:
-        dams = [self.study.dam] if self.study.dam else self.study.reservoirs.values()
-        return any(dam.turbines for dam in dams)
+        return self.study.has_turbines
+
+    def stage_table(self, name: str = "stages") -> pd.DataFrame:
+        return self.stages[name].table(list(self.study.demands))
 
     def summary(self) -> dict[str, Any]:
         """Return the findings as plain JSON values, with None for whatever is undefined."""
@@ -69,6 +83,8 @@ class Findings:
             "format": 1,
             "name": self.study.name,
             "unit": self.inputs.unit,
+            "step": self.study.step,
+            "objective": self.study.objective.by_key(),
             "inflow_known": self.study.inflow_known,
             "training": {"from": str(dates[0]), "until": str(dates[start - 1])},
             "test": {"from": str(dates[start]), "until": str(dates[-1])},
@@ -77,6 +93,13 @@ class Findings:
             "verdict": asdict(self.verdict),
             "methods": _plain(self.methods).to_dict("index"),
             "comparisons": _plain(self.comparisons).to_dict("index"),
+            "gains": _plain(self.gains).to_dict("index"),
+            "stages": self.stage_table().to_dict("records"),
+            "firm_yield": self.firm_yield,
+            "yields": self.yields.to_dict("records"),
+            "tradeoffs": None
+            if self.tradeoffs is None
+            else _plain(self.tradeoffs.reset_index()).to_dict("records"),
             "droughts": _plain(droughts).to_dict("records"),
             "stress": _plain(self.stress).to_dict("records"),
             "notes": list(self.inputs.notes),
@@ -89,11 +112,7 @@ class DamFindings(Findings):
     rule: OperatingRule
     training: Training
     storage_yield: pd.DataFrame
-    firm_yield: float
-    """These two are of the whole record."""
-
-    def summary(self) -> dict[str, Any]:
-        return super().summary() | {"firm_yield": self.firm_yield}
+    """That of the whole record."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,8 +1,7 @@
-"""A study's series, read and lined up month by month."""
+"""A study's series, read and lined up step by step."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,22 +9,34 @@ import pandas as pd
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import DataError, SettingError
 from fewstep.core.limits import refuse_past
+from fewstep.reservoir.amounts import Amounts
+from fewstep.reservoir.duties import Duties
 from fewstep.reservoir.network.topology import oddities
 from fewstep.reservoir.physics import Months
-from fewstep.reservoir.records import Record, open_record, read_inflow, read_storage
+from fewstep.reservoir.records import Record, read_storage
 from fewstep.reservoir.records.steps import spans
-from fewstep.reservoir.seasons import SEASONS, periods_of
-from fewstep.reservoir.simulator import part_of
-from fewstep.reservoir.study_settings import Source, StudySettings
+from fewstep.reservoir.seasons import (
+    MONTHS,
+    SEASONS,
+    STEPS_A_YEAR,
+    Calendar,
+    Days,
+    periods_of,
+    regrouped,
+    step_edges,
+)
+from fewstep.reservoir.series_reader import SeriesReader
+from fewstep.reservoir.simulator import part_of, whole_months
+from fewstep.reservoir.sources import Source
+from fewstep.reservoir.study_settings import StudySettings
 from fewstep.reservoir.units import factor, parse_unit
 from fewstep.reservoir.works import evaporation
 
 MAX_YEARS = 5_000
+MAX_STEPS = 400_000
 FEWEST_TRAINING_MONTHS = 5 * SEASONS
 FEWEST_TEST_MONTHS = SEASONS
 _TEST_SHARE = 0.3
-# How the inflow's file is written holds for its other columns too.
-_FILE_OPTIONS = ("sheet", "date_order", "decimal", "first_month", "missing")
 
 
 @dataclass(frozen=True)
@@ -34,9 +45,14 @@ class Inputs:
     rate: str | None
     """The unit of the record, if that was a rate."""
     dates: pd.PeriodIndex
-    months: Months
+    """A step shorter than a month is dated by its first day."""
+    calendar: Calendar
+    steps: Months
     start: int
-    """The place of the first test month."""
+    """The place of the first held-out step."""
+    duties: Duties
+    signals: Floats | None
+    """The latest forecast as each of the ``months`` opened, and the one after them, or NaN."""
     evaporation_is_depth: bool
     """This and the recorded series are a single dam's."""
     recorded_release: Floats | None
@@ -44,143 +60,98 @@ class Inputs:
     """Like the release, over the test months only. NaN where it was not recorded."""
     notes: tuple[str, ...]
 
-    @property
+    @cached_property
+    def months(self) -> Months:
+        """The whole record in months, on which rules are fitted."""
+        return whole_months(self.steps, self.calendar)
+
+    @cached_property
     def training(self) -> Months:
-        return part_of(self.months, 0, self.start)
+        return whole_months(part_of(self.steps, 0, self.start), self.calendar)
 
     @property
     def test(self) -> Months:
-        return part_of(self.months, self.start)
+        return part_of(self.steps, self.start)
 
 
 def read_inputs(study: StudySettings) -> Inputs:
-    reader = _Reader(study)
+    reader = SeriesReader(study)
     columns = {f"Inflow '{site}'": {"column": site} for site in study.sites} or {"Inflow": {}}
     records = reader.inflows(columns)
     unit, rate = records[0].unit, next((it.rate for it in records if it.rate), None)
-    dates = reader.shared_dates(records)
-    refuse_past(MAX_YEARS, len(dates) // SEASONS, "years of record")
+    dates, edges = reader.shared_dates(records)
+    refuse_past(MAX_YEARS, int(len(dates) / STEPS_A_YEAR[study.step]), "years of record")
+    refuse_past(MAX_STEPS, len(dates), "steps of record", "Use fewer years, or a longer step.")
     reader.notes += [*_bare_flows(study, unit, rate), *oddities(study)]
-    start = _first_test_month(dates, study.test_from)
-    period = periods_of(dates)
+    start = _first_test_step(edges, study.test_from)
 
-    sites = [
-        reader.complete(name, study.inflow, record, dates, start, **column)
-        for (name, column), record in zip(columns.items(), records, strict=True)
-    ]
+    wanted = {"": study.dam} if study.dam else study.demands
+    sources = {name: it.demand for name, it in wanted.items() if isinstance(it.demand, Source)}
+    dated = bool(sources) or isinstance(study.energy_price, Source)
+    if study.step == "month" and not dated:
+        calendar, period = MONTHS, periods_of(dates)
+    else:
+        calendar, period = Calendar.of(study.step, edges, dated)
+    demands = {name: reader.demand(name, it, unit, edges, start) for name, it in sources.items()}
+    prices = study.energy_price
+    prices = reader.prices(prices, edges, start) if isinstance(prices, Source) else prices
+
+    sites = []
+    for (name, column), record in zip(columns.items(), records, strict=True):
+        sites.append(_over(edges, record, name))
+        reader.refuse_leak(name, study.inflow, dates[start - 1], step=study.step, **column)
     flows = sites[0] if study.dam else np.column_stack(sites)
     if flows[:start].mean() <= 0:
         raise DataError("The mean inflow of the training years is not above zero.")
+
     if source := study.recorded.evaporation:
-        record = reader.read("Evaporation", source, start=str(dates[0]), until=str(dates[-1]))
+        record = reader.covering("Evaporation", source, edges)
         is_depth = parse_unit(record.unit).dimension == "length"
-        scale = factor(record.unit, "m" if is_depth else unit)
-        losses = scale * reader.complete("Evaporation", source, record, dates, start)
+        losses = factor(record.unit, "m" if is_depth else unit) * _over(
+            edges, record, "Evaporation"
+        )
+        reader.refuse_leak("Evaporation", source, dates[start - 1], **reader.any_step)
     elif study.dam:
-        is_depth, losses = study.dam.evaporation_is_depth, evaporation(study.dam, unit)[period]
+        is_depth = study.dam.evaporation_is_depth
+        losses = evaporation(study.dam, unit, calendar)[period]
     else:
-        stated = [evaporation(reservoir, unit) for reservoir in study.reservoirs.values()]
+        stated = [evaporation(it, unit, calendar) for it in study.reservoirs.values()]
         is_depth, losses = False, np.column_stack(stated)[period]
-    months = Months(period, flows, losses)
 
-    release = storage = None
+    release = storage = signals = None
     if source := study.recorded.release:
-        span: dict[str, Any] = {"start": str(dates[start]), "until": str(dates[-1])}
-        record = reader.read("Recorded release", source, to=unit, **span)
-        release = _over(dates[start:], record, "Recorded release")
+        record = reader.covering("Recorded release", source, edges[start:], to=unit)
+        release = _over(edges[start:], record, "Recorded release")
     if source := study.recorded.storage:
-        record = reader.read("Recorded storage", source, read_storage, to=unit, fill="keep")
-        storage = np.array(record.volumes.reindex(dates[start:]), dtype=float)
-    notes = tuple(reader.notes)
-    return Inputs(unit, rate, dates, months, start, is_depth, release, storage, notes)
-
-
-class _Reader:
-    """Reads series, parsing the inflow's file once and keeping what the report must mention."""
-
-    def __init__(self, study: StudySettings) -> None:
-        self.notes: list[str] = []
-        self._inflow = study.inflow
-        given, sheet = study.inflow.file, study.inflow.options.get("sheet")
-        self._table = given if isinstance(given, Record) else open_record(given, sheet=sheet)
-
-    def read(
-        self, name: str, source: Source, read: Callable[..., Record] = read_inflow, **options: Any
-    ) -> Record:
-        try:
-            record = self._read(source, read, options)
-        except (DataError, SettingError) as error:
-            if name == "Inflow":
-                raise
-            needed = ", for {start} to {until}".format(**options) if "start" in options else ""
-            raise type(error)(f"{name}{needed}: {error}") from None
-        self.notes += [f"{name}: {note}" for note in record.notes]
-        return record
-
-    def inflows(self, columns: dict[str, dict[str, str]]) -> list[Record]:
-        """Return each site's record, in the unit of the first."""
-        records: list[Record] = []
-        for name, column in columns.items():
-            options: dict[str, Any] = column | ({"to": records[0].unit} if records else {})
-            records.append(record := self.read(name, self._inflow, **options))
-            if parse_unit(record.unit).dimension != "volume":
-                raise SettingError(f"The inflow must be a volume or a flow, not in {record.unit}.")
-        if len(records) > 1:
-            # What was found in every column is said once.
-            for note in records[0].notes:
-                each = [f"{name}: {note}" for name in columns]
-                if set(each) <= set(self.notes):
-                    self.notes = [f"Inflow: {note}", *(it for it in self.notes if it not in each)]
-        return records
-
-    def shared_dates(self, records: list[Record]) -> pd.PeriodIndex:
-        spans = {(it.volumes.index[0], it.volumes.index[-1]) for it in records}
-        first, last = max(span[0] for span in spans), min(span[1] for span in spans)
-        if len(spans) > 1:
-            self.notes.append(
-                f"The study keeps to the months that all sites have, {first} to {last}."
-            )
-        return pd.period_range(first, last, freq="M", name=records[0].volumes.index.name)
-
-    def complete(
-        self,
-        name: str,
-        source: Source,
-        record: Record,
-        dates: pd.PeriodIndex,
-        start: int,
-        **options: Any,
-    ) -> Floats:
-        """Return the series over ``dates``, checking that no test month shaped the training."""
-        values, last = _over(dates, record, name), dates[start - 1]
-        if source.options.get("fill") == "linear":
-            unfilled = self._read(source, read_inflow, options | {"fill": "keep"}).volumes
-            if np.isnan(unfilled.reindex([last])).all():
-                raise SettingError(
-                    f"{name} has a gap in {last}, and a straight line across it would let the "
-                    "test years shape the training. Start the test elsewhere, or fill by season."
-                )
-        return values
-
-    def _read(self, source: Source, read: Callable[..., Record], options: dict[str, Any]) -> Record:
-        data, unit, options = source.file, source.unit, source.options | options
-        if data is None:
-            inherited = self._inflow.options
-            options = {key: inherited[key] for key in _FILE_OPTIONS if key in inherited} | options
-            data = self._inflow.file if options.get("sheet") != inherited.get("sheet") else None
-            if "column" not in options and "where" not in options and data is None:
-                raise SettingError("A recorded series needs its own column or file.")
-        if data is None or source is self._inflow:
-            data = self._table
-        if not isinstance(data, Record):
-            return read(data, unit, **options)
-        record = read(data.volumes, data.unit, **options)
-        return Record(record.volumes, record.unit, data.notes + record.notes)
+        options = {"to": unit, "fill": "keep", "step": study.step}
+        levels = reader.read("Recorded storage", source, read_storage, **options).volumes
+        days = pd.PeriodIndex(levels.index).asfreq("D", "S")
+        storage = np.array(
+            levels.set_axis(days).reindex(dates[start:].asfreq("D", "S")), dtype=np.float64
+        )
+    if study.forecast:
+        signals = reader.signals(study.forecast, edges, start)
+    return Inputs(
+        unit,
+        rate,
+        dates,
+        calendar,
+        Months(period, flows, losses),
+        start,
+        Duties(calendar, period, demands, prices),
+        signals,
+        is_depth,
+        release,
+        storage,
+        tuple(reader.notes),
+    )
 
 
 def _bare_flows(study: StudySettings, unit: str, rate: str | None) -> list[str]:
     """Beside a record in m3/s, a bare flow could be a rate or a month's volume."""
-    bare = {name: flow for name, flow in study.flows().items() if flow and flow.is_bare}
+    bare = {
+        name: it for name, it in study.flows().items() if isinstance(it, Amounts) and it.is_bare
+    }
     if not rate or not bare:
         return []
     if "to" in study.inflow.options:
@@ -194,28 +165,35 @@ def _bare_flows(study: StudySettings, unit: str, rate: str | None) -> list[str]:
     )
 
 
-def _over(dates: pd.PeriodIndex, record: Record, name: str) -> Floats:
-    values = np.array(record.volumes.reindex(dates), dtype=float)
+def _over(edges: Days, record: Record, name: str) -> Floats:
+    """Return the record's total in each step."""
+    own = record.edges
+    inside = (edges[:-1] >= own[0]) & (edges[1:] <= own[-1])
+    values = np.where(inside, regrouped(np.array(record.volumes, np.float64), own, edges), np.nan)
     if (missing := ~np.isfinite(values)).any():
+        dates = edges[:-1][missing].astype("M8[M]" if record.step == "month" else "M8[D]")
         raise DataError(
-            f"{name} has no value for {spans(dates[missing].asi8.view('M8[M]'))}, which the study "
+            f"{name} has no value for {spans(dates)}, which the study "
             "needs. Choose other months, or set fill to linear, seasonal or zero."
         )
     return values
 
 
-def _first_test_month(dates: pd.PeriodIndex, test_from: str | None) -> int:
+def _first_test_step(edges: Days, test_from: str | None) -> int:
+    """The test starts with the first step that begins in or after its month."""
+    months = step_edges("month", edges[0], edges[-1])
+    dates = months[:-1].astype("M8[M]")
     earliest, latest = FEWEST_TRAINING_MONTHS, len(dates) - FEWEST_TEST_MONTHS
     needs = f"{earliest // SEASONS} years to train on and {FEWEST_TEST_MONTHS} months to test on"
     if earliest > latest:
         raise DataError(f"A study needs {needs}, but the record has {len(dates)} months.")
-    if test_from is None:
-        return min(max(SEASONS * round((1 - _TEST_SHARE) * len(dates) / SEASONS), earliest), latest)
-    start = int(np.datetime64(test_from, "M").astype(int)) - dates[0].ordinal
+    start = min(max(SEASONS * round((1 - _TEST_SHARE) * len(dates) / SEASONS), earliest), latest)
+    if test_from is not None:
+        start = int((np.datetime64(test_from, "M") - dates[0]).astype(int))
     if not earliest <= start <= latest:
         raise SettingError(
             f"The test cannot start in {test_from}. The record runs from {dates[0]} to "
             f"{dates[-1]} and a study needs {needs}, so choose from {dates[earliest]} to "
             f"{dates[latest]}."
         )
-    return start
+    return int(np.searchsorted(edges, months[start]))

@@ -1,8 +1,9 @@
 """The rule to operate by: a table, and this month's release."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,7 @@ from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.interpolation import interpolation
-from fewstep.models.seasonal.context import ContextGrid
+from fewstep.models.seasonal.context import ContextGrid, Contexts
 from fewstep.reports.page import number as shown
 from fewstep.reservoir.asking import (
     Amount,
@@ -21,13 +22,20 @@ from fewstep.reservoir.asking import (
     month_index,
     not_recommended,
     refuse_likely_rate,
+    step_on,
     storage_of,
+    volume_in,
     volume_of,
 )
-from fewstep.reservoir.physics import CUT_TOLERANCE, Works, operate_each
+from fewstep.reservoir.background import Background, Forecast
+from fewstep.reservoir.physics import CUT_TOLERANCE, Works, Zones, operate_each, with_any_cut
 from fewstep.reservoir.rule_file import dam_fields, read_rule, rule_text, write_rule
-from fewstep.reservoir.seasons import SEASONS
+from fewstep.reservoir.seasons import DAYS, MONTHS, SEASONS
+from fewstep.reservoir.stages import Stages
 from fewstep.reservoir.units import is_bare
+lazy from fewstep.models.seasonal.predictor import Predictor
+lazy from fewstep.reservoir.outlook.looking import Asked, Month, Outlook, followed, look_ahead
+lazy from fewstep.reservoir.simulator import relative, standard_targets
 
 _WORTH_SAYING = 0.005
 
@@ -50,6 +58,10 @@ class Advice:
     recent_inflow: float
     """The recent mean inflow that was used. Next month's follows from it."""
     notes: tuple[str, ...]
+    days: int = 0
+    """How long the step is that the release and the demand are for."""
+    stage: int | None = None
+    """Under a rule of stages, the one that holds, or 0 for none."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +86,17 @@ class OperatingRule:
     """The rule's decisions, to which water that would spill is added."""
     rate: str | None = None
     """The unit of the study's record, if that was a rate such as cfs."""
+    background: Background | None = None
+
+    @property
+    def stages(self) -> Stages | None:
+        """Those that it goes by, if it is such a rule."""
+        return self.background.stages.get(self.method) if self.background else None
 
     def table(self) -> pd.DataFrame:
         """Return one row for each month, storage, latest inflow and recent mean inflow."""
+        if self.stages:
+            return self._staged_table()
         latest_name, frames = "inflow" if self.inflow_known else "last_inflow", []
         for month, releases in enumerate(self.releases):
             axes = *self.context.axes(month, self.inflow_known), self.storages
@@ -90,6 +110,17 @@ class OperatingRule:
         # Seven digits of the capacity are finer than any gauge.
         table = table.round(7 - int(np.ceil(np.log10(self.works.capacity))))
         return table.drop_duplicates(table.columns[:-2], ignore_index=True)
+
+    def _staged_table(self) -> pd.DataFrame:
+        frames, zones = [], self._zones
+        for month, triggers in enumerate(zones.triggers[:SEASONS]):
+            ends = [0, self.works.capacity, *triggers, *(triggers - 1e-6 * self.works.capacity)]
+            storages = np.unique(np.clip(ends, 0, None))
+            release = self._decisions(month, storages, 0.0, 0.0)
+            frames.append(
+                pd.DataFrame({"month": month + 1, "storage": storages, "release": release})
+            )
+        return pd.concat(frames, ignore_index=True).round(9)
 
     def curve(self, month: int, storages: Floats, latest: float, recent: float) -> Floats:
         """Return the release at each of ``storages`` in ``month`` (0 for January)."""
@@ -110,6 +141,9 @@ class OperatingRule:
         earlier_inflows: Iterable[Amount] = (),
         recent_inflow: Amount | None = None,
         inflow: Amount | None = None,
+        forecast: Forecast | None = None,
+        day: int | None = None,
+        demand: Amount | None = None,
     ) -> Advice:
         """Return the release for ``month`` (1 to 12, or a name), from its opening ``storage``.
 
@@ -119,27 +153,38 @@ class OperatingRule:
         The rule also weighs the recent mean inflow. Give that, or the ``earlier_inflows`` that led
         up to ``last_inflow``, oldest first; with neither, the usual one is assumed. ``inflow`` is
         this month's. Without it, the water that would spill is worked out from a forecast.
+
+        ``forecast`` is today's value of the study's. With steps shorter than a month, ``day`` is
+        that of the month, and the answer is for one step. ``demand`` replaces the usual one.
         """
-        m, stored = (
-            month_index(month),
-            storage_of(storage, self.unit, self.gauge, self.storages[-1]),
+        m, stored, past, recent = self._state(
+            month, storage, last_inflow, earlier_inflows, recent_inflow
         )
-        given = [*earlier_inflows, last_inflow]
-        past = np.array(
-            [volume_of(q, self.unit, m + ago) for ago, q in enumerate(given, -len(given))]
-        )
-        if inflow is not None and not (self.inflow_known or self.works.use_spill):
+        step = self.background.step if self.background else "month"
+        into, days = step_on(step, m, day)
+        if inflow is not None and (
+            step != "month" or not (self.inflow_known or self.works.use_spill or self.stages)
+        ):
             raise SettingError("This rule does not use this month's inflow: leave out --inflow.")
-        if recent_inflow is not None and len(past) > 1:
-            raise SettingError("Give the recent mean inflow or the earlier inflows, not both.")
-        if recent_inflow is None:
-            recent = self.context.after(past, (m - len(past)) % SEASONS)
-        else:
-            recent = volume_of(recent_inflow, self.unit)
+        if demand is not None:
+            wanted = volume_in(demand, self.unit, m, days) * DAYS[m] / days
+            return self._with_demand(m, wanted).release(
+                month,
+                storage,
+                last_inflow,
+                recent_inflow=recent,
+                inflow=inflow,
+                forecast=forecast,
+                day=day,
+            )
 
         coming = None if inflow is None else volume_of(inflow, self.unit, m)
         latest = coming if self.inflow_known and coming is not None else past[-1]
         notes = list(self._bare_inflows(m, last_inflow, inflow))
+        plain, recent = (
+            recent,
+            float(self._revised(m, past[-1], recent, self._signal(forecast, m, notes))[0]),
+        )
         if self.inflow_known and inflow is None:
             notes += self._out_of_range(m - 1, latest)
             latest = np.interp(latest, self.context.levels[m - 1], self.context.levels[m])
@@ -148,27 +193,69 @@ class OperatingRule:
                 f"{self.unit}, as wet for the season as last month's: settle it with --inflow."
             )
         least, release = self._release(m, stored, latest, recent, coming)
-        if coming is None and not self.inflow_known:
+        if step != "month":
+            least = release = days / DAYS[m] * self._within_month(m, into, stored, latest, recent)
+        elif coming is None and not self.inflow_known:
             notes += self._spill_to_come(m, stored, latest, recent)
-        if recent_inflow is None and len(past) == 1:
+        if step == "month" and recent_inflow is None and len(past) == 1:
             notes += self._sensitivity(m, stored, latest, recent, coming)
-        notes += self._out_of_range(m if self.inflow_known else m - 1, latest)
+        if not self.stages:
+            notes += self._out_of_range(m if self.inflow_known else m - 1, latest)
         notes += self._cautions(m, stored, least, coming)
         return Advice(
             release=release,
             least_release=least,
             unit=self.unit,
-            mean_flow=mean_flow(release, self.unit, m),
+            mean_flow=mean_flow(release, self.unit, days),
             flow_unit=flow_unit(self.unit),
             month=m + 1,
             storage=stored,
-            demand=float(self.works.demand[m]),
-            recent_inflow=recent,
+            demand=float(self.works.demand[m] * (days / DAYS[m])),
+            recent_inflow=plain,
             notes=tuple(notes),
+            days=days,
+            stage=int(self.stages.stage(m, np.array([stored]))) if self.stages else None,
         )
 
+    def outlook(
+        self,
+        month: int | str,
+        storage: Amount,
+        last_inflow: Amount,
+        *,
+        earlier_inflows: Iterable[Amount] = (),
+        recent_inflow: Amount | None = None,
+        **asked: Unpack[Asked],
+    ) -> Outlook:
+        """Return the outlook for the twelve months that begin with ``month``."""
+        background, name = followed(self.background, self.method, asked)
+        m, stored, past, recent = self._state(
+            month, storage, last_inflow, earlier_inflows, recent_inflow
+        )
+        rule, notes = replace(self, method=name), list(self._bare_inflows(m, last_inflow, None))
+        notes += self._out_of_range(m - 1, past[-1])
+        if recent_inflow is None and len(past) == 1:
+            notes.append("Earlier months were taken as usual: settle it with --earlier-inflows.")
+
+        def operate(inflows: Floats, signal: float) -> Iterator[Month]:
+            storages, last, mean = (np.full(len(inflows), it) for it in (stored, past[-1], recent))
+            for ahead, coming in enumerate(inflows[..., 0].T):
+                now = (m + ahead) % SEASONS
+                told = rule._revised(now, last, mean, np.nan if ahead else signal)
+                decided = rule._decisions(
+                    now, storages, coming if self.inflow_known else last, told
+                )
+                storages, _, release, spill = rule._operate(now, storages, coming, decided)
+                short = np.maximum(self.works.demand[now] - release, 0)
+                yield Month(storages[:, None], short / (self.works.demand[now] or 1), spill)
+                last, mean = coming, mean + (coming - mean) / self.context.memory
+
+        lake, state = {"": self.works.capacity}, np.array([m, recent, past[-1]])
+        start = lake, np.array([stored]), state, self.context.memory
+        return look_ahead(background, name, self.unit, *start, operate, asked, notes)
+
     def text(self) -> str:
-        return rule_text(vars(self))
+        return rule_text({it.name: getattr(self, it.name) for it in fields(self)})
 
     def save(self, path: PathLike) -> None:
         write_rule(path, self.text())
@@ -178,13 +265,126 @@ class OperatingRule:
         """Read the rule from a study's output folder, or from its file."""
         return cls(**read_rule(path, dam_fields))
 
-    def _decisions(self, month: int, storages: ArrayLike, latest: float, recent: float) -> Floats:
+    def _state(
+        self,
+        month: int | str,
+        storage: Amount,
+        last: Amount,
+        earlier: Iterable[Amount],
+        recent: Amount | None,
+    ) -> tuple[int, float, Floats, float]:
+        """Return the month, the storage, the past inflows and their recent mean."""
+        m, given = month_index(month), [*earlier, last]
+        stored = storage_of(storage, self.unit, self.gauge, self.storages[-1])
+        past = np.array(
+            [volume_of(q, self.unit, m + ago) for ago, q in enumerate(given, -len(given))]
+        )
+        if recent is None:
+            return m, stored, past, self.context.after(past, (m - len(past)) % SEASONS)
+        if len(past) > 1:
+            raise SettingError("Give the recent mean inflow or the earlier inflows, not both.")
+        return m, stored, past, volume_of(recent, self.unit)
+
+    def _with_demand(self, month: int, wanted: float) -> Self:
+        """Return the rule that delivers the same shares of another demand."""
+        usual = self.works.demand[month]
+        if not usual or wanted < 0:
+            raise SettingError(
+                "A demand can be given only in a month that has one, and not below 0."
+            )
+        met = np.minimum(self.releases, self.works.demand[:SEASONS, None, None, None])
+        works = self.works._replace(demand=self.works.demand * (wanted / usual))
+        return replace(self, works=works, releases=self.releases + met * (wanted / usual - 1))
+
+    def _signal(self, forecast: Forecast | None, month: int, notes: list[str]) -> float:
+        if self.background is None and forecast is not None:
+            raise SettingError("The study had no [forecast], so this rule cannot heed one.")
+        return self.background.signal(forecast, month, notes) if self.background else np.nan
+
+    @cached_property
+    def _predictor(self) -> Predictor | None:
+        told = self.background
+        if told is None or told.signals is None or not told.heed or self.stages:
+            return None
+        return Predictor.fit(self.context, told.record[:, 0], told.first_month, told.signals)
+
+    def _revised(self, month: int, last: ArrayLike, recent: ArrayLike, signal: float) -> Floats:
+        """Return the recent mean inflow at which the table is read."""
+        given = np.array(np.broadcast_arrays(np.atleast_1d(last), recent, signal))
+        if self._predictor is None:
+            return np.asarray(given[1])
+        return self._predictor.revised(np.full(given.shape[1], month), *given)
+
+    @cached_property
+    def _zones(self) -> Zones:
+        assert self.stages
+        assert self.background
+        targets = standard_targets(self.works, MONTHS, self.background.record.mean())
+        return self.stages.zones(self.works, MONTHS, targets)
+
+    @property
+    def _dam(self) -> Works:
+        return with_any_cut(self.works) if self.stages else self.works
+
+    def _within_month(
+        self, month: int, into: float, storage: float, latest: float, recent: float
+    ) -> float:
+        """Return the release as a month's worth, so far on the way to the next month's table."""
+        now = Contexts(np.array([month]), np.array([latest]), np.array([recent]))
+        both = [now, now if self.stages else self.context.a_season_on(now)]
+        seasons = np.array([it.season[0] for it in both])
+        tables = [self._read(it.season[0], storage, it.latest, it.average) for it in both]
+        share, more = relative(np.array(tables), self.works.demand[seasons], DAYS[seasons])[
+            ..., 0
+        ] @ [1 - into, into]
+        decision = self._allowed(
+            month, storage, share * self.works.demand[month] + more * DAYS[month]
+        )
+        return float(
+            min(max(decision, self.works.minimum[month]), self._outlet_limit(month, storage, 0.0))
+        )
+
+    def _read(
+        self, month: int, storages: ArrayLike, latest: ArrayLike, recent: ArrayLike
+    ) -> Floats:
+        if self.stages:
+            stage = self.stages.stage(month, np.reshape(storages, (-1, 1)))
+            return np.asarray(
+                np.maximum(self._zones.releases[month, stage], self.works.minimum[month])
+            )
         grids = [*self.context.axes(month, self.inflow_known), self.storages]
-        releases = interpolation(grids, [recent, latest, storages]) @ self.releases[month].ravel()
-        demand, cut = self.works.demand[month], self.works.smallest_cut
+        return np.asarray(
+            interpolation(grids, [recent, latest, storages]) @ self.releases[month].ravel()
+        )
+
+    def _decisions(
+        self, month: int, storages: ArrayLike, latest: ArrayLike, recent: ArrayLike
+    ) -> Floats:
+        return self._allowed(month, storages, self._read(month, storages, latest, recent))
+
+    def _above_curve(self, month: int, storages: ArrayLike, inflow: ArrayLike) -> Floats:
+        works, curve = self.works, self._zones.curve[month] if self.stages else np.inf
+        lost = self.evaporation[month] * np.interp(
+            np.asarray(storages, float), works.area_storages, works.areas
+        )
+        return np.asarray(np.add(storages, inflow) - lost - curve)
+
+    def _operate(
+        self, month: int, storages: Floats, inflow: ArrayLike, decisions: Floats
+    ) -> Floats:
+        """Return rows of end storage, penalty, release and spill."""
+        decisions = np.maximum(decisions, self._above_curve(month, storages, inflow))
+        cases = np.array(np.broadcast_arrays(storages, inflow, decisions), dtype=float)
+        results = np.empty((4, cases.shape[1]))
+        operate_each(self._dam, month, self.evaporation[month], cases, results)
+        return results
+
+    def _allowed(self, month: int, storages: ArrayLike, releases: Floats) -> Floats:
+        demand, cut = self.works.demand[month], self._dam.smallest_cut
         if not cut:
             return np.asarray(releases)
         is_slight = releases > demand * (1 - cut + CUT_TOLERANCE)
+        is_slight |= np.asarray(storages) >= self.works.brim[month]
         allowed = np.minimum(releases, demand * (1 - cut))
         return np.asarray(np.where(is_slight, np.maximum(releases, demand), allowed))
 
@@ -200,11 +400,8 @@ class OperatingRule:
         return float((weights @ self.forecasts[month].ravel())[0])
 
     def _with_spill(self, month: int, storages: Floats, inflow: ArrayLike, least: Floats) -> Floats:
-        cases = np.array(np.broadcast_arrays(storages, inflow, least), dtype=float)
-        results = np.empty_like(cases)
-        operate_each(self.works, month, self.evaporation[month], cases, results)
         passed = np.minimum(least, self._outlet_limit(month, storages, inflow))
-        return np.asarray(np.maximum(passed, results[-1]))
+        return np.asarray(np.maximum(passed, self._operate(month, storages, inflow, least)[2]))
 
     def _release(
         self, month: int, storage: float, latest: float, recent: float, inflow: float | None
@@ -212,7 +409,8 @@ class OperatingRule:
         """Return the decision, and the release that the study's simulator would make of it."""
         decision = float(self._decisions(month, storage, latest, recent)[0])
         coming = self._forecast(month, latest, recent) if inflow is None else inflow
-        made = self.works.operate(month, storage, coming, self.evaporation[month], decision)[1]
+        asked = max(decision, float(self._above_curve(month, storage, coming)))
+        made = self._dam.operate(month, storage, coming, self.evaporation[month], asked)[1]
         if self.inflow_known or inflow is not None:
             return min(decision, float(made)), float(made)
         decision = min(decision, float(self._outlet_limit(month, storage, coming)))
@@ -274,6 +472,9 @@ class OperatingRule:
         ceiling, end = works.flood_curve[month], storage - release + (inflow or 0)
         if ceiling < works.capacity and (inflow is None or end > ceiling):
             yield f"Also let go enough to end the month at or below {shown(ceiling)} {self.unit}."
+        if self.stages and self.stages.has_curves and inflow is None:
+            curve = shown(self._zones.curve[month])
+            yield f"Also let go whatever would end the month above {curve} {self.unit}."
         if not (works.demand.any() or works.plant.flow.any()):
             yield (
                 "Also pass through the turbines any water that would spill. This rule's file "

@@ -1,4 +1,4 @@
-"""One month at a reservoir, compiled. Learning, planning and scoring all use this one equation.
+"""One step at a reservoir, compiled. Learning, planning and scoring all use this one equation.
 
 Volumes are in the study's unit, levels in metres and energy in GWh.
 """
@@ -25,7 +25,7 @@ _ROUNDING = 1e-12
 
 
 class Months(NamedTuple):
-    """What nature brings in consecutive months."""
+    """What nature brings in consecutive months, or in shorter steps."""
 
     period: Ints
     inflow: Floats
@@ -64,6 +64,8 @@ class Plant(NamedTuple):
     """A mean month's ``most_energy``. One scale for all months keeps every GWh worth the same."""
     energy_per_metre: float
     """GWh from one unit of volume that falls one metre."""
+    price: Floats
+    """By period, as a share of the mean."""
 
     def yield_at(self, mean_storage: float) -> float:
         """Return the GWh that one unit of volume gives."""
@@ -96,6 +98,11 @@ class Works(NamedTuple):
     plant: Plant
     supply_weight: float
     power_weight: float
+    brim: Floats
+    """By period, the storage from which the demand is never cut."""
+    river: Floats
+    """By period, the flow that is wanted below the dam once the demand has been taken."""
+    river_weight: float
 
     def operate(
         self, period: int, storage: float, inflow: float, evaporation: float, decision: float
@@ -108,7 +115,8 @@ class Works(NamedTuple):
             decision = after_cut
         decision = max(decision, self.minimum[period])
         supplied = max(decision, storage + inflow - loss - ceiling) if self.use_spill else decision
-        if demand * (1 - self.smallest_cut + _ROUNDING) < supplied < demand:
+        is_slight = demand * (1 - self.smallest_cut + _ROUNDING) < supplied < demand
+        if is_slight or (decision < demand and storage >= self.brim[period]):
             decision = demand
         return self.settle(period, storage, inflow, decision, (loss, limit, ceiling))
 
@@ -140,8 +148,17 @@ class Works(NamedTuple):
         deficit = 1 - release / demand if release < demand * (1 - _ROUNDING) else 0.0
         penalty, energy = self.supply_weight * deficit * deficit, unit_yield * min(release, usable)
         if self.power_weight:
-            penalty += self.power_weight * (most_energy - energy) / self.plant.mean_energy
+            worth = self.power_weight * self.plant.price[period]
+            penalty += worth * (most_energy - energy) / self.plant.mean_energy
+        if self.river_weight and self.river[period] > 0:
+            left = max(release - demand, 0.0) + spill
+            penalty += self.river_weight * max(1 - left / self.river[period], 0.0) ** 2
         return end, release, spill, lost, energy, deficit, penalty
+
+
+def with_any_cut(works: Works) -> Works:
+    """Return the dam without what keeps a fitted rule from slight cuts, or cuts when full."""
+    return works._replace(smallest_cut=0.0, brim=np.full_like(works.brim, UNLIMITED))
 
 
 @jitable
@@ -155,6 +172,7 @@ def one_of_stack(stack: Any, i: int) -> Works:
         plants.most_energy[i],
         plants.mean_energy[i],
         plants.energy_per_metre[i],
+        plants.price[i],
     )
     return Works(
         stack.capacity[i],
@@ -171,6 +189,9 @@ def one_of_stack(stack: Any, i: int) -> Works:
         plant,
         stack.supply_weight[i],
         stack.power_weight[i],
+        stack.brim[i],
+        stack.river[i],
+        stack.river_weight[i],
     )
 
 
@@ -188,10 +209,11 @@ def stacked(parts: Sequence[Any]) -> Any:
 def operate_each(
     works: Works, period: int, evaporation: float, cases: Floats, results: Floats
 ) -> None:
-    """Turn each column (storage, inflow, decision) into (end storage, penalty, release)."""
+    """Turn each column (storage, inflow, decision) into (end storage, penalty, release, spill)."""
     for case in range(cases.shape[1]):
         outcome = works.operate(period, cases[0, case], cases[1, case], evaporation, cases[2, case])
         results[0, case], results[1, case], results[2, case] = outcome[0], outcome[-1], outcome[1]
+        results[3, case] = outcome[2]
 
 
 @kernel
@@ -204,6 +226,35 @@ def operate_through(
         outcome = works.operate(
             months.period[t], storage, months.inflow[t], months.evaporation[t], decision
         )
+        for column in range(len(outcome)):
+            out[t, column] = outcome[column]
+        storage = outcome[0]
+
+
+class Zones(NamedTuple):
+    """A rule of drought stages and a rule curve, by period."""
+
+    triggers: Floats
+    """The storages below which each stage holds, the mildest first."""
+    releases: Floats
+    """The release in no stage, and then in each."""
+    curve: Floats
+
+
+@kernel
+def operate_by_zones(
+    works: Works, months: Months, zones: Zones, storage: float, out: Floats
+) -> None:
+    """Run the dam from ``storage``. Water that would end a step above the curve is let go."""
+    for t in range(len(months.period)):
+        period, inflow, evaporation = months.period[t], months.inflow[t], months.evaporation[t]
+        stage = 0
+        while stage < zones.triggers.shape[1] and storage < zones.triggers[period, stage]:
+            stage += 1
+        bounds = works.bounds(period, storage, inflow, evaporation)
+        surplus = storage + inflow - bounds[0] - zones.curve[period]
+        decision = max(zones.releases[period, stage], surplus, works.minimum[period])
+        outcome = works.settle(period, storage, inflow, decision, bounds)
         for column in range(len(outcome)):
             out[t, column] = outcome[column]
         storage = outcome[0]

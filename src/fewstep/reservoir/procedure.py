@@ -6,27 +6,40 @@ from typing import Any
 
 import pandas as pd
 
+from fewstep.core.errors import DataError, SettingError
+from fewstep.reservoir.background import Background
 from fewstep.reservoir.evidence.indices import run_indices, water_account
 from fewstep.reservoir.evidence.stress import SYNTHETIC
-from fewstep.reservoir.evidence.verdict import TITLES, Case, Verdict
+from fewstep.reservoir.evidence.verdict import Case, Verdict, title
 from fewstep.reservoir.inputs import Inputs
-from fewstep.reservoir.physics import Columns
-from fewstep.reservoir.seasons import SEASONS
+from fewstep.reservoir.physics import Columns, Months
+from fewstep.reservoir.seasons import SEASON_OF_PERIOD
 from fewstep.reservoir.simulator import yearly_inflow
+from fewstep.reservoir.stages import Stages
 from fewstep.reservoir.study_settings import StudySettings
 
 Runs = Mapping[str, Columns]
 
 
 def method_table(
-    runs: Runs, carryover: Callable[[str], float], gains: list[str], uses: list[str]
+    inputs: Inputs, runs: Runs, carryover: Callable[[str], float], gains: list[str], uses: list[str]
 ) -> pd.DataFrame:
     """``gains`` and ``uses`` are the columns of the water balance."""
+    per_year, prices = inputs.calendar.per_year, inputs.duties.price_of_steps()
+
+    def revenue(run: Columns) -> dict[str, float]:
+        if prices is None:
+            return {}
+        return {
+            "revenue_per_year": per_year * 1e3 * (run["energy_gwh"] * prices[inputs.start :]).mean()
+        }
+
     rows = {
         name: {
             "penalty": run["penalty"].sum(),
-            **run_indices(run),
-            "energy_gwh_per_year": SEASONS * run["energy_gwh"].mean(),
+            **run_indices(run, per_year),
+            "energy_gwh_per_year": per_year * run["energy_gwh"].mean(),
+            **revenue(run),
             "lowest_storage": run["end_storage"].min(),
             "carryover": round(carryover(name), 9),
             **water_account(run, gains, uses),
@@ -50,11 +63,13 @@ def judge(
         {name: run["penalty"] for name, run in runs.items()},
         methods,
         synthetic=stress[stress["scenario"] == SYNTHETIC].set_index("method"),
-        training_years=inputs.start / SEASONS,
+        training_years=inputs.start / inputs.calendar.per_year,
         supplies=study.objective.supply > 0,
         generates=study.objective.hydropower > 0,
-        inflow_ratio=yearly_inflow(inputs.test) / yearly_inflow(inputs.training),
+        inflow_ratio=yearly_inflow(inputs.test, inputs.calendar) / yearly_inflow(inputs.training),
         seed=study.seed,
+        step=study.step,
+        baseline=study.present_rule,
         **circumstances,
     )
     dates = inputs.dates[inputs.start :]
@@ -64,10 +79,11 @@ def judge(
         "inputs": inputs,
         "methods": methods,
         "comparisons": case.comparisons(),
+        "gains": case.gains(),
         "totals": pd.concat(totals, ignore_index=True),
         "droughts": _drought_table(runs, dates, droughts),
         "stress": stress,
-        "verdict": _verdict(case, study.rule),
+        "verdict": _verdict(case, study),
     }
 
 
@@ -93,12 +109,41 @@ def _drought_table(runs: Runs, dates: pd.PeriodIndex, spans: list[slice]) -> pd.
     )
 
 
-def _verdict(case: Case, written: str) -> Verdict:
+def _verdict(case: Case, study: StudySettings) -> Verdict:
     verdict = case.verdict()
-    if written in ("recommended", verdict.recommended):
-        return verdict
-    advice = (
-        f"The table written for use is that of {TITLES[written]}. For the recommended rule, "
-        f'run again with --rule {verdict.recommended} (rule = "{verdict.recommended}").'
+    cautions = [
+        f"If the table of '{name}' began as a study's rule.csv, it was fitted on the held-out "
+        "years too, which flatters it."
+        for name, rule in study.rules.items()
+        if rule.table
+    ]
+    if study.rule not in ("recommended", verdict.recommended):
+        cautions.append(
+            f"The table written for use is that of {title(study.rule)}. For the recommended rule, "
+            f'run again with --rule {verdict.recommended} (rule = "{verdict.recommended}").'
+        )
+    return replace(verdict, cautions=(*verdict.cautions, *cautions))
+
+
+def own_rules[T](study: StudySettings, build: Callable[[str], T]) -> dict[str, T]:
+    rules = {}
+    for name in study.rules:
+        try:
+            rules[name] = build(name)
+        except (DataError, SettingError) as error:
+            raise type(error)(f"rules.{name}: {error}") from None
+    return rules
+
+
+def background(
+    study: StudySettings, inputs: Inputs, months: Months, stages: dict[str, Stages], heed: float
+) -> Background:
+    """Return what a rule that was fitted on ``months`` takes with it."""
+    signals = None if inputs.signals is None else inputs.signals[: len(months.period)]
+    record, first = (
+        months.inflow.reshape(len(months.period), -1),
+        SEASON_OF_PERIOD[months.period[0]],
     )
-    return replace(verdict, cautions=(*verdict.cautions, advice))
+    return Background(
+        study.name, study.step, record, int(first), signals, heed, stages, study.present_rule
+    )

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pandas as pd
+
 from fewstep.core.files import PathLike
 from fewstep.core.interrupts import interruptible
 from fewstep.reports.folder import check_folder, write_folder
@@ -11,7 +13,15 @@ from fewstep.reservoir.rule_file import RULE_FILE
 from fewstep.tables.writing import csv_text
 
 _KIND = "reservoir study"
-FILES = ("report.html", "rule.csv", "trajectories.csv", "results.json", RULE_FILE)
+FILES = (
+    "report.html",
+    "rule.csv",
+    "trajectories.csv",
+    "results.json",
+    RULE_FILE,
+    "stages.csv",
+    "tradeoffs.csv",
+)
 
 
 def check_output(folder: PathLike) -> None:
@@ -32,7 +42,8 @@ class Results(Findings):
 
     def write(self, folder: PathLike) -> Path:
         """Write the report, the rule and the trajectories to ``folder``. Return the first."""
-        days = self.trajectories["date"].astype(str).str.zfill(7) + "-01"
+        codes, dates = self.trajectories["date"].factorize()
+        days = pd.PeriodIndex(dates).asfreq("D", "S").asi8.view("M8[D]").astype(str)[codes]
         texts = {
             "report.html": self.report(),
             "rule.csv": csv_text(self.rule.table()),
@@ -40,4 +51,7 @@ class Results(Findings):
             "results.json": json.dumps(self.summary(), indent=1, default=str),
             RULE_FILE: self.rule.text(),
         }
+        texts["stages.csv"] = csv_text(self.stage_table())
+        if self.tradeoffs is not None:
+            texts["tradeoffs.csv"] = csv_text(self.tradeoffs.reset_index())
         return write_folder(folder, _KIND, texts.items()) / "report.html"

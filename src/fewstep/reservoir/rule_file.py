@@ -13,14 +13,17 @@ from fewstep.core.files import FileKind, PathLike, as_path, write_text
 from fewstep.core.settings import number
 from fewstep.models.seasonal.context import ContextGrid
 from fewstep.reports.folder import settle
+from fewstep.reservoir.background import Background
 from fewstep.reservoir.physics import UNLIMITED, Plant, Works
-from fewstep.reservoir.seasons import SEASONS
+from fewstep.reservoir.seasons import SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.units import parse_unit
 from fewstep.tables.text import read_text
 
 RULE_FILE = "rule.json"
 _FORMAT = 2
 _MAX_BYTES = 200_000_000
+_LATER = {"minimum": 0.0, "river": 0.0, "brim": UNLIMITED}
+"""Tables by month that a file need not have, and what stands in for them."""
 
 
 def _is_rule(path: Path) -> bool:
@@ -34,12 +37,14 @@ _KIND = FileKind("an operating rule", _is_rule)
 def rule_text(fields: dict[str, Any]) -> str:
     saved = {"format": _FORMAT, **fields, "context": asdict(fields["context"])}
     works: Works = saved.pop("works")
+    saved["background"] = fields["background"] and fields["background"].to_json()
     saved |= {
         "dead_storage": works.dead,
         "demand": works.demand[:SEASONS],
         "smallest_cut": works.smallest_cut,
         "flood_curve": works.flood_curve[:SEASONS],
         "use_spill": works.use_spill,
+        **{name: getattr(works, name)[:SEASONS] for name in _LATER},
         "outlets": [works.outlet_storages, *works.outlet_limits[:SEASONS]],
         "areas": [works.area_storages, works.areas],
         "heads": [works.plant.storages, works.plant.heads],
@@ -113,6 +118,9 @@ def dam_fields(saved: dict[str, Any]) -> dict[str, Any]:
             number("memory", context["memory"], least=1),
         ),
         "forecasts": checked_array(saved, "forecasts", SEASONS, averages, levels),
+        "background": Background.from_json(it, 1, 1, 1)
+        if (it := saved.get("background"))
+        else None,
         "rate": parse_unit(str(saved["rate"]), "volume").name if saved.get("rate") else None,
         "storages": checked_array(saved, "storages", storages),
         "releases": checked_array(saved, "releases", SEASONS, averages, levels, storages),
@@ -120,21 +128,26 @@ def dam_fields(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _works(saved: dict[str, Any]) -> Works:
-    """The dam without its objective. The minimum flow is in the releases already."""
+    """The dam without its objective. A leap year's February is like any other."""
+    saved = {name: [value] * SEASONS for name, value in _LATER.items()} | saved
+
+    def by_period(name: str) -> Any:
+        return checked_array(saved, name, SEASONS)[SEASON_OF_PERIOD]
+
     outlets, areas, heads = (
         checked_array(saved, name, rows, max(len(saved[name][0]), 1))
         for name, rows in (("outlets", 1 + SEASONS), ("areas", 2), ("heads", 2))
     )
-    flow, most = (
-        checked_array(saved, "turbine_flow", SEASONS),
-        checked_array(saved, "most_energy", SEASONS),
-    )
+    flow, most = by_period("turbine_flow"), by_period("most_energy")
     per_metre = number("energy_per_metre", saved["energy_per_metre"], least=0)
     return Works(
         capacity=float(saved["storages"][-1]),
         dead=number("dead_storage", saved["dead_storage"], least=0),
-        demand=checked_array(saved, "demand", SEASONS),
-        minimum=np.zeros(SEASONS),
+        demand=by_period("demand"),
+        minimum=by_period("minimum"),
+        brim=by_period("brim"),
+        river=by_period("river"),
+        river_weight=0.0,
         smallest_cut=number("smallest_cut", saved["smallest_cut"], least=0, most=1),
         use_spill=bool(saved["use_spill"]),
         flood_curve=checked_array(saved, "flood_curve", SEASONS),
@@ -142,7 +155,7 @@ def _works(saved: dict[str, Any]) -> Works:
         outlet_limits=outlets[1:],
         area_storages=areas[0],
         areas=areas[1],
-        plant=Plant(heads[0], heads[1], flow, most, float(most.mean()), per_metre),
+        plant=Plant(heads[0], heads[1], flow, most, float(most.mean()), per_metre, 0 * most + 1),
         supply_weight=0.0,
         power_weight=0.0,
     )

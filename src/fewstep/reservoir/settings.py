@@ -1,6 +1,7 @@
 """Tables of settings, as a study file or Python gives them, checked key by key."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, ClassVar, Self
 
@@ -58,8 +59,14 @@ class Settings:
             raise SettingError(f"it must be a table of settings, not {given!r:.60}")
         return cls(**{shorthand: given})
 
+    def changed(self, **changes: Any) -> Self:
+        """Return a copy with other values, which are taken as they are."""
+        other = copy(self)
+        vars(other).update(changes)
+        return other
+
     def by_key(self) -> dict[str, Any]:
-        own = {key.rstrip("_"): value for key, value in vars(self).items() if key != "others"}
+        own = {key.name.rstrip("_"): getattr(self, key.name) for key in fields(self) if key.init}
         return own | self.others
 
 

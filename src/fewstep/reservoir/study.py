@@ -1,13 +1,16 @@
 """A study, from a file or from Python, and running it."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from fewstep.core.errors import SettingError
+from fewstep.core.errors import FewstepError
 from fewstep.core.files import PathLike, as_path
 from fewstep.core.interrupts import interruptible
-from fewstep.reservoir.study_settings import Recorded, StudySettings
+from fewstep.reservoir.evidence.tradeoffs import at_point, tradeoff_points
+from fewstep.reservoir.study_settings import StudySettings
 from fewstep.tables.toml import read_toml
 lazy from fewstep.reservoir.dam_study import DamResults, study_dam
 lazy from fewstep.reservoir.network_study import NetworkResults, study_network
@@ -24,35 +27,52 @@ class Study(StudySettings):
     def from_file(cls, path: PathLike, **changes: Any) -> Self:
         """Read a study file, whose own file names count from its folder, and apply ``changes``."""
         settings = read_toml(path)
-        _locate(settings, ["inflow"], as_path(path).parent)
-        reservoirs = settings.get("reservoirs")
-        for dam in [
-            settings.get("dam"),
-            *(reservoirs.values() if isinstance(reservoirs, dict) else ()),
-        ]:
-            _locate(dam, ["levels"], as_path(path).parent)
-        _locate(settings.get("recorded"), Recorded().by_key(), as_path(path).parent)
-        try:
-            return cls(**_merged(settings, changes))
-        except SettingError as error:
-            raise SettingError(f"In {path}: {error}") from None
+        _locate(settings, as_path(path).parent)
+        with _naming(path):
+            study = cls(**_merged(settings, changes))
+        return study.changed(_file=path)
 
     def run(self) -> DamResults | NetworkResults:
         """Fit every rule on the training years, and gather the evidence from the held-out ones."""
-        with interruptible():
-            return study_network(self) if self.dam is None else study_dam(self, self.dam)
+        with interruptible(), _naming(vars(self).get("_file")):
+            points = tradeoff_points(self) if self.tradeoffs or self.point else []
+            study = at_point(self, points)
+            return study_network(study, points) if self.dam is None else study_dam(study, points)
 
 
-def _locate(table: object, keys: Iterable[str], folder: Path) -> None:
-    """Make the files that ``keys`` name, alone or as their ``file``, count from ``folder``."""
+@contextmanager
+def _naming(path: PathLike | None) -> Iterator[None]:
+    try:
+        yield
+    except FewstepError as error:
+        if path is None:
+            raise
+        raise type(error)(f"In {path}: {error}") from None
+
+
+def _locate(table: object, folder: Path, keys: tuple[str, ...] = ()) -> None:
+    """Make every file that the settings name count from ``folder``."""
     if not isinstance(table, dict):
         return
-    for key in keys:
-        source = {"file": table[key]} if isinstance(table.get(key), str) else table.get(key)
-        if isinstance(source, dict) and isinstance(name := source.get("file"), str):
+    for key, value in table.items():
+        where = (*keys, key)
+        if not isinstance(value, str):
+            _locate(value, folder, where)
+        elif key == "file" or _names_a_file(where, value):
             # A study written on Windows should run elsewhere too.
-            file = Path(name.replace("\\", "/"))
-            table[key] = source | {"file": file if name.startswith("~") else folder / file}
+            file = Path(value.replace("\\", "/"))
+            file = file if value.startswith("~") else folder / file
+            table[key] = file if key == "file" else {"file": file}
+
+
+def _names_a_file(keys: tuple[str, ...], value: str) -> bool:
+    """Some tables may be written as their file's name alone."""
+    match keys:
+        case ("inflow" | "forecast",) | ("recorded", _) | (_, *_, "levels" | "table"):
+            return True
+        case ("energy_price",) | (_, *_, "demand"):
+            return bool(re.search(r"\.[A-Za-z]{3,7}$", value))
+    return False
 
 
 def _merged(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

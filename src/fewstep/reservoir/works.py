@@ -9,7 +9,7 @@ from fewstep.core.errors import SettingError
 from fewstep.reservoir.amounts import Amounts
 from fewstep.reservoir.dam import Dam, FloodCurve, Levels, Objective, Outlets, Structure
 from fewstep.reservoir.physics import UNLIMITED, Plant, Works
-from fewstep.reservoir.seasons import DAYS, SEASON_OF_PERIOD, SEASONS
+from fewstep.reservoir.seasons import DAYS, MONTH_EDGES, MONTHS, SEASON_OF_PERIOD, SEASONS, Calendar
 from fewstep.reservoir.units import factor
 
 _WATER_WEIGHT = 1000 * 9.80665  # N/m3
@@ -18,17 +18,17 @@ _LARGEST = 1e20
 _TABLE_REACH = 0.98
 
 
-def by_period(amounts: Amounts | None, unit: str) -> Floats:
+def by_period(amounts: Amounts | None, unit: str, calendar: Calendar = MONTHS) -> Floats:
     """Return one value or twelve as the amount in each period."""
     if amounts is None:
-        return np.zeros(len(DAYS))
+        return np.zeros(len(calendar.days))
     table = amounts.over(unit, DAYS)
-    return np.asarray(table[np.arange(len(DAYS)), SEASON_OF_PERIOD % len(amounts)])
+    return calendar.spread(table[np.arange(len(DAYS)), SEASON_OF_PERIOD % len(amounts)])
 
 
-def evaporation(dam: Structure, unit: str) -> Floats:
+def evaporation(dam: Structure, unit: str, calendar: Calendar = MONTHS) -> Floats:
     """Return what is stated for each period: a volume, or a depth in metres."""
-    return by_period(dam.evaporation, "m" if dam.evaporation_is_depth else unit)
+    return by_period(dam.evaporation, "m" if dam.evaporation_is_depth else unit, calendar)
 
 
 def initial_storage(given: float, capacity: float, unit: str, table: str = "dam") -> float:
@@ -40,19 +40,41 @@ def initial_storage(given: float, capacity: float, unit: str, table: str = "dam"
     return min(given, capacity)
 
 
-def build_works(dam: Dam, objective: Objective, unit: str, evaporation_is_depth: bool) -> Works:
+def build_works(
+    dam: Dam,
+    objective: Objective,
+    unit: str,
+    evaporation_is_depth: bool,
+    calendar: Calendar = MONTHS,
+) -> Works:
     """Return the dam and its duties in ``unit``, or say which of its settings are at odds."""
-    works, demand = build_structure(dam, unit, evaporation_is_depth), by_period(dam.demand, unit)
+    works = build_structure(dam, unit, evaporation_is_depth, calendar=calendar)
+    demand = by_period(dam.demand, unit, calendar)
     if objective.supply and not demand.any():
         raise SettingError("The supply objective needs a demand above zero.")
     refuse_huge(works.capacity + demand.sum())
     if objective.hydropower and dam.turbines is None:
         raise SettingError("The hydropower objective needs [dam.turbines].")
+    if objective.river and dam.river_flow is None:
+        raise SettingError("The river objective needs dam.river_flow.")
     return works._replace(
+        brim=works.flood_curve * (1 - 1e-9) if dam.smallest_cut else works.brim,
+        river=by_period(dam.river_flow, unit, calendar),
+        river_weight=float(objective.for_river) if dam.river_flow else 0.0,
         demand=demand,
         smallest_cut=float(dam.smallest_cut),
         supply_weight=float(objective.supply),
         power_weight=float(objective.hydropower),
+    )
+
+
+def stressed(works: Works, growth: float = 0.0, loss: float = 0.0) -> Works:
+    """Return the dam with its demand grown, and a share of its active storage lost."""
+    return works._replace(
+        capacity=works.capacity - loss * (works.capacity - works.dead),
+        flood_curve=works.flood_curve - loss * (works.flood_curve - works.dead),
+        brim=works.brim - loss * (works.brim - works.dead),
+        demand=works.demand * (1 + growth),
     )
 
 
@@ -62,7 +84,11 @@ def refuse_huge(volume: float) -> None:
 
 
 def build_structure(
-    dam: Structure, unit: str, evaporation_is_depth: bool, table: str = "dam"
+    dam: Structure,
+    unit: str,
+    evaporation_is_depth: bool,
+    table: str = "dam",
+    calendar: Calendar = MONTHS,
 ) -> Works:
     """Return a reservoir that has no duties yet. ``table`` is what messages call its settings."""
     capacity = float(dam.capacity.to(unit)[0])
@@ -83,16 +109,19 @@ def build_structure(
     return Works(
         capacity=capacity,
         dead=dead,
-        demand=np.zeros(len(DAYS)),
-        minimum=by_period(dam.minimum_flow, unit),
+        demand=np.zeros(len(calendar.days)),
+        minimum=by_period(dam.minimum_flow, unit, calendar),
         smallest_cut=0.0,
         use_spill=dam.use_spill,
-        flood_curve=_flood_curve(dam.flood_curve, unit, dead, capacity),
+        flood_curve=calendar.at_ends(storage_curve(dam.flood_curve, unit, dead, capacity)),
         outlet_storages=outlet_storages,
-        outlet_limits=outlet_limits,
+        outlet_limits=calendar.spread(outlet_limits),
         area_storages=area_storages,
         areas=areas,
-        plant=_plant(dam, unit, capacity, table),
+        plant=_plant(dam, unit, capacity, table, calendar),
+        brim=np.full(len(calendar.days), UNLIMITED),
+        river=np.zeros(len(calendar.days)),
+        river_weight=0.0,
         supply_weight=0.0,
         power_weight=0.0,
     )
@@ -115,22 +144,25 @@ def _outlets(outlets: Outlets | None, unit: str, table: str) -> tuple[Floats, Fl
     return ordered, np.ascontiguousarray(outlets.release.over(unit, DAYS)[:, order])
 
 
-def _flood_curve(curve: FloodCurve | None, unit: str, dead: float, capacity: float) -> Floats:
+def storage_curve(
+    curve: FloodCurve | None, unit: str, dead: float, capacity: float, name: str = "flood curve"
+) -> Floats:
+    """Return the curve's storage as each day of a common year begins."""
+    year = np.arange(MONTH_EDGES[-1])
     if curve is None:
-        return np.full(len(DAYS), capacity)
+        return np.full(len(year), capacity)
     storages = curve.storage.to(unit)
     if storages.min() < dead or storages.max() > capacity * (1 + 1e-9):
         raise SettingError(
-            f"The flood curve is the most that may be stored, so it must lie between the dead "
+            f"The {name} is the most that may be stored, so it must lie between the dead "
             f"storage and the capacity ({dead:g} to {capacity:g} {unit})."
         )
     if curve.dates is None:
-        return np.asarray(storages[SEASON_OF_PERIOD % len(storages)])
+        return np.interp(year, MONTH_EDGES[1:], np.resize(storages, SEASONS), period=len(year))
     days = [_day_of_year(text) for text in curve.dates]
     if len(set(zip(days, storages, strict=True))) > len(set(days)):
-        raise SettingError("The flood curve gives two storages for one date.")
-    month_ends = np.cumsum(DAYS[:SEASONS])[SEASON_OF_PERIOD]
-    return np.asarray(np.interp(month_ends, days, storages, period=365))
+        raise SettingError(f"The {name} gives two storages for one date.")
+    return np.interp(year, days, storages, period=len(year))
 
 
 def _day_of_year(text: str) -> int:
@@ -138,29 +170,30 @@ def _day_of_year(text: str) -> int:
         day = date.fromisoformat(f"2000-{text}")
     except ValueError:
         raise SettingError(
-            f"The flood curve's date '{text}' must be a month and a day, such as '10-31'."
+            f"A curve's date '{text}' must be a month and a day, such as '10-31'."
         ) from None
     return int(DAYS[: day.month - 1].sum()) + day.day - 1
 
 
-def _plant(dam: Structure, unit: str, capacity: float, table: str) -> Plant:
-    turbines, nothing = dam.turbines, np.zeros(len(DAYS))
+def _plant(dam: Structure, unit: str, capacity: float, table: str, calendar: Calendar) -> Plant:
+    turbines, nothing = dam.turbines, np.zeros(len(calendar.days))
     if turbines is None:
-        return Plant(np.zeros(1), np.zeros(1), nothing, nothing, 0.0, 0.0)
+        return Plant(np.zeros(1), np.zeros(1), nothing, nothing, 0.0, 0.0, nothing + 1)
     storages, heads = np.zeros(1), np.zeros(1)
     if turbines.head is not None:
         heads = turbines.head.to("m")
     elif turbines.elevation is not None:
         storages, levels = _column(dam.levels, "level", "m", unit, capacity, table)
         heads = levels - turbines.elevation.to("m")
-    flow = by_period(turbines.max_flow, unit)
+    flow = by_period(turbines.max_flow, unit, calendar)
     per_metre = turbines.efficiency * _WATER_WEIGHT * factor(unit, "m3") / _JOULES_PER_GWH
     most = per_metre * np.interp(capacity, storages, heads) * flow
     if turbines.max_power is not None:
-        most = np.minimum(most, turbines.max_power.to("GW") * 24 * DAYS)
+        most = np.minimum(most, turbines.max_power.to("GW") * 24 * calendar.days)
     if most.min() <= 0:
         raise SettingError("The turbines need a flow, a power and a head that are above zero.")
-    return Plant(storages, heads, flow, most, float(most[:SEASONS].mean()), per_metre)
+    mean = float(most[: calendar.common].mean())
+    return Plant(storages, heads, flow, most, mean, per_metre, nothing + 1)
 
 
 def _column(

@@ -90,7 +90,7 @@ def test_a_note_on_every_column_is_given_once(tmp_path):
 
 
 def test_a_long_delay_is_refused_before_anything_is_built():
-    with pytest.raises(LimitError, match="months of delay"):
+    with pytest.raises(LimitError, match="steps of delay"):
         Study(inflow=RECORD, **SOUND | {"links": [PIPE | {"delay": 10**9}]})
 
 

@@ -20,6 +20,7 @@ from fewstep.reservoir import (
     synthetic_sites,
     write_example,
 )
+from fewstep.reservoir.network import variants
 
 QUICK = {
     "learner": {"sweeps": 3, "states": 30, "knots": 5, "memory": 6, "ridge": 3},
@@ -35,6 +36,9 @@ def run_example(tmp_path_factory):
     def run(record):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(network_study, "SYNTHETIC_YEARS", 5)
+            patch.setattr(variants, "_MOST_YEARS", 5)
+            patch.setattr(variants, "_FEWEST_YEARS", 5)
+            patch.setattr(variants, "_TRIALS", 4)
             return Study.from_file(
                 path, inflow={"file": record}, test_from="1946-01", **QUICK
             ).run()
@@ -54,7 +58,7 @@ def folder(results, tmp_path_factory):
 
 def test_the_files_agree_with_each_other(folder):
     methods = json.loads((folder / "results.json").read_text())["methods"]
-    assert list(methods) == ["learned", "sop", "rolling", "foresight"]
+    assert list(methods) == ["learned", "stages", "sop", "rolling", "foresight"]
     penalties = {name: it["penalty"] for name, it in methods.items()}
     table = pd.read_csv(folder / "trajectories.csv")
     assert table.groupby("method")["penalty"].sum().to_dict() == pytest.approx(penalties)

@@ -160,7 +160,7 @@ def test_a_day_needs_most_of_its_readings():
         read_inflow(hours.drop(hours.index[30:40]), "m3/s")
 
 
-@pytest.mark.parametrize("step", ["7D", "10D", "QS", "YS"])
+@pytest.mark.parametrize("step", ["14D", "10D", "QS", "YS"])
 def test_other_steps_are_refused(step):
     with pytest.raises(DataError, match="days apart"):
         read_inflow(pd.Series(1.0, pd.date_range("2000-01-01", periods=40, freq=step)), "af")

@@ -42,7 +42,7 @@ def test_a_study_from_options_alone(example_file, tmp_path):
         *("--out", tmp_path, "--json"),
     )
     result = json.loads(printed)
-    assert set(result["methods"]) == {"learned", "sop", "hedging", "sdp", "foresight"}
+    assert set(result["methods"]) == {"learned", "stages", "sop", "hedging", "sdp", "foresight"}
     assert result["verdict"]["recommended"] == "sop"
     assert result["rule"] == OperatingRule.load(tmp_path).method == "sop"
     assert set(pd.read_csv(tmp_path / "rule.csv")["release"]) == {9}
@@ -85,10 +85,10 @@ def test_release_takes_a_level_and_mean_flows(example):
 
 
 def test_release_keeps_to_the_smallest_cut_and_names_a_better_rule(example):
-    rule = replace(
-        example.rule, works=example.rule.works._replace(smallest_cut=0.1), recommended="sop"
-    )
-    assert 81 < example.rule.release(7, 500, 75).release < rule.release(7, 500, 75).release == 90
+    rule = replace(example.rule, releases=0 * example.rule.releases + 85, recommended="sop")
+    any_cut = replace(rule, works=rule.works._replace(smallest_cut=0.0))
+    assert any_cut.release(7, 500, 75).release == pytest.approx(85)
+    assert rule.release(7, 500, 75).release == 90
     assert any("--rule sop" in note for note in rule.release(7, 500, 75).notes)
 
 
@@ -96,9 +96,9 @@ def test_release_never_asks_more_than_the_outlets_pass(example):
     works = example.rule.works
     limits = 0 * works.outlet_limits + 85
     rule = replace(example.rule, works=works._replace(smallest_cut=0.1, outlet_limits=limits))
-    advice = rule.release(7, 500, 75)
+    advice = rule.release(7, 620, 75)
     assert advice.release == advice.least_release == 85
-    assert rule.release(7, 500, 75, inflow=9).release == 85
+    assert rule.release(7, 620, 75, inflow=9).release == 85
     assert any("outlets pass at most 85" in note for note in advice.notes)
 
 
@@ -147,7 +147,7 @@ def test_release_refuses_what_cannot_be(folder, month, storage, message):
 
 def test_the_report_needs_no_other_file(folder):
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert page.count("<svg") == 6
+    assert page.count("<svg") == 7
     assert "synthetic inflow" in page
     assert all(link.startswith("#") for link in re.findall(r'(?:href|src)="([^"]*)"', page))
     assert not re.search(r"\bnan\b", page)

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewstep import SettingError
-from fewstep.reservoir import Dam
+from fewstep.reservoir import Dam, synthetic_record
 from fewstep.reservoir.rules.recorded import replay_recorded
+from fewstep.reservoir.rules.standard import fit_standard
 from fewstep.reservoir.simulator import Curves
 
 LEVELS = {
@@ -23,17 +24,16 @@ def operate(simulator, months, storage, *releases):
     return {name: values.tolist() for name, values in run.items()}
 
 
-def test_a_rate_follows_true_month_lengths_and_a_volume_does_not(simulator_of, months_of):
+def test_a_rate_follows_true_month_lengths_and_a_volume_does_not(
+    simulator_of, months_of, training_of
+):
     months = months_of([0, 0, 0], start="2024-01")
     by_rate = simulator_of(capacity=100, demand="1 m3/s")
     assert by_rate.works.demand[months.period] == pytest.approx([2.6784, 2.5056, 2.6784])
     assert by_rate.works.demand[1] == pytest.approx(2.4192)
-    usual = Curves.flat(by_rate.works.demand[:3])
-    assert (
-        not by_rate.run(months, by_rate.with_leap_days(usual, months.period), 50)["deficit"]
-        .round(12)
-        .any()
-    )
+    training = training_of(by_rate, months_of(synthetic_record(8)))
+    run = training.operate(fit_standard(training), months, 1, 50)
+    assert run["release"] == pytest.approx([2.5056, 2.6784])
     assert set(simulator_of(capacity=100, demand=3).works.demand) == {3}
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fewstep.reservoir import synthetic_record
-from fewstep.reservoir.evidence.droughts import firm_yield, storage_yield, worst_droughts
+from fewstep.reservoir.evidence.droughts import dam_yields, storage_yield, worst_droughts
 from fewstep.reservoir.evidence.indices import supply_indices
 from fewstep.reservoir.evidence.intervals import compare
 from fewstep.reservoir.evidence.stress import synthetic_months
@@ -68,7 +68,9 @@ def test_the_simulators_firm_yield_lies_on_the_sequent_peak_curve(simulator_of, 
     pattern = [1, 1, 1, 2, 3, 4, 4, 4, 3, 2, 1, 1]
     point = storage_yield(simulator_of(capacity=1, demand=pattern), months).iloc[25]
     dam = simulator_of(capacity=point["active_storage"], demand=pattern)
-    assert firm_yield(dam, months) == pytest.approx(point["yearly_yield"], rel=1e-6)
+    assert dam_yields(dam, months)["yearly_yield"][0] == pytest.approx(
+        point["yearly_yield"], rel=1e-6
+    )
 
 
 def test_synthetic_years_keep_the_records_statistics(months_of):
@@ -93,6 +95,7 @@ def verdict(held_out, synthetic, carryover=(0, 0, 0, 0), annual_reliability=0.8)
         carryover=[*carryover, 0],
         failure_events=9,
         failing_months=20,
+        severe_months=0,
         time_reliability=1,
         near_reliability=1,
         worst_deficit=0,

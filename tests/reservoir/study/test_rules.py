@@ -41,7 +41,7 @@ def held_out(shared_data, simulator_of, months_of, training_of):
             months_of(table["inflow"], table["date"][0]),
             (table["date"] < str(year)).sum(),
         )
-        simulator = simulator_of(capacity=capacity, demand=demand, use_spill=False)
+        simulator = simulator_of(capacity=capacity, demand=demand, use_spill=False, smallest_cut=0)
         if fit is foresight:
             return foresight(simulator, part_of(months, start), float(capacity))
         training = training_of(simulator, months, start, inflow_known)

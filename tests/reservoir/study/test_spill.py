@@ -33,7 +33,7 @@ TURBINES = {"max_flow": 30, "head": "50 m"}
     ],
 )
 def test_a_full_lake_that_is_asked_for_five(simulator_of, months_of, dam, inflow, expected):
-    simulator = simulator_of(capacity=100, demand=20, **dam)
+    simulator = simulator_of(capacity=100, demand=20, **{"smallest_cut": 0} | dam)
     run = simulator.run(months_of([inflow]), Curves.flat(np.array([5.0])), 100)
     assert [run[key][0] for key in ("release", "spill", "end_storage")] == pytest.approx(expected)
     assert run["deficit"][0] == pytest.approx(max(1 - expected[0] / 20, 0))

@@ -12,7 +12,7 @@ from fewstep import DataError, SettingError
 from fewstep.reservoir import Dam, Study, read_inflow, synthetic_record
 from fewstep.reservoir.inputs import read_inputs
 
-DAM = Dam(capacity=300, demand=58)
+DAM = Dam(capacity=300, demand=58, smallest_cut=0)
 REFERENCE = Path(__file__).parents[3] / "docs" / "reservoir-reference.md"
 
 

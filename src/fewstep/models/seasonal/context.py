@@ -7,6 +7,8 @@ import numpy as np
 
 from fewstep.core.arrays import Floats, Ints
 
+WIDEST_SCORE = 2.5
+
 
 def running_average(disturbances: Floats, memory: float, start: float) -> Floats:
     """Return u after each disturbance, where u <- u + (q - u) / memory.
@@ -18,6 +20,22 @@ def running_average(disturbances: Floats, memory: float, start: float) -> Floats
     for step, disturbance in enumerate(disturbances.tolist()):
         averages[step] = average = average + (disturbance - average) / memory
     return averages
+
+
+def node_scores(nodes: Floats, seasons: Ints, values: Floats) -> Floats:
+    """Return where ``values`` lie among their seasons' rows of ``nodes``, as normal scores."""
+    scores, found = np.linspace(-WIDEST_SCORE, WIDEST_SCORE, nodes.shape[1]), np.empty(len(values))
+    for season in np.unique(seasons):
+        found[seasons == season] = np.interp(values[seasons == season], nodes[season], scores)
+    return found
+
+
+def on_nodes(nodes: Floats, seasons: Ints, scores: Floats) -> Floats:
+    """The inverse of ``node_scores``."""
+    places, found = np.linspace(-WIDEST_SCORE, WIDEST_SCORE, nodes.shape[1]), np.empty(len(scores))
+    for season in np.unique(seasons):
+        found[seasons == season] = np.interp(scores[seasons == season], places, nodes[season])
+    return found
 
 
 class Contexts(NamedTuple):
@@ -49,6 +67,15 @@ class ContextGrid:
     def axes(self, season: int, observed: bool) -> tuple[Floats, Floats]:
         """Return the nodes of the average and of the latest known q, as ``season`` starts."""
         return self.averages[season - 1], self.levels[season if observed else season - 1]
+
+    def a_season_on(self, known: Contexts) -> Contexts:
+        """Return the contexts a season later that are as wet for their season, q being unseen."""
+        following = (known.season + 1) % len(self.levels)
+        latest, average = (
+            on_nodes(nodes, known.season, node_scores(nodes, known.season - 1, values))
+            for nodes, values in ((self.levels, known.latest), (self.averages, known.average))
+        )
+        return Contexts(following, latest, average)
 
     def after(self, record: Floats, first_season: int) -> float:
         """Return u at the end of a record."""

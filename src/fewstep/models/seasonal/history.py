@@ -6,9 +6,10 @@ from statistics import NormalDist
 import numpy as np
 
 from fewstep.core.arrays import Floats
-from fewstep.models.seasonal.context import ContextGrid, running_average
+from fewstep.core.interpolation import interpolation
+from fewstep.models.seasonal.context import WIDEST_SCORE, ContextGrid, running_average
 
-_WIDEST_SCORE, _FARTHEST = 2.5, 4.0
+_FARTHEST = 4.0
 
 
 @lru_cache(maxsize=8)
@@ -38,7 +39,7 @@ class Scores:
 
     def levels(self, count: int) -> Floats:
         """Return ``count`` values that span the sample, evenly spaced in score."""
-        widest = min(_WIDEST_SCORE, self._scores[-1]) if count > 1 else 0.0
+        widest = min(WIDEST_SCORE, self._scores[-1]) if count > 1 else 0.0
         return self.value(np.linspace(-widest, widest, count))
 
 
@@ -72,13 +73,17 @@ class History:
         seasons: int,
         memory: float,
         scores: type[Scores] = Scores,
+        revised: Floats | None = None,
     ) -> None:
+        """``revised`` takes the place of u after each step, and is NaN where that is unknown."""
         self.seasons, self.memory = seasons, memory
         season = (first_season + np.arange(len(record))) % seasons
         known = np.isfinite(record)
         means = np.array([record[known & (season == m)].mean() for m in range(seasons)])
         average = running_average(np.where(known, record, means[season]), memory, means.mean())
 
+        told = known if revised is None else known & np.isfinite(revised)
+        used = average if revised is None else revised
         self.disturbance_scores: list[Scores] = []
         self.average_scores: list[Scores] = []
         self._contexts = np.full((len(record), 2), np.nan)
@@ -86,8 +91,8 @@ class History:
             steps = known & (season == m)
             self.disturbance_scores.append(scores(record[steps]))
             self.average_scores.append(scores(average[steps]))
-            self._contexts[steps] = self.context_scores(m, record[steps], average[steps])
-        followed = known[:-1] & known[1:]
+            self._contexts[steps] = self.context_scores(m, record[steps], used[steps])
+        followed = told[:-1] & known[1:]
         self._before = [np.flatnonzero(followed & (season[1:] == m)) for m in range(seasons)]
 
     def context_scores(self, season: int, disturbance: Floats, average: Floats) -> Floats:
@@ -100,6 +105,24 @@ class History:
         """Return each recorded context at the start of ``season``, and the q that followed."""
         before = self._before[season]
         return self._contexts[before], self._contexts[before + 1, 0]
+
+    def moves(self, grid: ContextGrid) -> Floats:
+        """Return P[m, i, k, j], the chance that a revised u goes from node i to j under level k.
+
+        Its next score is a regression on its last one and on that of q, with a normal error.
+        """
+        tables, errors = [], normal_quantiles(30)[::2]
+        for m, before in enumerate(self._before):
+            rows = np.column_stack([self._contexts[before, 1], self._contexts[before + 1]])
+            rows = rows[np.isfinite(rows[:, 2])]
+            weights = np.linalg.lstsq(rows[:, :2], rows[:, 2])[0]
+            last = self.average_scores[m - 1].score(grid.averages[m - 1])
+            level = self.disturbance_scores[m].score(grid.levels[m])
+            expected = weights[0] * last[:, None, None] + weights[1] * level[:, None]
+            scores = expected + np.std(rows[:, 2] - rows[:, :2] @ weights) * errors
+            shares = interpolation([grid.averages[m]], [self.average_scores[m].value(scores)])
+            tables.append(shares.toarray().reshape(*scores.shape, -1).mean(axis=2))
+        return np.array(tables)
 
     def grid(self, levels: int, averages: int) -> ContextGrid:
         """Return a grid of ``levels`` by ``averages`` contexts that spans the record."""

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import TaskError
@@ -35,6 +36,7 @@ class _Season:
         m: int,
         grid: ContextGrid,
         probabilities: Floats,
+        moves: Floats | None,
     ) -> None:
         actions = np.asarray(problem.actions, dtype=float)
         self.actions = actions[m] if actions.ndim == 2 else actions
@@ -53,6 +55,10 @@ class _Season:
         # The disturbance's level is the first coordinate of whatever follows it.
         order = np.arange(len(levels), dtype=float)
         self.to_average = interpolation([grid.averages[m], order], [next_average, order])
+        if moves is not None:
+            same_level = np.eye(len(levels))[:, None]
+            spread = moves[..., None] * same_level
+            self.to_average = csr_array(spread.reshape(self.to_average.shape))
         self.to_state = interpolation([order, *problem.grids], [order[:, None, None], *after])
         self.to_state.eliminate_zeros()
         self.to_state *= problem.gamma
@@ -115,13 +121,21 @@ def _best_monotone(values: Floats, rounding: float) -> Ints:
 
 
 def back_up(
-    problem: SeasonalProblem, model: Model, grid: ContextGrid, probabilities: Floats
+    problem: SeasonalProblem,
+    model: Model,
+    grid: ContextGrid,
+    probabilities: Floats,
+    moves: Floats | None = None,
 ) -> SeasonalPolicy:
     """Return the greedy policy once values, backed up round and round the cycle, have settled.
 
     ``probabilities[m, i, j, k]`` is that of level k in season m, after average i and level j.
+    ``moves[m, i, k, j]``, if given, is that of average j after i and level k.
     """
-    seasons = [_Season(problem, model, m, grid, table) for m, table in enumerate(probabilities)]
+    seasons = [
+        _Season(problem, model, m, grid, table, None if moves is None else moves[m])
+        for m, table in enumerate(probabilities)
+    ]
     sizes = tuple(map(len, problem.grids))
     values = np.zeros((*probabilities.shape[:3], math.prod(sizes)))
     previous, cycles = np.inf, max(_HORIZON // problem.seasons, 10)

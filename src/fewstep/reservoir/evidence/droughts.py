@@ -1,14 +1,17 @@
 """Droughts and storage-yield, by the sequent-peak method (Thomas and Burden, 1963)."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from itertools import accumulate
 
 import numpy as np
 import pandas as pd
 
 from fewstep.core.arrays import Floats
-from fewstep.reservoir.physics import Months
-from fewstep.reservoir.seasons import DAYS, SEASONS
+from fewstep.reservoir.evidence.indices import supply_indices
+from fewstep.reservoir.physics import Columns, Months
+from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import Curves, Simulator
 
 
@@ -38,8 +41,8 @@ def worst_droughts(draft: Floats, inflow: Floats, active: float, count: int = 3)
 
 def _demand_pattern(simulator: Simulator) -> Floats:
     """Each period's share of a year's demand; an even flow if there is no demand."""
-    pattern = simulator.works.demand if simulator.works.demand.any() else DAYS
-    return np.asarray(pattern / pattern[:SEASONS].sum())
+    pattern = simulator.works.demand if simulator.works.demand.any() else simulator.calendar.days
+    return np.asarray(pattern / pattern[: simulator.calendar.common].sum())
 
 
 def storage_yield(simulator: Simulator, months: Months) -> pd.DataFrame:
@@ -55,13 +58,47 @@ def storage_yield(simulator: Simulator, months: Months) -> pd.DataFrame:
     return pd.DataFrame({"yearly_yield": yields, "active_storage": needed})
 
 
-def firm_yield(simulator: Simulator, months: Months) -> float:
-    """Return the largest yearly demand that this dam, losses and all, meets in every month."""
-    pattern, full = _demand_pattern(simulator), simulator.full(months.period[0])
-    low, high = 0.0, float(SEASONS * (np.abs(months.inflow).mean() + full / len(months.inflow)))
-    for _ in range(30):
-        trial = (low + high) / 2
-        dam = replace(simulator, works=simulator.works._replace(demand=trial * pattern))
-        run = dam.run(months, Curves.flat(trial * pattern[months.period]), full)
-        low, high = (low, trial) if run["deficit"].max() > 1e-9 else (trial, high)
-    return low
+def yields(
+    operate: Callable[[float], Columns],
+    most: float,
+    reliability: float,
+    per_year: float,
+    tries: int,
+) -> pd.DataFrame:
+    """Return the largest yearly demands that are met always, and at ``reliability``.
+
+    ``operate`` runs the whole record under the standard policy with a given yearly demand.
+    """
+
+    @cache
+    def indices(demand: float) -> dict[str, float]:
+        run = operate(demand)
+        return supply_indices(run["deficit"], run["demand"], per_year)
+
+    rows = []
+    for kind, least in (
+        ("time", 1.0),
+        ("time", reliability),
+        ("annual", reliability),
+        ("volume", reliability),
+    ):
+        low, high = 0.0, most
+        for _ in range(tries):
+            trial = (low + high) / 2
+            holds = indices(trial)[f"{kind}_reliability"] >= least - 1e-12
+            low, high = (trial, high) if holds else (low, trial)
+        rows.append((kind, least, low))
+    return pd.DataFrame(rows, columns=["measure", "reliability", "yearly_yield"])
+
+
+def dam_yields(simulator: Simulator, steps: Months, reliability: float = 0.95) -> pd.DataFrame:
+    """The demand keeps its seasonal pattern, and the dam its losses and limits."""
+    calendar, full = simulator.calendar, simulator.full(steps.period[0])
+    pattern = _demand_pattern(simulator)
+
+    def operate(demand: float) -> Columns:
+        dam = replace(simulator, works=simulator.works._replace(demand=demand * pattern))
+        return dam.run(steps, Curves.flat(demand * pattern[steps.period]), full)
+
+    water = calendar.per_year * (np.abs(steps.inflow).mean() + full / len(steps.inflow))
+    return yields(operate, water / max(reliability, 0.1), reliability, calendar.per_year, 30)

@@ -14,7 +14,7 @@ SLIGHT, SEVERE = 0.05, 0.25
 """The deficits, as shares of demand, up to which a month is nearly met and past which severe."""
 
 
-def supply_indices(deficit: Floats, demand: Floats) -> dict[str, float]:
+def supply_indices(deficit: Floats, demand: Floats, per_year: float = SEASONS) -> dict[str, float]:
     """Return the indices of monthly deficits, given as shares of ``demand``.
 
     A month without a demand is neither met nor failed, so it is left out and ends no event.
@@ -25,7 +25,7 @@ def supply_indices(deficit: Floats, demand: Floats) -> dict[str, float]:
     (0.4, 0.667, 0.25)
     """
     asked, failing = demand > 0, deficit.round(_DECIMALS) > 0
-    years_met = (by_year(failing.astype(float)) == 0)[by_year(demand) > 0]
+    years_met = (by_year(failing.astype(float), per_year) == 0)[by_year(demand, per_year) > 0]
     counted, failing = deficit[asked], failing[asked]
     events = np.flatnonzero(np.diff(failing * 1, prepend=0) > 0)
     worst = np.maximum.reduceat(counted, events)
@@ -44,19 +44,24 @@ def supply_indices(deficit: Floats, demand: Floats) -> dict[str, float]:
     }
 
 
-def run_indices(run: Columns) -> dict[str, float]:
+def run_indices(run: Columns, per_year: float = SEASONS) -> dict[str, float]:
     """Return a whole run's indices. A network's demands each have a penalty of their own."""
     own = {"supply_penalty": float(run["supply_penalty"].sum())} if "supply_penalty" in run else {}
-    return supply_indices(run["deficit"], run["demand"]) | own
+    if "river_short" in run:
+        met = 1 - _share(run["river_short"].sum(), run["river_demand"].sum())
+        own |= {"river_penalty": float(run["river_penalty"].sum()), "river_reliability": met}
+    return supply_indices(run["deficit"], run["demand"], per_year) | own
 
 
 def _share(part: Any, whole: Any) -> float:
     return float(part / whole) if whole else np.nan
 
 
-def by_year(monthly: Floats) -> Floats:
-    """Return the sum of each year's months, counted from the first. The last may have fewer."""
-    return np.add.reduceat(monthly, np.arange(0, len(monthly), SEASONS))
+def by_year(values: Floats, per_year: float = SEASONS) -> Floats:
+    """Return the sum of each year's steps, counted from the first. The last may have fewer."""
+    # Years of weeks or days differ by a step, which makes no further year.
+    starts = np.arange(0, max(len(values) - 1.5 * bool(per_year % 1), 1), per_year)
+    return np.add.reduceat(values, starts.round().astype(int))
 
 
 def water_account(run: Columns, gains: Iterable[str], uses: Iterable[str]) -> dict[str, float]:

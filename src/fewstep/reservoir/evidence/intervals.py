@@ -30,13 +30,15 @@ def block_years(years: int) -> int:
     return max(round(math.cbrt(years)), 1)
 
 
-def compare(penalties: Floats, others: Floats, bound: float = 0.0, seed: int = 0) -> Comparison:
+def compare(
+    penalties: Floats, others: Floats, bound: float = 0.0, seed: int = 0, per_year: float = 12
+) -> Comparison:
     """Compare two rules' monthly penalties by a paired circular block bootstrap of whole years.
 
     The method is Politis and Romano's (1992).
     ``bound`` is the part of a total penalty that no rule could avoid.
     """
-    yearly = by_year(penalties - others)
+    yearly = by_year(penalties - others, per_year)
     years, difference = len(yearly), float(yearly.sum())
     if years < FEWEST_YEARS:
         return Comparison(difference, np.nan, np.nan, "tied")

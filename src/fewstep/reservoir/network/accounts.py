@@ -38,7 +38,7 @@ def accounts(network: Network, months: Months, run: Run) -> dict[tuple[str, str]
             "flow": passing,
             "deficit": deficit,
             "supply_penalty": penalty,
-            "penalty": network.objective.supply * penalty,
+            "penalty": network.weight(demand) * penalty,
             "demand": wanted,
         }
         consumed[demand.at] += 0 if demand.in_stream else passing
@@ -88,16 +88,27 @@ def totals(network: Network, months: Months, run: Run) -> Columns:
     demands = {name: parts["demand", name] for name in network.layout.demands}
     wanted, nothing = total("demand"), total("demand") * 0
     short = sum((it["deficit"] * it["demand"] for it in demands.values()), nothing)
-    taken = (
-        it["flow"] for name, it in demands.items() if not network.layout.demands[name].in_stream
-    )
+    rivers = [it for name, it in demands.items() if network.layout.demands[name].in_stream]
+    offtakes = [it for name, it in demands.items() if not network.layout.demands[name].in_stream]
+
+    def summed(chosen: list[Columns]) -> list[Floats]:
+        each = [(it["demand"], it["demand"] * it["deficit"], it["supply_penalty"]) for it in chosen]
+        return list(np.sum(each, axis=0)) if each else [nothing] * 3
+
+    asked, missed, charged = summed(offtakes)
+    river = zip(("river_demand", "river_short", "river_penalty"), summed(rivers), strict=True)
     return {
+        **(dict(river) if rivers else {}),
+        "taken_demand": asked,
+        "taken_deficit": np.divide(missed, asked, out=nothing.copy(), where=asked > 0),
+        "taken_penalty": charged,
+        "spill": total("spill", "reservoir"),
         **{column: total(column) for column in _SUMMED},
         "demand": wanted,
         "deficit": np.divide(short, wanted, out=nothing.copy(), where=wanted > 0),
         "storage": run.opening.sum(axis=1),
         "end_storage": run.closing.sum(axis=1),
         "supplied": total("flow", "supply"),
-        "delivered": sum(taken, nothing),
+        "delivered": sum((it["flow"] for it in offtakes), nothing),
         "outflow": total("arrivals", "sea"),
     }

@@ -5,7 +5,8 @@ river, which its spillway joins. An in-stream demand is a stretch of that river 
 What is left in a store leaves by its curve's arc, and then by those of the pools that hold it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,13 +17,13 @@ from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.errors import SettingError
 from fewstep.planning.flows import OUTSIDE
 from fewstep.reservoir.dam import Objective
-from fewstep.reservoir.network.layout import SEA, Layout, Supply
+from fewstep.reservoir.network.layout import SEA, Demand, Layout, Supply
 from fewstep.reservoir.network.month import TRANCHES, Graph
 from fewstep.reservoir.network.penalties import delivery_gains
 from fewstep.reservoir.network.topology import river_below
 from fewstep.reservoir.physics import Works, stacked
-from fewstep.reservoir.seasons import DAYS
-from fewstep.reservoir.works import build_structure, by_period, evaporation, refuse_huge
+from fewstep.reservoir.seasons import MONTHS, Calendar
+from fewstep.reservoir.works import build_structure, by_period, evaporation, refuse_huge, stressed
 
 _POOLS = 8
 _NUDGE, _TIE = 1e-3, 1e-4
@@ -47,6 +48,17 @@ class Network:
     objective: Objective
     unit: str
     pieces: int = 24
+    calendar: Calendar = MONTHS
+    series: Mapping[str, Floats] = field(default_factory=dict)
+    prices: Floats | None = None
+    """By period: the demands that follow a series, and energy's price as a share of its mean."""
+    steps: float = 1.0
+    """How many steps of the study each period stands for. A penalty on shares counts in each."""
+    growth: float = 0.0
+    loss: float = 0.0
+    """The shares by which the demands that take water have grown, and the lakes have shrunk."""
+    spares: bool = False
+    """Whether slight cuts are avoided, and any cut when the lakes are full."""
 
     @cached_property
     def works(self) -> dict[str, Works]:
@@ -54,14 +66,19 @@ class Network:
         built = {}
         for name, it in self.layout.reservoirs.items():
             try:
-                built[name] = build_structure(
-                    it, self.unit, it.evaporation_is_depth, f"reservoirs.{name}"
+                table = f"reservoirs.{name}"
+                works = build_structure(
+                    it, self.unit, it.evaporation_is_depth, table, self.calendar
+                )
+                price = works.plant.price if self.prices is None else self.prices
+                built[name] = stressed(
+                    works._replace(plant=works.plant._replace(price=price)), loss=self.loss
                 )
             except SettingError as error:
                 raise SettingError(f"At the reservoir '{name}': {error}") from None
         energy, weight = (
             sum(it.plant.mean_energy for it in built.values()),
-            self.objective.hydropower,
+            self.objective.hydropower * self.steps,
         )
         if weight and not energy:
             raise SettingError("The hydropower objective needs a reservoir with turbines.")
@@ -75,28 +92,42 @@ class Network:
     @cached_property
     def wanted(self) -> dict[str, Floats]:
         """Each demand, by period."""
-        return {name: by_period(it.demand, self.unit) for name, it in self.layout.demands.items()}
+        return {
+            name: (1 + self.growth * (not it.in_stream))
+            * self.series.get(name, by_period(it.demand, self.unit, self.calendar))
+            for name, it in self.layout.demands.items()
+        }
+
+    def weight(self, demand: Demand) -> float:
+        """Return what multiplies a demand's penalty in a period."""
+        weight = self.objective.for_river if demand.in_stream else self.objective.supply
+        return weight * (1 if demand.shortage_cost else self.steps)
 
     @cached_property
     def gains(self) -> dict[str, tuple[Floats, Floats]]:
         """Where each piece of a demand's delivery ends, by period, and what a unit of it saves."""
-        tables = {
-            name: delivery_gains(it, self.wanted[name], self.pieces)
-            for name, it in self.layout.demands.items()
-        }
-        return {name: (ends, self.objective.supply * it) for name, (ends, it) in tables.items()}
+        tables = {}
+        for name, it in self.layout.demands.items():
+            least = it.smallest_cut * (self.spares and not it.in_stream)
+            ends, gains = delivery_gains(it, self.wanted[name], self.pieces, least)
+            tables[name] = ends, self.weight(it) * gains
+        return tables
 
     @cached_property
     def evaporation(self) -> Floats:
         """What is stated, by period and reservoir."""
         return np.column_stack(
-            [evaporation(it, self.unit) for it in self.layout.reservoirs.values()]
+            [evaporation(it, self.unit, self.calendar) for it in self.layout.reservoirs.values()]
         )
 
     def limits(self, name: str, conduit: Supply) -> Floats:
         """Return a link's or a supply's least and greatest flow (columns) in each period."""
-        least = by_period(conduit.min_flow, self.unit)
-        most = by_period(conduit.max_flow, self.unit) if conduit.max_flow else least + np.inf
+        least = by_period(conduit.min_flow, self.unit, self.calendar)
+        most = (
+            by_period(conduit.max_flow, self.unit, self.calendar)
+            if conduit.max_flow
+            else least + np.inf
+        )
         if (least > most * (1 + 1e-9)).any():
             raise SettingError(f"The min_flow of '{name}' is above its max_flow.")
         return np.column_stack([np.minimum(least, most), most])
@@ -186,7 +217,10 @@ class Network:
     def monthly_use(self) -> float:
         conduits = self.layout.links + self.layout.supplies
         uses = [it.minimum + it.plant.flow for it in self.works.values()]
-        uses += [*self.wanted.values(), *(by_period(it.min_flow, self.unit) for it in conduits)]
+        uses += [
+            *self.wanted.values(),
+            *(by_period(it.min_flow, self.unit, self.calendar) for it in conduits),
+        ]
         return float(np.sum(uses, axis=0).max())
 
 
@@ -217,7 +251,7 @@ class _Builder:
         self._curves([*lakes, *(node for nodes in pipes.values() for node in nodes)])
         outlets, banks = len(self.arcs), [self._banks(name) for name in layout.reservoirs]
         for lake, works, (tail, _) in zip(lakes, network.works.values(), banks, strict=True):
-            ends = np.column_stack([works.minimum, np.full((len(DAYS), 2), np.inf)])
+            ends = np.column_stack([works.minimum, np.full((len(works.minimum), 2), np.inf)])
             self._arc(lake, tail, ends, np.array([-self.minimum, 0, 0]) + self._tie())
         for lake, (_, river) in zip(lakes, banks, strict=True):
             self._arc(lake, river, [np.inf, np.inf], [0, 2 * self.physical])
@@ -250,7 +284,7 @@ class _Builder:
         prices = [gains for _, gains in network.gains.values()]
         for it in network.works.values():
             prices.append(np.array(it.power_weight * it.plant.yield_at(it.capacity)))
-            prices[-1] /= it.plant.mean_energy
+            prices[-1] *= it.plant.price.max() / it.plant.mean_energy
         prices.append(np.array([0.0, *(supply.cost for supply in layout.supplies)]))
         others = [link.cost for link in layout.links]
         others += [reservoir.final_value for reservoir in layout.reservoirs.values()]
@@ -267,7 +301,7 @@ class _Builder:
         return _TIE * self.nudge * (1 + len(self.arcs) * _GOLDEN % 1)
 
     def _arc(self, tail: int, head: int, ends: ArrayLike, costs: ArrayLike) -> int:
-        tables = np.broadcast_arrays(ends, costs, np.zeros((len(DAYS), 1)))
+        tables = np.broadcast_arrays(ends, costs, np.zeros((len(self.network.calendar.days), 1)))
         self.arcs.append((tail, head, tables[0], tables[1]))
         return len(self.arcs) - 1
 

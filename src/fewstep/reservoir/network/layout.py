@@ -11,8 +11,9 @@ from fewstep.core.limits import refuse_past
 from fewstep.core.settings import number, whole
 from fewstep.reservoir import amounts
 from fewstep.reservoir.amounts import Amounts
-from fewstep.reservoir.dam import Structure, same_length
+from fewstep.reservoir.dam import SMALLEST_CUT, Structure, same_length
 from fewstep.reservoir.settings import Settings, flag, numeric, setting, text
+from fewstep.reservoir.sources import or_series
 
 SEA = "sea"
 PARTS = ("reservoirs", "junctions", "links", "supplies", "demands")
@@ -70,7 +71,7 @@ class Link(Supply):
 
     from_: str = setting(_name)
     delay: int = setting(numeric(whole, least=0), 0)
-    """The months that its water takes to arrive."""
+    """The steps that its water takes to arrive."""
 
 
 class Penalty(Settings):
@@ -109,12 +110,19 @@ class Demand(Settings):
     """A need for water. Its penalty is ``weight`` times the squared deficit share, by default."""
 
     at: str = setting(_name)
-    demand: Amounts = setting(amounts.monthly_flows)
+    demand: Any = setting(or_series(amounts.monthly_flows))
+    """One flow or twelve, or the ``Source`` of a series."""
     weight: float = setting(_price, 1.0)
     in_stream: bool = setting(flag, False)
     """Whether it is met by the water that flows on, and takes none."""
     penalty: Penalty | None = setting(Penalty.of, None)
     shortage_cost: Tiers | None = setting(partial(Tiers.of, shorthand="costs"), None)
+    smallest_cut: float = setting(numeric(number, least=0, most=0.99), SMALLEST_CUT)
+    """Under a squared penalty, the learned rule avoids cuts of less than this share."""
+
+    @property
+    def is_squared(self) -> bool:
+        return not (self.penalty or self.shortage_cost)
 
     def check(self) -> None:
         if self.penalty and self.shortage_cost:
@@ -124,7 +132,7 @@ class Demand(Settings):
         return {"demand": self.demand}
 
 
-def _named(kind: type[Settings]) -> Callable[[Any], dict[str, Any]]:
+def named(kind: type[Settings]) -> Callable[[Any], dict[str, Any]]:
     def parse(given: Any) -> dict[str, Any]:
         if not isinstance(given, Mapping):
             raise SettingError("give each one a table under its own name")
@@ -156,18 +164,18 @@ def _entry(kind: type[Settings], label: str, given: Any) -> Settings:
 class Layout(Settings):
     """The parts of a network. ``docs/reservoir-reference.md`` describes their keys."""
 
-    reservoirs: dict[str, Reservoir] = setting(_named(Reservoir))
-    junctions: dict[str, Junction] = setting(_named(Junction))
+    reservoirs: dict[str, Reservoir] = setting(named(Reservoir))
+    junctions: dict[str, Junction] = setting(named(Junction))
     links: tuple[Link, ...] = setting(_listed(Link), ())
     supplies: tuple[Supply, ...] = setting(_listed(Supply), ())
-    demands: dict[str, Demand] = setting(_named(Demand))
+    demands: dict[str, Demand] = setting(named(Demand))
 
     def __init__(self, /, **given: Any) -> None:
         super().__init__(**{"reservoirs": {}, "junctions": {}, "demands": {}} | given)
 
     def check(self) -> None:
         stores = len(self.reservoirs) + sum(link.delay for link in self.links)
-        refuse_past(MAX_STORES, stores, "reservoirs and months of delay")
+        refuse_past(MAX_STORES, stores, "reservoirs and steps of delay")
 
     @property
     def parts(self) -> dict[str, Any]:
@@ -206,8 +214,8 @@ class Layout(Settings):
 
 
 def _distinct(parts: list[tuple[str, Any]]) -> dict[str, Any]:
-    named: dict[str, Any] = {}
+    found: dict[str, Any] = {}
     for name, part in parts:
         numbered = (f"{name} ({n})" if n > 1 else name for n in range(1, len(parts) + 1))
-        named[next(label for label in numbered if label not in named)] = part
-    return named
+        found[next(label for label in numbered if label not in found)] = part
+    return found

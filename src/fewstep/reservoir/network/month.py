@@ -41,6 +41,20 @@ class Curves(NamedTuple):
     """By period and reservoir: a flow for the turbines. With no rows, they run if it pays."""
 
 
+class Rationing(NamedTuple):
+    """What a rule says of the demands themselves, whatever water is worth."""
+
+    arcs: Ints
+    pieces: Ints
+    """Each demand's arc, and how many of its pieces meet the demand."""
+    watched: Floats
+    triggers: Floats
+    shares: Floats
+    """Drought stages: the lakes that count, their triggers by period, and what is delivered."""
+    spared: Floats
+    """1 for each demand that comes before storing water once every lake is full."""
+
+
 class Expected(NamedTuple):
     """What each month (rows) is planned on."""
 
@@ -147,6 +161,25 @@ class _Month(NamedTuple):
         arcs.costs[graph.shortfalls + i, 0] *= terms[SHORTFALL]
         arcs.ends[graph.overflows + i, 0] = 0.0 if stage == ACTUAL else np.inf
 
+    def ration(self, rule: Rationing) -> None:
+        arcs, stored, is_full = self.flows.arcs, 0.0, True
+        for i in range(len(rule.watched)):
+            stored += rule.watched[i] * self.opening[i]
+            is_full &= (
+                self.opening[i] >= (1 - _ROUNDING) * self.graph.works.flood_curve[i, self.period]
+            )
+        stage, worth = 0, 0.0
+        while stage < rule.triggers.shape[1] and stored < rule.triggers[self.period, stage]:
+            stage += 1
+        for curve in range(self.graph.outlets * is_full):
+            worth += max(-arcs.costs[curve, 0], 0.0)
+        for demand, arc in enumerate(rule.arcs):
+            most = arcs.ends[arc, rule.pieces[demand] - 1]
+            most *= rule.shares[stage - 1, demand] if stage else 1.0
+            for k in range(rule.pieces[demand]):
+                arcs.ends[arc, k] = min(arcs.ends[arc, k], most)
+                arcs.costs[arc, k] -= rule.spared[demand] * min(worth, self.graph.priority / 4)
+
     def hope_for(self, ends: Floats, costs: Floats) -> None:
         arcs = self.flows.arcs
         for junction in range(len(ends)):
@@ -176,7 +209,7 @@ class _Month(NamedTuple):
         plant, mean = works.plant, (storage + terms[END]) / 2
         unit_yield = plant.yield_at(mean)
         terms[TURBINES] = plant.usable_flow(self.period, unit_yield)
-        terms[GAIN] = works.power_weight * unit_yield / plant.mean_energy
+        terms[GAIN] = works.power_weight * plant.price[self.period] * unit_yield / plant.mean_energy
         if len(firm):
             terms[TURBINES] = min(terms[TURBINES], firm[self.period, i])
             terms[GAIN] = 2 * self.graph.nudge
@@ -197,7 +230,7 @@ class _Month(NamedTuple):
         rise = plant.energy_per_metre * _slope(mean, plant.storages, plant.heads)
         if priced and terms[GAIN] * rise > 0:
             turbined = min(flow[graph.outlets + i], terms[TURBINES])
-            worth = works.power_weight / plant.mean_energy
+            worth = works.power_weight * plant.price[self.period] / plant.mean_energy
             if plant.flow[self.period] > turbined >= terms[TURBINES] - close:
                 # At full power more head makes no more energy, but it saves water.
                 tail = self.flows.arcs.heads[graph.outlets + i]
@@ -251,6 +284,7 @@ def operate(
     months: Months,
     expected: Expected,
     curves: Curves,
+    rationing: Rationing,
     stages: tuple[int, int],
     run: Run,
 ) -> None:
@@ -270,6 +304,7 @@ def operate(
                 for i in range(len(terms)):
                     month.estimate(i, curves.firm)
                 plenty = month.load(inflow, ends, values, stage)
+                month.ration(rationing)
                 if stage == PLAN:
                     month.hope_for(expected.ends[t], expected.costs[t])
                 elif stages[0] == PLAN:

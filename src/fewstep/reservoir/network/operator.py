@@ -75,7 +75,7 @@ class Operator:
         for place in network.fed_junctions:
             served = reached([list(layout.places)[place]], undammed)
             pieces = [network.gains[name] for name, it in layout.demands.items() if it.at in served]
-            pieces.append((np.zeros((len(SEASON_OF_PERIOD), 1)),) * 2)
+            pieces.append((np.zeros((len(network.calendar.days), 1)),) * 2)
             widths = np.hstack([np.diff(ends, prepend=0) for ends, _ in pieces])
             prices = np.hstack([gains for _, gains in pieces])
             shortages = np.take_along_axis(widths, prices.argsort(), axis=1).cumsum(axis=1)

@@ -18,22 +18,28 @@ def shortage_penalty(demand: Demand, wanted: Floats, deficit: Floats) -> Floats:
     return demand.weight * deficit**2
 
 
-def corners(demand: Demand, pieces: int) -> Floats:
-    """Return the deficits between which the penalty is straight. A square gets ``pieces``."""
+def corners(demand: Demand, pieces: int, least: float = 0.0) -> Floats:
+    """Return the deficits between which the penalty is straight. A square gets ``pieces``.
+
+    Its first reaches to the ``least`` cut, so that a cut is seldom any smaller.
+    """
     if demand.penalty:
         return np.array(demand.penalty.deficits)
     if tiers := demand.shortage_cost:
         return np.asarray(np.cumsum([0, *tiers.shares]) / sum(tiers.shares))
-    return np.linspace(0, 1, pieces + 1) ** _CROWDING
+    deficits = np.linspace(0, 1, pieces + 1) ** _CROWDING
+    return np.union1d([0, least], deficits[deficits > least + 1e-6])
 
 
-def delivery_gains(demand: Demand, wanted: Floats, pieces: int) -> tuple[Floats, Floats]:
+def delivery_gains(
+    demand: Demand, wanted: Floats, pieces: int, least: float = 0.0
+) -> tuple[Floats, Floats]:
     """Return, by period, where each piece of delivery ends and what a unit of it saves.
 
     >>> delivery_gains(Demand(at="town", demand=4), np.array([4.0]), pieces=1)
     (array([[4.]]), array([[0.25]]))
     """
-    deficits, volumes = corners(demand, pieces)[::-1], wanted[:, None]
+    deficits, volumes = corners(demand, pieces, least)[::-1], wanted[:, None]
     slopes = np.diff(shortage_penalty(demand, volumes, deficits)) / np.diff(deficits)
     gains = slopes / np.where(volumes > 0, volumes, np.inf)
     return volumes * (1 - deficits[1:]), np.minimum.accumulate(gains, axis=1)

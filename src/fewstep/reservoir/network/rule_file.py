@@ -11,6 +11,7 @@ from fewstep.core.settings import number, whole
 from fewstep.critics.marginal import MarginalValues
 from fewstep.models.seasonal.sites import SCORES, SiteInflows
 from fewstep.reservoir.amounts import Amounts
+from fewstep.reservoir.background import Background
 from fewstep.reservoir.dam import Objective
 from fewstep.reservoir.network.graph import Network
 from fewstep.reservoir.network.layout import Layout
@@ -37,6 +38,9 @@ def network_text(rule: Learned | Priorities, **labels: Any) -> str:
         "objective": network.objective,
         "inflow_known": operator.inflow_known,
         "reliance": operator.reliance,
+        "prices": network.prices,
+        "steps": network.steps,
+        "spares": network.spares,
         "record": inflows.record,
         "first_month": inflows.first_season + 1,
         "memory": inflows.memory,
@@ -69,10 +73,13 @@ def network_fields(saved: dict[str, Any]) -> dict[str, Any]:
     if saved["format"] != _FORMAT:
         raise ValueError(f"its format is {saved['format']!r}, not {_FORMAT} or earlier")
     operator = _operator(saved)
+    layout = operator.network.layout
+    sizes = len(layout.sites), len(layout.reservoirs), len(layout.demands)
     return {
         "method": str(saved["method"]),
         "recommended": str(saved["recommended"]),
-        "rule": (_priorities if saved["method"] == "sop" else _learned)(saved, operator),
+        "rule": (_priorities if "firm" in saved else _learned)(saved, operator),
+        "background": Background.from_json(saved["background"], *sizes),
         "rate": parse_unit(str(saved["rate"]), "volume").name if saved["rate"] else None,
     }
 
@@ -83,6 +90,8 @@ def _operator(saved: dict[str, Any]) -> Operator:
         if set(dict(reservoir).get("levels", ())) - {"storage", "level", "area"}:
             raise ValueError("'levels' is damaged")
     layout = Layout.of(saved["layout"])
+    if not all(isinstance(it.demand, Amounts) for it in layout.demands.values()):
+        raise ValueError("'demands' is damaged")
     check_topology(layout)
     unit = parse_unit(str(saved["unit"]), "volume").name
     months = max(len(saved["record"]), _FEWEST_MONTHS)
@@ -94,7 +103,14 @@ def _operator(saved: dict[str, Any]) -> Operator:
         number("ridge", saved["ridge"], above=0),
         number("spread", saved["spread"], least=0),
     )
-    network = Network(layout, Objective.of(saved["objective"]), unit)
+    network = Network(
+        layout,
+        Objective.of(saved["objective"]),
+        unit,
+        prices=_not_negative(saved, "prices", len(DAYS)),
+        steps=number("steps", saved["steps"], least=1, most=31),
+        spares=bool(saved["spares"]),
+    )
     reliance = saved["reliance"] and min(whole("reliance", saved["reliance"]), TRANCHES)
     return Operator(network, inflows, bool(saved["inflow_known"]), reliance or None)
 

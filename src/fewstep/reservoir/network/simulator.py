@@ -12,14 +12,16 @@ from fewstep.reservoir.network.month import (
     TRANCHES,
     Curves,
     Expected,
+    Rationing,
     Run,
     operate,
 )
 from fewstep.reservoir.physics import OUTCOMES, Months
-from fewstep.reservoir.seasons import SEASON_OF_PERIOD, SEASONS
 
 IF_IT_PAYS = np.empty((0, 0))
 _UPSTREAM_FIRST = 0.5
+_NO_ARCS = np.empty(0, np.int64)
+_UNRATIONED = Rationing(_NO_ARCS, _NO_ARCS, np.empty(0), IF_IT_PAYS, IF_IT_PAYS, np.empty(0))
 
 
 def months_of(network: Network, period: Ints, inflow: Floats) -> Months:
@@ -29,7 +31,7 @@ def months_of(network: Network, period: Ints, inflow: Floats) -> Months:
 
 def full(network: Network, period: int) -> Floats:
     """Return the most that may be stored as ``period`` begins, with nothing on its way."""
-    ceilings = network.graph.works.flood_curve[:, (SEASON_OF_PERIOD[period] - 1) % SEASONS]
+    ceilings = network.graph.works.flood_curve[:, network.calendar.before(period)]
     return np.pad(ceilings, (0, len(network.stores) - len(ceilings)))
 
 
@@ -63,6 +65,7 @@ def simulate(
     expected: Expected | None = None,
     *,
     plan_only: bool = False,
+    rationing: Rationing = _UNRATIONED,
 ) -> Run:
     """Operate the network from ``stored``. If that has a row for each month, they are separate.
 
@@ -98,6 +101,7 @@ def simulate(
         Months(np.array(months.period), inflow, _packed(months.evaporation)),
         Expected(*map(_packed, expected or (inflow, *np.zeros((2, 0, 0, TRANCHES))))),
         Curves(*map(_packed, curves)),
+        rationing,
         (ACTUAL, ACTUAL) if expected is None else (PLAN, PLAN if plan_only else ACTUAL),
         run,
     )

@@ -18,11 +18,10 @@ _MONTH = (
 _DAY = r"^(days?|dd|dy|d|dia|jour|tag|giorno|dag|dzien|den|gun|hari|день|日)"
 _HOUR = r"^(hour|hr|hh|hhmm|time|hora|heure|stunde|zeit|uhrzeit)$"
 DATE_NAMES = r"\b(date\w*|dat[ao]|datum|fecha|time\w*|tarih|tanggal|дата|日期|period|month|day)\b"
-OTHER_STEPS = (
-    r"(iso ?)?weeks?|wk|kw|woche|semana|semaine|settimana|uke|vecka|de[ck]ad[ea]?|decena"
-    r"|(ten|10) ?da(y|ily)|pentade?|fortnight|quincena|quarter|qtr|season"
-)
-STEPS_READ = "A record must be daily, monthly or finer than daily."
+WEEK = r"(iso ?)?weeks?|wk|kw|woche|semana|semaine|settimana|uke|vecka"
+DEKAD = r"de[ck]ad[ea]?|decena|(ten|10) ?da(y|ily)"
+OTHER_STEPS = rf"{WEEK}|{DEKAD}|pentade?|fortnight|quincena|quarter|qtr|season"
+STEPS_READ = "A record must go by months, ten-day periods, weeks or days, or be finer."
 
 
 class Dated(NamedTuple):
@@ -31,6 +30,8 @@ class Dated(NamedTuple):
     table: Table
     dates: Dates
     candidates: list[int]
+    weeks: Days | None = None
+    """When each week begins, in a table that numbers them."""
 
 
 def others(table: Table, *taken: int | None) -> list[int]:

@@ -37,6 +37,8 @@ def month_header(table: Table) -> MonthRun | None:
         return None
     if not run.named and any(re.fullmatch(r"\D*14\D*", it) for it in row[max(run.places) :]):
         return None  # The first twelve of more weeks, days or gauges.
+    if len(row) > 36 and all(re.search(r"\b(i+|[123]|\d\d-\d\d)$", it, re.I) for it in row[1:37]):
+        return None  # Each month's ten-day periods.
     rest = ["" if at in run.places else label for at, label in enumerate(row)]
     again = find_months(rest) if run.named else None
     if again and again.named and matches(sample(table.columns[again.places[0]]), NUMBER).all():
@@ -75,7 +77,7 @@ def years_by_months(
     )
     months = (np.arange(12)[:, None] + (run.first if run and run.named else opening) - 1) % 12 + 1
     days = make_days(starts + (months < opening), months, day[1] if day else 1)
-    return _stacked(table, columns, days, notes)
+    return stacked(table, columns, days, notes)
 
 
 def months_by_years(table: Table, first_month: np.datetime64 | None) -> Dated | None:
@@ -98,8 +100,11 @@ def months_by_years(table: Table, first_month: np.datetime64 | None) -> Dated | 
     starts, opening, notes = first_calendar_years(table, years, label, opening, first_month)
     table, months = table.rows(months > 0), months[months > 0]
     day = day_column(table, others(table, month[0], *columns))
-    days = make_days(starts[columns, None] + (months < opening), months, day[1] if day else 1)
-    return _stacked(table, columns.tolist(), days, notes)
+    # Three rows to a month are its ten-day periods, however they are labelled.
+    in_thirds = len(months) == 36 and not np.ptp(months.reshape(-1, 3), axis=1).any()
+    firsts = np.tile([1, 11, 21], 12) if in_thirds else day[1] if day else 1
+    days = make_days(starts[columns, None] + (months < opening), months, firsts)
+    return stacked(table, columns.tolist(), days, notes)
 
 
 def months_by_days(dated: Dated) -> Dated:
@@ -116,11 +121,11 @@ def months_by_days(dated: Dated) -> Dated:
         if sorted(family) == list(range(1, 32)) and has_numbers and is_monthly:
             days = months.astype("M8[D]") + np.arange(31)[:, None]
             days[days.astype("M8[M]") != months] = np.datetime64("NaT", "D")
-            return _stacked(table, columns, days, dated.dates.notes)
+            return stacked(table, columns, days, dated.dates.notes)
     return dated
 
 
-def _stacked(table: Table, columns: list[int], days: Days, notes: tuple[str, ...]) -> Dated:
+def stacked(table: Table, columns: list[int], days: Days, notes: tuple[str, ...]) -> Dated:
     """Lay ``columns`` end to end. ``days`` has a row for each of them."""
     spare = 0 if table.widths is None else int(np.median(table.widths))
     table.check_widths(min(spare, 2))  # A year's total or mean may go without a name.
@@ -128,7 +133,7 @@ def _stacked(table: Table, columns: list[int], days: Days, notes: tuple[str, ...
     cells = [table.columns[at] for at in columns]
     if len({it.type for it in cells}) > 1:
         cells = [table.text(at) for at in columns]
-    stacked = replace(
+    long = replace(
         table,
         columns=[*(table.columns[at].take(rows) for at in kept), pa.concat_arrays(cells)],
         names=[*(table.names[at] for at in kept), "values"],
@@ -136,4 +141,4 @@ def _stacked(table: Table, columns: list[int], days: Days, notes: tuple[str, ...
         lines=table.lines[rows],
         widths=None,
     )
-    return Dated(stacked, at_midnight(days.ravel(), notes), [len(kept)])
+    return Dated(long, at_midnight(days.ravel(), notes), [len(kept)])

@@ -21,6 +21,7 @@ from fewstep.reservoir.records.crosstabs import (
     months_by_years,
     years_by_months,
 )
+from fewstep.reservoir.records.numbered import months_by_thirds, numbered_steps
 from fewstep.reservoir.records.options import Options, parse_month
 from fewstep.reservoir.records.undated import undated
 from fewstep.reservoir.records.years import (
@@ -46,6 +47,7 @@ def find_layout(table: Table, options: Options) -> Dated:
     dated = (
         (years_by_months(table, run, first_month) if run and run.named else None)
         or _date_column(table, options)
+        or numbered_steps(table)
         or _date_parts(table, first_month)
         or years_by_months(table, run, first_month)
         or months_by_years(table, first_month)
@@ -54,7 +56,7 @@ def find_layout(table: Table, options: Options) -> Dated:
     )
     if dated.table is table:
         table.check_widths()
-        return dated if options.get("column") else months_by_days(dated)
+        return dated if options.get("column") else months_by_thirds(months_by_days(dated))
     if options.get("column"):
         raise SettingError(f"{table.source} is a table of years and months: leave out --column.")
     return dated

@@ -1,4 +1,4 @@
-"""Reading a record as monthly volumes."""
+"""Reading a record as volumes by month, or by a shorter step."""
 
 import re
 from dataclasses import dataclass, replace
@@ -21,6 +21,8 @@ from fewstep.reservoir.records.steps import (
     fill_gaps,
     following,
     is_monthly,
+    over_days,
+    row_edges,
     spans,
     step_dates,
 )
@@ -32,12 +34,14 @@ from fewstep.reservoir.records.values import (
     read_values,
     select_rows,
 )
+from fewstep.reservoir.seasons import STEPS_A_YEAR, noun, step_edges, step_named
 from fewstep.reservoir.units import Unit, factor, monthly, parse_unit
 from fewstep.tables.dates import Days
 from fewstep.tables.reading import read_table
 from fewstep.tables.table import Table, fold
 
 MAX_RECORD_BYTES = 200_000_000
+_NUMBER_NAMES = (r".*\b(price|forecast)s?\b.*",)
 _ONLY_STORAGE = r"(?!.*(flow|change|delta|evap|release|loss)).*\b(storage|contents)\b.*"
 
 type Source = PathLike | pd.Series[Any] | pd.DataFrame | Table
@@ -45,7 +49,7 @@ type Source = PathLike | pd.Series[Any] | pd.DataFrame | Table
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """One value per month, without a break, and what a reader of the results should know."""
+    """One value per step, without a break, and what a reader of the results should know."""
 
     volumes: pd.Series[float]
     unit: str
@@ -53,6 +57,18 @@ class Record:
     column: str = ""
     rate: str | None = None
     """The unit of the source, if that was a rate other than one per month."""
+    step: str = "month"
+    """A step shorter than a month is dated by its first day."""
+    end: np.datetime64 | None = None
+    """The day after the last of such steps."""
+
+    @property
+    def edges(self) -> Days:
+        """The day on which each step begins, and the day after the last."""
+        index = pd.PeriodIndex(self.volumes.index).asi8
+        if self.end is not None:
+            return np.append(index.view("M8[D]"), self.end)
+        return np.append(index, index[-1] + 1).view("M8[M]").astype("M8[D]")
 
 
 def open_record(source: Source, *, sheet: str | None = None) -> Table:
@@ -72,9 +88,16 @@ def _is_dated(table: Table) -> bool:
 
 
 def read_inflow(
-    source: Source, unit: str | Unit | None = None, **options: Unpack[Options]
+    source: Source,
+    unit: str | Unit | None = None,
+    *,
+    step: str = "month",
+    spread: bool = False,
+    **options: Unpack[Options],
 ) -> Record:
-    """Read a daily or monthly record of flow, or of evaporation, as a volume per month.
+    """Read a record of flow, or of evaporation, as a volume per ``step``.
+
+    A step shorter than the record's own is refused, unless its rows may be ``spread`` evenly.
 
     ``unit`` is a mean rate, or an amount per row. It can be left out if the file states it.
 
@@ -86,8 +109,32 @@ def read_inflow(
     readings, unit, to = _readings(source, unit, options, INFLOW_NAMES)
     _check_is_flow(readings, unit, is_chosen=options.get("column") is not None)
     dates, values = readings.regular(options.get("duplicates"), add_up=unit.per is None)
-    if unit.per == "month" and not is_monthly(dates):
-        raise SettingError(f"{readings.dated.table.source} is daily, so its unit cannot be {unit}.")
+    own, rows, notes = row_edges(readings.dated, readings.steps)
+    step, name = step_named(step), readings.dated.table.source
+    readings.notes += notes
+    if unit.per == "month" and own != "month":
+        kind = "is daily" if own == "day" else f"goes by the {noun(own)}"
+        raise SettingError(f"{name} {kind}, so its unit cannot be {unit}.")
+    if STEPS_A_YEAR[own] < STEPS_A_YEAR[step] and not spread:
+        raise SettingError(
+            f"{name} has one value a {noun(own)}, so it cannot give steps of a {noun(step)}. "
+            f'Choose step = "{own}", or give a finer record.'
+        )
+    rate = None if unit.per in (None, "month") else unit.name
+    if own == "month" and step != "month":
+        rows = np.append(dates, following(dates[-1:])).astype("M8[D]")
+        values, unit = monthly(values, unit, to, np.diff(rows).astype(int)), to
+        dates = rows[:-1]
+    if rows is not None:
+        dates, values = over_days(dates, values, rows, add_up=unit.per is None)
+        if own not in (step, "month") and (own, step) != ("10 days", "month") and not spread:
+            readings.notes.append(f"A {noun(own)} that two steps share was divided by its days.")
+    if step != "month":
+        daily = _daily_amounts(dates, values, unit, to)
+        return replace(
+            _by_steps(readings, dates, daily, step, rows if own == step else None, to, options),
+            rate=rate,
+        )
     months, opens, lengths = np.unique(dates.astype("M8[M]"), return_index=True, return_counts=True)
     whole = np.logical_and.reduceat(_between_values(values), opens)
     chosen = _chosen_months(readings, months, whole)
@@ -97,16 +144,72 @@ def read_inflow(
     volumes = monthly(sums / lengths[chosen] if unit.per else sums, unit, to, days)
     if not is_monthly(dates) and (volumes < 0).any():
         readings.notes.append(f"The total is negative for {spans(months[chosen][volumes < 0])}.")
-    rate = None if unit.per in (None, "month") else unit.name
     return replace(_record(readings, months[chosen], volumes, to), rate=rate)
 
 
+def _daily_amounts(dates: Days, values: Floats, unit: Unit, to: Unit) -> Floats:
+    months = dates.astype("M8[M]")
+    days = (following(months).astype("M8[D]") - months).astype(int)
+    return monthly(values, unit, to, days) / (days if unit.per else 1)
+
+
+def _by_steps(
+    readings: Readings,
+    dates: Days,
+    daily: Floats,
+    step: str,
+    own_edges: Days | None,
+    unit: Unit,
+    options: Options,
+) -> Record:
+    """Add up the days of every whole step. A weekly record keeps its own weeks."""
+    inside = _between_values(daily)
+    _chosen_months(readings, dates.astype("M8[M]"), inside, partial=False)
+    days = dates[inside & readings.wanted(dates)]
+    beyond = following(days)[-1]
+    edges = step_edges(step, days[0], beyond) if own_edges is None else own_edges
+    edges = edges[(edges >= days[0]) & (edges <= beyond)]
+    # A week 53 of a day or two joins the week before it.
+    edges = edges[np.append(np.diff(edges).astype(int) > 2 * (step == "week"), True)[: len(edges)]]
+    if len(edges) < 2:
+        raise DataError(f"{readings.dated.table.source} does not cover one whole {noun(step)}.")
+    if len(rest := days[(days < edges[0]) | (days >= edges[-1])]):
+        readings.notes.append(f"Incomplete at the start or end, and left out: {spans(rest)}.")
+    used = (dates >= edges[0]) & (dates < edges[-1])
+    daily = _mended(readings, dates, daily, used, options)[used]
+    sums = np.add.reduceat(daily, (edges[:-1] - edges[0]).astype(int))
+    return replace(_record(readings, edges[:-1], sums, unit), step=step, end=edges[-1])
+
+
+def read_numbers(source: Source, **options: Unpack[Options]) -> pd.Series[float]:
+    """Read prices or forecasts, which have no unit: the mean of the values given for each date."""
+    check_options(options)
+    table = open_record(source, sheet=options.get("sheet"))
+    dated = find_layout(select_rows(table, it) if (it := options.get("where")) else table, options)
+    column, _ = choose_column(dated, options.get("column"), _NUMBER_NAMES)
+    values, unreadable = read_values(dated.table, column, parse_unit("m3"), options)
+    start, until = (
+        parse_month(options.get("start"), "from"),
+        parse_month(options.get("until"), "until", 12),
+    )
+    readings = Readings(dated, column, dated.dates.days, values, start, until, [])
+    readings.refuse(unreadable)
+    kept = readings.wanted(readings.steps) & ~np.isnan(values)
+    index = pd.PeriodIndex.from_ordinals(readings.steps[kept].view(int), freq="D")
+    return pd.Series(values[kept], index).groupby(level=0).mean()
+
+
 def read_storage(
-    source: Source, unit: str | Unit | None = None, **options: Unpack[Options]
+    source: Source,
+    unit: str | Unit | None = None,
+    *,
+    step: str = "month",
+    **options: Unpack[Options],
 ) -> Record:
     """Read a daily or monthly record of storage as its level at the start of each month.
 
-    That is the reading dated the first, or else the one dated the day before.
+    That is the reading dated the first, or else the one dated the day before. With any
+    shorter ``step`` it gives every day that has a reading.
     """
     readings, unit, to = _readings(source, unit, options, STORAGE_NAMES)
     if unit.per:
@@ -116,6 +219,8 @@ def read_storage(
         days = readings.dated.dates.days
         at_end = np.nanmedian((days - readings.steps) / np.timedelta64(1, "D")) >= 27
         months = following(dates) if at_end else dates
+    elif step != "month":
+        return _record(readings, dates, values * factor(unit, to), to)
     else:
         months, opens = np.unique(
             np.append(dates, following(dates[-1:])).astype("M8[M]"), return_index=True
@@ -141,8 +246,9 @@ def _readings(
         table = select_rows(table, where)
     dated = find_layout(table, options)
     column, alone = choose_column(dated, options.get("column"), telling)
-    steps = step_dates(dated.dates.days, table.source)
-    step = "month" if is_monthly(steps) else "day"
+    is_numbered = dated.weeks is not None
+    steps = dated.dates.days if is_numbered else step_dates(dated.dates.days, table.source)
+    step = row_edges(dated, steps)[0]
     unit = settle_unit(dated.table, column, unit, step, alone=alone)
     to = parse_unit(options.get("to") or unit.total, unit.dimension)
     if to.per not in (None, "month"):
@@ -226,6 +332,7 @@ def _mended(
 
 
 def _record(readings: Readings, months: Days, values: Floats, unit: Unit) -> Record:
-    index = pd.PeriodIndex.from_ordinals(months.view(int), freq="M", name="date")
+    freq = "M" if is_monthly(months) else "D"
+    index = pd.PeriodIndex.from_ordinals(months.view(int), freq=freq, name="date")
     column = readings.dated.table.title(readings.column)
     return Record(pd.Series(values, index), unit.name, tuple(readings.notes), column)

@@ -1,13 +1,16 @@
 """From dated readings to one value per day or per month, with gaps filled as the user chose."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import DataError
-from fewstep.reservoir.records.calendar import STEPS_READ
+from fewstep.reservoir.records.calendar import STEPS_READ, Dated
+from fewstep.reservoir.seasons import step_edges
 from fewstep.tables.dates import Days, distinct
-from fewstep.tables.table import listing
+from fewstep.tables.table import fold, listing
 
 # The share of its usual readings that a day needs, in a record kept by the hour or minute.
 MIN_DAY_COVERAGE = 0.9
@@ -40,13 +43,13 @@ def following(dates: Days) -> Days:
 
 
 def step_dates(days: Days, source: str) -> Days:
-    """Return the days of a daily record, and the months of a monthly one."""
+    """Return the months of a monthly record, and the days of any other."""
     dates = distinct(days)
     if len(dates) < 2:
         raise DataError(f"{source} has too few dates to tell a daily record from a monthly one.")
     usual = np.quantile(np.diff(dates.view(int)), 0.5, method="lower")
     months_apart = np.diff(dates.astype("M8[M]").view(int))
-    if usual == 1:
+    if usual == 1 or _coarse_step(dates):
         return days
     if usual >= 28 and months_apart[months_apart > 0].min(initial=12) == 1:
         return days.astype("M8[M]")
@@ -54,6 +57,59 @@ def step_dates(days: Days, source: str) -> Days:
         f"The dates of {source} are mostly {usual} days apart ({listing(dates[:3], 3, '')}). "
         + STEPS_READ
     )
+
+
+def _coarse_step(dates: Days) -> str | None:
+    """Tell weekly and ten-day records by their distinct dates, which are one to a step."""
+    apart = np.diff(dates.view(int))
+    usual = np.quantile(apart, 0.5, method="lower")
+    into_year = (dates - dates.astype("M8[Y]")).astype(int)
+    if usual == 7 and (not (apart % 7).any() or np.ptp(into_year[into_year < 357] % 7) == 0):
+        return "week"
+    into = (dates - dates.astype("M8[M]")).astype(int)
+    thirds = 3 * dates.astype("M8[M]").view(int) + np.minimum(into // 10, 2)
+    return "10 days" if 9 <= usual <= 11 and np.diff(thirds).all() else None
+
+
+def row_edges(dated: Dated, steps: Days) -> tuple[str, Days | None, list[str]]:
+    """Return a record's step and, for weeks and ten-day periods, their edges and a note."""
+    dates, day = distinct(steps), np.timedelta64(1, "D")
+    if dated.weeks is not None:
+        return "week", dated.weeks, []
+    step = "month" if is_monthly(steps) else _coarse_step(dates) or "day"
+    if step == "10 days":
+        return step, step_edges(step, dates[0] - 11 * day, dates[-1] + 11 * day), []
+    if step != "week":
+        return step, None, []
+    if (np.diff(dates.view(int)) % 7).any():
+        years = np.arange(
+            dates[0].astype("M8[Y]"), dates[-1].astype("M8[Y]") + np.timedelta64(2, "Y")
+        )
+        opens = years.astype("M8[D]")
+        edges = np.append(opens[:-1, None] + 7 * np.arange(52) * day, opens[-1])
+        return step, edges, ["Weeks were counted from 1 January, 52 to a year."]
+    names = fold(" ".join(dated.table.names))
+    ends = bool(re.search(r"\b(end(ing|ed)?|w e|fin|bis)\b", names))
+    ends &= not re.search(r"\b(start\w*|begin\w*|from|von)\b", names)
+    edges = np.arange(dates[0], dates[-1] + 8 * day, 7 * day) - 6 * ends * day
+    advice = "" if ends else " If it is the last, head its column 'Week ending'."
+    return (
+        step,
+        edges,
+        [f"Each date was read as its week's {'last' if ends else 'first'} day.{advice}"],
+    )
+
+
+def over_days(dates: Days, values: Floats, edges: Days, add_up: bool) -> tuple[Days, Floats]:
+    """Give every day its row's mean, or its part of the row's amount, over whole months."""
+    rows, known = np.full(len(edges) + 1, np.nan), ~np.isnan(values)
+    rows[np.searchsorted(edges, dates[known], "right")] = values[known]
+    rows[1:-1] /= np.diff(edges).astype(int) if add_up else 1
+    used = np.flatnonzero(~np.isnan(rows[1:-1]))
+    last = edges[used[-1] + 1] - np.timedelta64(1, "D")
+    months = np.array([edges[used[0]], last], "M8[M]")
+    days = np.arange(months[0], following(months)[1], dtype="M8[D]")
+    return days, rows[np.searchsorted(edges, days, "right")]
 
 
 def coarser_part(dates: Days) -> str:

@@ -19,13 +19,14 @@ from fewstep.tables.table import Table, fold, listing, without_unit
 # Names that settle the choice of a column, the surest first.
 INFLOW_NAMES = (
     r".*\b(inflows?|qin|afluen\w+|aport\w+|apports?|zufluss|afflusso|tilsig|приток)\b.*",
-    r"(mean |daily |monthly )*(q|(stream)?flow|discharge|value|valor|valeur|wert|caudal|debit"
-    r"|vazao|abfluss|durchfluss|portata|va|\d+ 00060 00003)( (m3 ?s|cfs|cms|t?af|mm3|hm3|mcm))?",
+    r"(mean |daily |weekly |monthly )*(q|(stream)?flow|discharge|value|valor|valeur|wert|caudal"
+    r"|debit|vazao|abfluss|durchfluss|portata|va|\d+ 00060 00003)"
+    r"( (m3 ?s|cfs|cms|t?af|mm3|hm3|mcm))?",
 )
 STORAGE_NAMES = (r".*\b(storage|contents)\b.*", "value")
 _IDENTIFIER = (
     r".*\b(id|no|nr|number|code?|cd|codigo|flags?|quality|lat|lon|latitude|longitude|param\w*)"
-    r"|site|station|gauge|index|unnamed \d+|(water )?year|wy|month|day|hour|minute|time|doy"
+    r"|site|station|gauge|index|unnamed \d+|(water )?year|wy|month|week|day|hour|minute|time|doy"
 )
 _PART_OF_A_ROW = rf"({OTHER_STEPS}|day|hour|hr) ?(\d+|i+)|\d\d? [0-5][05]( 00)?|11 20|21 3[01]"
 _FLAG = r"[*#?]+|[AEPRBeaprb]|\([A-Za-z*]\)"

@@ -17,5 +17,5 @@ def dam_page(results: DamFindings) -> str:
         "rule_curves": rule_curves,
         "storage_yield": storage_yield,
     }
-    recent = results.rule.context.after(inputs.months.inflow, inputs.dates[0].month - 1)
+    recent = results.rule.context.after(inputs.months.inflow, results.training.first_month)
     return report_page(results, "dam.html", drawn, works=works, recent_inflow=recent)

@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from fewstep.core.arrays import Floats
 from fewstep.reports.figures import COLOURS, drawing
 from fewstep.reservoir.findings import NetworkFindings
-from fewstep.reservoir.report.figures import LOOKS, one_legend, years_of
-from fewstep.reservoir.report.tables import LABELS
+from fewstep.reservoir.report.figures import compared, look_of, one_legend, years_of
+from fewstep.reservoir.report.tables import label
 from fewstep.reservoir.seasons import SEASONS
 
 _OUTLOOKS = {"Dry outlook": -1.0, "Normal outlook": 0.0, "Wet outlook": 1.0}
@@ -45,16 +45,18 @@ def _over_time(
     rows: pd.DataFrame = table[(table["kind"] == kind) & table["method"].isin(methods)]
     for (name, method), run in rows.groupby(["name", "method"], sort=False):
         if axes := panels.get(str(name)):
-            look, label = LOOKS[str(method)], LABELS[str(method)]
-            axes.plot(years_of(run["date"]), run[column], linewidth=0.9, label=label, **look)
+            look = look_of(results, method)
+            axes.plot(
+                years_of(run["date"]), run[column], linewidth=0.9, label=label(method), **look
+            )
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
             axes.margins(x=0.005)
 
 
 def storages(results: NetworkFindings) -> Figure:
-    works = results.rule.network.works
+    works = results.learned.operator.network.works
     with _panels(works, 1 + (len(works) > 4) + (len(works) > 12), 1.4) as (figure, panels):
-        _over_time(results, "reservoir", "storage", ["learned", "sop"], panels)
+        _over_time(results, "reservoir", "storage", compared(results), panels)
         for name, axes in panels.items():
             axes.set_ylim(0, 1.02 * works[name].capacity)
         figure.supylabel(f"Storage ({results.inputs.unit})", fontsize=9)
@@ -64,7 +66,7 @@ def storages(results: NetworkFindings) -> Figure:
 def shortages(results: NetworkFindings) -> Figure:
     names = results.study.demands
     with _panels(names, 1 + (len(names) > 4) + (len(names) > 12), 1.15) as (figure, panels):
-        _over_time(results, "demand", "deficit", ["learned", "sop"], panels)
+        _over_time(results, "demand", "deficit", compared(results), panels)
         for axes in panels.values():
             axes.set(ylim=(0, 1), yticks=[0, 0.5, 1])
             axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -10,9 +10,8 @@ from fewstep.reservoir.findings import NetworkFindings
 from fewstep.reservoir.network.plans import HORIZON
 from fewstep.reservoir.report import network_figures
 from fewstep.reservoir.report.diagram import diagram
-from fewstep.reservoir.report.figures import operations
+from fewstep.reservoir.report.figures import compared, operations
 from fewstep.reservoir.report.page import Drawn, report_page
-from fewstep.reservoir.seasons import SEASONS
 
 _LISTED_SUPPLIES = 12
 
@@ -34,7 +33,7 @@ def network_page(results: NetworkFindings) -> str:
         results,
         "network.html",
         drawn,
-        compared=["learned", "sop"],
+        compared=compared(results),
         reservoir_columns=[*(it for it in flows if results.reservoirs[it].any()), "lowest_storage"],
         conduits=_by_destination(results) if grouped else results.conduits,
         grouped=grouped,
@@ -59,21 +58,23 @@ def _by_destination(results: NetworkFindings) -> pd.DataFrame:
 def _command(results: NetworkFindings) -> str:
     """The command for the month after the record, with all that the record can fill in."""
     study, inputs, operator = results.study, results.inputs, results.rule.rule.operator
-    state = operator.inflows.along(inputs.months.inflow, inputs.dates[0].month - 1)[-1:]
+    state = operator.inflows.along(inputs.months.inflow, operator.inflows.first_season)[-1:]
     last, recent = operator.inflows.inflows(state)[0], operator.inflows.averages(state)[0]
-    month = calendar.month_name[inputs.dates[-1].month % SEASONS + 1]
+    month = calendar.month_name[int(state[0, 0]) + 1]
 
     def option(name: str, key: str, value: str) -> str:
         return f"--{name} {shlex.quote(f'{key}={value}')}"
 
-    lines = [f"fewstep reservoir release DIR --month {month}"]
+    lines = [
+        f"fewstep reservoir release DIR --month {month}" + " --day 1" * (study.step != "month")
+    ]
     lines += [option("storage", name, "S") for name in study.reservoirs]
-    for name, link in study.named_links.items():
+    for name, link in operator.network.layout.named_links.items():
         lines += [option("in-transit", name, ",".join("Q" * link.delay))] * bool(link.delay)
     for site, *amounts in zip(study.sites, last, recent, strict=True):
         texts = (f"{amount:.5g} {inputs.unit}" for amount in amounts)
         words = list(
             map(option, ("last-inflow", "recent-inflow"), (site, site), texts, strict=True)
         )
-        lines.append(" ".join(words + [option("inflow", site, "Q")] * study.inflow_known))
+        lines.append(" ".join(words + [option("inflow", site, "Q")] * operator.inflow_known))
     return " \\\n  ".join(lines)

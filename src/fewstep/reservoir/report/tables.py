@@ -10,16 +10,13 @@ import pandas as pd
 
 from fewstep.reports.page import number
 from fewstep.reservoir.evidence.indices import SEVERE, SLIGHT
-from fewstep.reservoir.evidence.verdict import TITLES
+from fewstep.reservoir.evidence.verdict import is_own, title
 from fewstep.reservoir.findings import DamFindings, Findings
 from fewstep.reservoir.network.layout import PARTS
-from fewstep.reservoir.seasons import SEASONS
+from fewstep.reservoir.seasons import SEASONS, noun
 from fewstep.reservoir.settings import Settings
+from fewstep.reservoir.stages import Stages
 
-LABELS = {
-    method: "SDP" if method == "sdp" else title.removeprefix("the ").capitalize()
-    for method, title in TITLES.items()
-}
 VERY_DRY, NORMAL, VERY_WET = 0.15, 0.5, 0.85
 """Places along a rule's range of inflow. In a long record the outer two come one year in 25."""
 _LONGEST_SETTING = 300
@@ -28,6 +25,7 @@ _SHARES = {
     "near_reliability": f"Months within {SLIGHT:.0%} (%)",
     "annual_reliability": "Years met (%)",
     "volume_reliability": "Volume met (%)",
+    "river_reliability": "River flow met (%)",
     "vulnerability": "Vulnerability (%)",
     "worst_deficit": "Worst month short (%)",
 }
@@ -39,30 +37,120 @@ _AMOUNTS = {
     "carryover": "Carry-over cost",
     "balance_error": "Error",
     "energy_gwh": "GWh",
+    "revenue_per_year": "Revenue a year",
+    "failing_months": "Months short",
 }
 
 
-def readable(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+def label(method: object) -> str:
+    name = title(str(method)).removeprefix("the ")
+    return str(method) if is_own(str(method)) else name[0].upper() + name[1:]
+
+
+def readable(table: pd.DataFrame, *columns: str, step: str = "month") -> pd.DataFrame:
     """Return these columns of a table that is indexed by method, under plain headings."""
-    shown: dict[str, Any] = {"Method": [LABELS[method] for method in table.index]}
+    shown: dict[str, Any] = {"Method": list(map(label, table.index))}
     for column in columns:
         heading = (_SHARES | _AMOUNTS).get(column, column.replace("_", " ").capitalize())
+        heading = heading.replace("Month", noun(step).capitalize()).replace("month", noun(step))
         shown[heading] = table[column].to_numpy() * (100 if column in _SHARES else 1)
     return pd.DataFrame(shown)
 
 
+def _main_columns(results: Findings, often: str) -> list[str]:
+    columns = ["penalty"] + [often, "volume_reliability", "worst_deficit"] * bool(
+        results.yearly_demand
+    )
+    columns += ["energy_gwh_per_year"] * results.has_turbines
+    return columns + [
+        it for it in ("revenue_per_year", "river_reliability") if it in results.methods
+    ]
+
+
 def headline(results: Findings) -> pd.DataFrame:
-    columns = ["penalty"]
-    if results.yearly_demand:
-        columns += ["near_reliability", "volume_reliability", "worst_deficit"]
-    if results.has_turbines:
-        columns.append("energy_gwh_per_year")
-    return readable(results.methods, *columns, "final_storage", "carryover")
+    columns = *_main_columns(results, "near_reliability"), "final_storage", "carryover"
+    return readable(results.methods, *columns, step=results.study.step)
+
+
+def choices(results: Findings) -> pd.DataFrame:
+    """The present rule, beside those that the reader may adopt."""
+    verdict = results.verdict
+    names = list(dict.fromkeys([verdict.baseline, verdict.recommended, "stages", "learned"]))
+    columns = _main_columns(results, "failing_months")
+    columns[2:2] = ["severe_months"] * bool(results.yearly_demand)
+    table = readable(results.methods.loc[names], *columns, step=results.study.step)
+    table.loc[0, "Method"] = label(verdict.baseline) + " (present)" * is_own(verdict.baseline)
+    return table.rename(columns={"Method": "Rule"})
+
+
+def stage_action(stages: Stages, stage: int, demands: list[str]) -> str:
+    cuts = 1 - stages.shares[stage]
+    if not demands:
+        return f"cut {cuts[0]:.0%}"
+    groups = {
+        it: [name for name, own in zip(demands, cuts, strict=True) if own == it]
+        for it in cuts
+        if it
+    }
+    return "cut " + (
+        "; ".join(f"{', '.join(names)} {it:.0%}" for it, names in groups.items()) or "nothing"
+    )
+
+
+def triggers(results: Findings, name: str) -> pd.DataFrame:
+    stages = results.stages[name]
+    table = pd.DataFrame(stages.triggers.T, columns=calendar.month_abbr[1:])
+    table = table.map(lambda it: f"{it:,.10g}")
+    actions = [
+        f"{it + 1}: {stage_action(stages, it, list(results.study.demands))}" for it in table.index
+    ]
+    table.insert(0, "Stage", [textwrap.shorten(it, 60) for it in actions])
+    return table
+
+
+def yields(results: Findings) -> pd.DataFrame:
+    steps = noun(results.study.step if results.study.dam else "month")
+    kinds = {"time": f"{steps}s", "annual": "years", "volume": "its volume"}
+    table = results.yields
+    met = [
+        f"{100 * it:g}% of {kinds[kind]}"
+        for kind, it in zip(table["measure"], table["reliability"], strict=True)
+    ]
+    return pd.DataFrame(
+        {
+            "The demand is met in": met,
+            f"Yield ({results.inputs.unit} a year)": table["yearly_yield"],
+        }
+    )
+
+
+def tradeoffs(results: Findings) -> pd.DataFrame:
+    table, study = results.tradeoffs, results.study
+    assert table is not None
+    shown: dict[str, Any] = {
+        "Point": [f"{it}{'' if ok else ' (beaten)'}" for it, ok in table["efficient"].items()]
+    }
+    shown |= {"Hydropower weight": table["hydropower"]} if study.has_turbines else {}
+    shown |= {"River weight": table["river"]} if study.has_river else {}
+    shown |= {
+        "Supply penalty": table["supply_penalty"],
+        "Volume met (%)": 100 * table["volume_reliability"],
+    }
+    shown |= {"GWh a year": table["energy_gwh_per_year"]} if study.has_turbines else {}
+    shown |= {"River flow met (%)": 100 * table["river_reliability"]} if study.has_river else {}
+    return pd.DataFrame(shown)
 
 
 def indices(results: Findings) -> pd.DataFrame:
     reliabilities = (f"{kind}_reliability" for kind in ("time", "near", "annual", "volume"))
-    return readable(results.methods, *reliabilities, "resilience", "vulnerability", "severe_months")
+    return readable(
+        results.methods,
+        *reliabilities,
+        "resilience",
+        "vulnerability",
+        "severe_months",
+        step=results.study.step,
+    )
 
 
 def comparisons(results: Findings) -> pd.DataFrame:
@@ -82,7 +170,11 @@ def droughts(results: Findings) -> dict[str, pd.DataFrame]:
     shortage = ["worst_deficit"] if results.yearly_demand else []
     return {
         f"{rows['first'].iloc[0]} to {rows['last'].iloc[0]}": readable(
-            rows.set_index("method"), "penalty", *shortage, "lowest_storage"
+            rows.set_index("method"),
+            "penalty",
+            *shortage,
+            "lowest_storage",
+            step=results.study.step,
         )
         for _, rows in results.droughts.groupby("first", sort=False)
     }
@@ -90,8 +182,13 @@ def droughts(results: Findings) -> dict[str, pd.DataFrame]:
 
 def stress(results: Findings, column: str) -> pd.DataFrame:
     rows = results.stress
-    table = rows.pivot_table(column, "method", "scenario", sort=False)
-    return readable(table * (100 if column in _SHARES else 1), *rows["scenario"].unique())
+    table = rows.pivot_table(column, "scenario", "method", sort=False)[rows["method"].unique()]
+    table = (
+        (table * (100 if column in _SHARES else 1))
+        .rename(columns=label)
+        .rename(index=str.capitalize)
+    )
+    return pd.DataFrame(table.rename_axis(index="What if").reset_index(allow_duplicates=True))
 
 
 def balance(results: Findings) -> pd.DataFrame:
@@ -135,7 +232,7 @@ def _in_one_line(part: Settings) -> str:
 def _flattened(group: Settings, prefix: str = "") -> list[tuple[str, str]]:
     rows = []
     for key, value in group.by_key().items():
-        if key in PARTS:
+        if key in (*PARTS, "rules"):
             named = value.items() if isinstance(value, dict) else enumerate(value, start=1)
             rows += [(f"{key}.{name}", _in_one_line(part)) for name, part in named]
         elif isinstance(value, Settings):
@@ -146,7 +243,10 @@ def _flattened(group: Settings, prefix: str = "") -> list[tuple[str, str]]:
                 Path(value).name if isinstance(value, str | Path) else f"a {type(value).__name__}"
             )
             rows.append((prefix + key, name))
-        elif value is not None:
+        elif key in ("stages", "rule_curve") and value:
+            parts = value.items() if isinstance(value, dict) else enumerate(value, start=1)
+            rows += [(f"{key} {name}".strip(), f"({_in_one_line(it)})") for name, it in parts]
+        elif value is not None and not (isinstance(value, tuple) and not value):
             text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             rows.append((prefix + key, textwrap.shorten(text, _LONGEST_SETTING)))
     return rows

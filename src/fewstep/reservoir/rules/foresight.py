@@ -79,6 +79,7 @@ def foresight(
     Whoever knows the future can also copy any of the ``others``, so where the grid's small error
     leaves one of them ahead, that one is the bound.
     """
+    simulator = simulator.with_any_cut()
     grid, steps = simulator.storage_grid(_STORAGES), len(months.period)
     to_go, plan = np.zeros((steps + 1, len(grid))), np.empty(steps)
     _plan(simulator.works, months, grid, simulator.release_grid(_RELEASES), storage, to_go, plan)

@@ -83,11 +83,11 @@ def fit_hedging(training: Training, seed: int = 0) -> Hedging:
     """
     simulator, targets = training.simulator, fit_standard(training).targets
     months, known = part_of(training.months, 1), training.known(training.months, 1)
+    months = months._replace(period=known.season)
     full = simulator.full(months.period[0])
 
     def penalty(values: Floats) -> float:
         curves = Hedging(training, targets, Parameters(*values)).curves(known)
-        curves = simulator.with_leap_days(curves, months.period)
         return float(simulator.run(months, curves, full)["penalty"].sum())
 
     count = len(_MOST) if simulator.works.power_weight else _SUPPLY_PARAMETERS

@@ -1,4 +1,7 @@
-"""The learned rule: the library's replay learner, or any of its agents by name."""
+"""The learned rule: the library's replay learner, or any of its agents by name.
+
+The rule that heeds a forecast, and the stages, both follow from it.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,16 +14,20 @@ from fewstep.agents.replay import Replay
 from fewstep.core.arrays import Floats
 from fewstep.core.settings import call_with, one_of, whole
 from fewstep.models.seasonal.context import Contexts
-from fewstep.reservoir.rules.base import Rule, Training
+from fewstep.reservoir.rules.base import Informed, Rule, Tabulated, Training
 from fewstep.reservoir.rules.environment import RecordedYears
 from fewstep.reservoir.seasons import SEASONS
-from fewstep.reservoir.simulator import Curves
+from fewstep.reservoir.simulator import Curves, part_of
+from fewstep.reservoir.stage_search import StageSearch
+from fewstep.reservoir.stages import Stages
 from fewstep.reservoir.study_settings import Learner
+from fewstep.reservoir.synthetic import synthetic_months
 from fewstep.schedules import Harmonic
 from fewstep.training.api import train
 
 _TD_CONTROL = ("q-learning", "sarsa", "q-lambda", "sarsa-lambda")
 _LEAST_SQUARES_CRITICS = ("ac-lstd", "ac-rlstd", "ac-ilstd")
+_TUNING_YEARS, _TRIALS = 1_000, 400
 _CHEAP_STEPS, _COSTLY_STEPS = 5_000_000, 200_000
 
 
@@ -64,3 +71,38 @@ class _ByClass:
 
     def curves(self, known: Contexts) -> Curves:
         return Curves(self.env.storages[None, :], self.releases[self.env.groups(known)])
+
+
+def fit_informed(training: Training, record: Floats, signals: Floats) -> Informed | None:
+    """Return the rule that heeds the forecast, unless the training years show it to be of no use.
+
+    ``record`` and ``signals`` are those that it will be run on.
+    """
+    predictor, inflow = training.predictor, training.months.inflow
+    if predictor is None or training.signals is None or not predictor.is_useful:
+        return None
+    problem = training.simulator.problem(training.months, training.inflow_known)
+    policy = training.replay.fit_informed(
+        problem, inflow, training.first_month, predictor, training.signals
+    )
+    return Informed(Tabulated(policy), predictor, signals, np.append(np.nan, record))
+
+
+def fit_stages(training: Training, learned: Rule | Stages, seed: int) -> Stages:
+    """Tune the stages on synthetic years, which are not those of the stress test."""
+    simulator, years = (
+        training.simulator,
+        synthetic_months(training.months, _TUNING_YEARS, seed + 1),
+    )
+    works, ahead, targets = simulator.works, part_of(years, 1), training.targets(simulator)
+    full = np.array([simulator.full(month) for month in range(SEASONS)])
+    run = training.operate(learned, years, 1, full[ahead.period[0]])
+
+    def penalty(stages: Stages) -> float:
+        zones = stages.zones(works, simulator.calendar, targets)
+        return float(simulator.run_zones(ahead, zones, run["storage"][0])["penalty"].sum())
+
+    wanted = (works.demand if works.demand.any() else targets)[ahead.period]
+    cut = 1 - np.divide(run["release"], wanted, out=np.ones_like(wanted), where=wanted > 0)
+    search = StageSearch(penalty, works.dead, full, 1, np.ones(1), works.smallest_cut, _TRIALS)
+    return search.fit(ahead.period, run["storage"], cut)

@@ -16,7 +16,7 @@ def replay_recorded(
     release on top of that would drain the reservoir, so the part above the demand is cut by as
     much as the storage lies below where their releases alone would have left it.
     """
-    works = simulator.works._replace(smallest_cut=0.0)
+    works = simulator.with_any_cut().works
     unruled = Simulator(works._replace(flood_curve=np.full_like(works.flood_curve, works.capacity)))
     theirs = unruled.run(months, Curves.flat(outflow), storage)["storage"]
     supply = np.minimum(outflow, works.demand[months.period])

@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from fewstep.core.arrays import Floats
 from fewstep.models.seasonal.context import Contexts
 from fewstep.reservoir.rules.base import Training
-from fewstep.reservoir.seasons import DAYS, SEASONS
 from fewstep.reservoir.simulator import Curves
 
 
@@ -20,9 +17,4 @@ class Standard:
 
 
 def fit_standard(training: Training) -> Standard:
-    """A plant with no demand to meet aims at the mean inflow, as far as its turbines take it."""
-    works = training.simulator.works
-    if works.demand.any():
-        return Standard(works.demand)
-    mean_flow = max(training.months.inflow.mean(), 0.0) * DAYS / DAYS[:SEASONS].mean()
-    return Standard(np.minimum(mean_flow, works.plant.flow))
+    return Standard(training.targets(training.simulator))

@@ -6,14 +6,25 @@ import numpy as np
 
 from fewstep.models.seasonal.context import Contexts
 from fewstep.reservoir.operating_rule import OperatingRule
-from fewstep.reservoir.rules.base import Rule, Training
+from fewstep.reservoir.physics import with_any_cut
+from fewstep.reservoir.rules.base import Informed, Rule, Training
+from fewstep.reservoir.rules.standard import fit_standard
+from fewstep.reservoir.rules.table import TableRule
 from fewstep.reservoir.simulator import monthly_means
+from fewstep.reservoir.stages import Stages
 
 
-def tabulate(rule: Rule, training: Training, **labels: Any) -> OperatingRule:
+def tabulate(rule: Rule | Stages, training: Training, **labels: Any) -> OperatingRule:
     """``labels`` are the fields that do not follow from the rule, such as ``method``."""
     context, works, known = training.context, training.simulator.works, training.inflow_known
     storages, tables, forecasts = training.simulator.storages, [], []
+    if isinstance(rule, Informed):
+        context = rule.predictor.grid
+    elif isinstance(rule, Stages):
+        rule = fit_standard(training)  # The stages themselves are in the rule's background.
+    elif isinstance(rule, TableRule):
+        storages = np.union1d(rule.storages.clip(max=works.capacity), [0, works.capacity])
+        works = with_any_cut(works) if rule.is_literal else works
     for month in range(len(context.levels)):
         recent, latest = np.meshgrid(*context.axes(month, known), indexing="ij")
         curves = rule.curves(Contexts(np.full(recent.size, month), latest.ravel(), recent.ravel()))

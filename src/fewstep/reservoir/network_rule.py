@@ -1,13 +1,13 @@
 """The rule to operate a network by: its water values, and this month's releases."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self, Unpack
 
 import numpy as np
 lazy import pandas as pd
 
-from fewstep.core.arrays import Floats
+from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
 from fewstep.core.settings import number, one_of
@@ -15,16 +15,20 @@ from fewstep.models.seasonal.sites import SiteInflows
 from fewstep.reports.page import number as shown
 from fewstep.reservoir import asking
 from fewstep.reservoir.asking import Amount
-from fewstep.reservoir.network.accounts import accounts
+from fewstep.reservoir.background import Background, Forecast
+from fewstep.reservoir.network.accounts import accounts, totals
+from fewstep.reservoir.network.control import Control
 from fewstep.reservoir.network.graph import Network
 from fewstep.reservoir.network.minimums import missed_minimums
 from fewstep.reservoir.network.rule_file import network_fields, network_text
-from fewstep.reservoir.network.rules import Learned, Priorities
-from fewstep.reservoir.network.simulator import months_of, simulate
+from fewstep.reservoir.network.rules import Learned, Priorities, fit_priorities
+from fewstep.reservoir.network.simulator import months_of
+from fewstep.reservoir.network.variants import curve_names, news, predictor_of
 from fewstep.reservoir.rule_file import read_rule, write_rule
-from fewstep.reservoir.seasons import SEASONS
+from fewstep.reservoir.seasons import DAYS, MONTHS, SEASONS, Calendar
 from fewstep.reservoir.units import is_bare
 from fewstep.reservoir.works import gauge
+lazy from fewstep.reservoir.outlook.looking import Asked, Month, Outlook, followed, look_ahead
 
 Parts = dict[str, dict[str, float]]
 _TOLD = {
@@ -53,6 +57,10 @@ class NetworkAdvice:
     recent_inflow: dict[str, float]
     """The recent means that were used. Next month's follow from them."""
     notes: tuple[str, ...]
+    days: int
+    """How long the step is that the volumes are for."""
+    stage: int | None
+    """Under a rule of stages, the one that holds, or 0 for none."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,7 @@ class NetworkRule:
     recommended: str
     """The method that the study recommended, which may be another."""
     rule: Learned | Priorities
+    background: Background
     rate: str | None = None
     """The unit of the study's record, if that was a rate such as cfs."""
 
@@ -74,8 +83,7 @@ class NetworkRule:
 
     def table(self) -> pd.DataFrame:
         """Return each curve's water value by month, outlook and active storage."""
-        stores, frames = np.array(list(self.network.stores)), []
-        names = [" + ".join(stores[held]) for held in self.network.members]
+        names, frames = curve_names(self.network), []
         for month in range(SEASONS):
             levels, fills, slopes = self.rule.tabulated(month)
             labels = "month", "stores", "outlook", "fill"
@@ -95,6 +103,8 @@ class NetworkRule:
         recent_inflow: Mapping[str, Amount] | None = None,
         inflow: Mapping[str, Amount] | None = None,
         in_transit: Mapping[str, Iterable[Amount]] | None = None,
+        forecast: Forecast | None = None,
+        day: int | None = None,
     ) -> NetworkAdvice:
         """Return what to do in ``month``. The arguments are as for one dam, but by name.
 
@@ -106,28 +116,38 @@ class NetworkRule:
         last = self._volumes("last inflow", last_inflow, m - 1, notes)
         state = self._state(m, last, earlier_inflows, recent_inflow, notes)
         recent = self._inflows.averages(state)[0]
+        into, days = asking.step_on(self.background.step, m, day)
+        shifts = self._shifts(state, self.background.signal(forecast, m, notes))
         if inflow is None:
-            coming = self._inflows.median(state)
+            coming = self._inflows.median(state) * (days / DAYS[m])
             what = "This rule needs" if operator.inflow_known else "Spill and deliveries depend on"
             notes.append(
                 f"{what} this month's inflows. The forecast was used: settle it with --inflow."
             )
-        else:
+        elif day is None:
             coming = self._volumes("inflow", inflow, m, notes)[None]
+        else:
+            given = self._by_site("inflow", inflow)
+            coming = np.array([[asking.volume_in(it, network.unit, m, days) for _, it in given]])
         if operator.inflow_known:
             state = self._inflows.after(state, coming)
 
-        months, curves = months_of(network, np.array([m]), coming), self.rule.curves(state)
-        expected = operator.expected(state)
-        run = plan = simulate(network, months, curves, stored, expected)
+        control, period = self._control(self.method), np.array([m])
+        curves, expected = control.curves(state, shifts), operator.expected(state)
+        if day is not None:
+            network, period = _one_step(network, self.background.step, m, into, days)
+            curves = control.within_months(state, shifts, np.zeros(1, int), np.array([into]))
+            expected = None
+        months = months_of(network, period, coming)
+        run = plan = control.operate(network, months, curves, stored, expected)
         if expected is not None:
-            plan = simulate(network, months, curves, stored, expected, plan_only=True)
+            plan = control.operate(network, months, curves, stored, expected, plan_only=True)
         told: dict[str, Parts] = {kind: {} for kind in _TOLD}
         for (kind, name), columns in accounts(network, months, run).items():
             if kind in _TOLD:
                 told[kind][name] = it = {key: float(columns[key][0]) for key in _TOLD[kind]}
                 flow = it["release" if kind == "reservoir" else "flow"]
-                it["mean_flow"] = asking.mean_flow(flow, network.unit, m)
+                it["mean_flow"] = asking.mean_flow(flow, network.unit, days)
         for i, it in enumerate(told["reservoir"].values()):
             decided = it["release"] if run is plan else plan.flows[0, network.graph.outlets + i]
             it["least_release"] = min(float(decided), it["release"])
@@ -148,11 +168,81 @@ class NetworkRule:
             dict(zip(sites, coming[0].tolist(), strict=True)),
             dict(zip(sites, recent.tolist(), strict=True)),
             tuple(dict.fromkeys(notes)),
+            days,
+            int(control.stages.stage(m, stored[: len(network.works)])) if control.stages else None,
         )
+
+    def outlook(
+        self,
+        month: int | str,
+        storage: Mapping[str, Amount],
+        last_inflow: Mapping[str, Amount],
+        *,
+        earlier_inflows: Mapping[str, Iterable[Amount]] | None = None,
+        recent_inflow: Mapping[str, Amount] | None = None,
+        in_transit: Mapping[str, Iterable[Amount]] | None = None,
+        **asked: Unpack[Asked],
+    ) -> Outlook:
+        """Return the outlook for the twelve months that begin with ``month``."""
+        background, name = followed(self.background, self.method, asked)
+        m, control, model = asking.month_index(month), self._control(name), self._inflows
+        stored, notes = self._stored(storage, in_transit or {}, m), list[str]()
+        last = self._volumes("last inflow", last_inflow, m - 1, notes)
+        state = self._state(m, last, earlier_inflows, recent_inflow, notes)
+        operator = control.rule.operator
+        network, lakes = operator.network, len(operator.network.works)
+
+        def operate(inflows: Floats, signal: float) -> Iterator[Month]:
+            states, held = (np.tile(it, (len(inflows), 1)) for it in (state, stored))
+            for ahead, coming in enumerate(inflows.swapaxes(0, 1)):
+                shifts = None if ahead else self._shifts(states, signal)
+                months, after = (
+                    months_of(network, states[:, 0].astype(int), coming),
+                    model.after(states, coming),
+                )
+                known = after if operator.inflow_known else states
+                run = control.operate(
+                    network, months, control.curves(known, shifts), held, operator.expected(known)
+                )
+                parts = accounts(network, months, run)
+                spill = sum(parts["reservoir", it]["spill"] for it in network.works)
+                yield Month(
+                    run.closing[:, :lakes],
+                    totals(network, months, run)["taken_deficit"],
+                    np.asarray(spill),
+                )
+                states, held = after, run.closing
+
+        capacities = {lake: it.capacity for lake, it in network.works.items()}
+        now = np.array([m, *model.averages(state)[0], *last])
+        start = capacities, stored[:lakes], now, model.memory
+        return look_ahead(background, name, network.unit, *start, operate, asked, notes)
+
+    def _control(self, name: str) -> Control:
+        rule, stages = self.rule, self.background.stages.get(name)
+        if stages and isinstance(rule, Learned):
+            network, record = replace(self.network, spares=False), self.background.record
+            period = (self.background.first_month + np.arange(len(record))) % SEASONS
+            rule = fit_priorities(
+                replace(rule.operator, network=network), months_of(network, period, record)
+            )
+        return Control(rule, stages)
+
+    def _shifts(self, states: Floats, signal: float) -> Floats | None:
+        told, model = self.background, self._inflows
+        if told.signals is None or not told.heed:
+            return None
+        last, recent = (it(states).sum(axis=1) for it in (model.inflows, model.averages))
+        predictor = predictor_of(told.record, told.first_month, told.signals)
+        return told.heed * news(predictor, states[:, 0], last, recent, np.full(len(states), signal))
 
     def text(self) -> str:
         return network_text(
-            self.rule, method=self.method, recommended=self.recommended, rate=self.rate
+            self.rule,
+            method=self.method,
+            recommended=self.recommended,
+            rate=self.rate,
+            background=self.background.to_json(),
         )
 
     def save(self, path: PathLike) -> None:
@@ -237,6 +327,14 @@ class NetworkRule:
         nodes = {name: it.inflow for name, it in layout.places.items() if it.inflow}
         aliases = nodes | dict(zip(layout.sites, layout.sites, strict=True))
         return _each(what, "site", given, layout.sites, aliases)
+
+
+def _one_step(plan: Network, step: str, month: int, into: float, days: int) -> tuple[Network, Ints]:
+    """Return the network at the study's step, and the period of one that begins so far in."""
+    first = MONTHS.starts[month] + np.timedelta64(round(into * DAYS[month]), "D")
+    calendar, period = Calendar.of(step, np.array([first, first + np.timedelta64(days, "D")]))
+    prices = None if plan.prices is None else plan.prices[calendar.month]
+    return replace(plan, calendar=calendar, prices=prices, steps=1.0), period
 
 
 def _each(

@@ -1,0 +1,1 @@
+"""The coming year from today's state, for a dam or a network."""
