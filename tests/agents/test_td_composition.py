@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("interpreted")
 
 @fs.part
 class Uniform(NamedTuple):
-    """Expected Sarsa's target, for the policy that takes all actions alike."""
+    """Expected Sarsa's target for the policy that takes all actions alike."""
 
     def bootstrap(self, x, values, actions, explorer, t, rng):
         return values.mean(), NO_ACTION
@@ -31,14 +31,14 @@ class Differential(NamedTuple):
 
     average: np.ndarray
 
-    def apply(self, weights, backup, z, t):
+    def apply(self, weights, backup, z, t, rng):
         error = backup.reward - self.average[0] + backup.future - dot(backup.x, weights)
         self.average[0] += 0.05 * error
         add(weights, 0.2 * error, z)
         return error
 
-    def offset(self):
-        return 0.0
+    def parameters(self):
+        return ()
 
 
 class ExpectedSarsa(TDControl):
@@ -63,7 +63,7 @@ def test_another_update_learns_the_best_average_reward():
     update, explore = Differential(np.zeros(1)), fs.agents.EpsilonGreedy(1.0)
 
     class DifferentialQ(TDControl):
-        def build_update(self):
+        def build_update(self, size, actions):
             return update
 
     fs.train(ring(), DifferentialQ(exploration=explore), steps=3000)

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.usefixtures("interpreted")
 
 SMALL = fs.features.RadialBasis(centres=2)
 AGENTS = ["auto", "lspi", "q-learning", "sarsa", "q-lambda", "sarsa-lambda", "ac-td"]
+AGENTS += ["expected-sarsa", "double-q", "true-online-sarsa", "differential-sarsa"]
 BOX, OPEN = spaces.Box(-1, 2, (2,)), spaces.Box(-np.inf, np.inf, (1, 2))
 SPACES = [
     (spaces.Discrete(5, start=-2), spaces.Discrete(3, start=1)),
@@ -99,6 +100,7 @@ def in_c_and_python():
     own_grid = fs.features.RadialBasis(centres=[[-1, 0, 2], [0, 1, 2]])
     yield from ((fs.agent("sarsa", features=it), SPACES[2]) for it in features)
     yield from ((fs.agent("ac-td", features=it), SPACES[1]) for it in (own_grid, features[1]))
+    yield from (("double-q", SPACES[1]), ("differential-sarsa", SPACES[0]))
     yield from (("sarsa", SPACES[at]) for at in (0, 3, 4, 6))
     yield from (("auto", SPACES[5]), ("lspi", SPACES[1]))
 

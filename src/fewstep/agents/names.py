@@ -29,6 +29,14 @@ AGENTS = {
     "sarsa": Named("One-step on-policy TD control", lambda: TDControl("on-policy")),
     "q-lambda": Named("Watkins's Q(λ)", lambda: TDControl("greedy", lam=0.8)),
     "sarsa-lambda": Named("Sarsa(λ)", lambda: TDControl("on-policy", lam=0.8)),
+    "expected-sarsa": Named("Sarsa, averaged over the next action", lambda: TDControl("expected")),
+    "double-q": Named("Q-learning without maximisation bias", lambda: TDControl("double")),
+    "true-online-sarsa": Named(
+        "True online Sarsa(λ)", lambda: TDControl("on-policy", lam=0.8, trace="dutch")
+    ),
+    "differential-sarsa": Named(
+        "Sarsa for the average reward", lambda: TDControl("on-policy", gamma=1.0, beta=0.01)
+    ),
     "ac-td": Named("Actor-critic with a TD(λ) critic", lambda: ActorCritic(TD())),
     "ac-lstd": Named("Actor-critic with an LSTD(λ) critic", lambda: ActorCritic(LSTD())),
     "ac-rlstd": Named("Actor-critic with a recursive LSTD(λ) critic", lambda: ActorCritic(RLSTD())),
@@ -91,4 +99,6 @@ def _owners(chosen: Any) -> dict[str, list[str]]:
     own = {field.name for field in dataclasses.fields(chosen)} - {"target", "critic"}
     if isinstance(chosen, TDControl) and chosen.lam is None:
         own -= {"lam", "trace"}
+    if isinstance(chosen, TDControl) and chosen.beta is None:
+        own -= {"beta"}
     return dict(sorted((owners | {key: [] for key in own}).items()))

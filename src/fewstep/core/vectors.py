@@ -144,6 +144,14 @@ class Sparse(NamedTuple):
             place, amount = x.entry(k)
             self.amounts[self.position(place)] += scale * amount
 
+    def overlap(self, x: Vector) -> float:
+        """Its dot product with ``x``, whose places it then lists."""
+        total = 0.0
+        for k in range(x.entries()):
+            place, amount = x.entry(k)
+            total += amount * self.amounts[self.position(place)]
+        return total
+
     def drop_below(self, smallest: float) -> None:
         kept = 0
         for k in range(self.live[0]):

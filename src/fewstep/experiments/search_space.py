@@ -57,6 +57,9 @@ def default_space(agent: str, default: Cell, fixed: Mapping[str, Any]) -> Space:
     if (beta := default.description["agent"].get("actor", {}).get("beta")) is not None:
         middle = beta["start"] if isinstance(beta, Mapping) else beta
         usual["beta"] = Interval(middle / _BETA_REACH, middle * _BETA_REACH, log=True)
+    if default.description["agent"].get("beta") is not None:  # It learns the average reward.
+        usual["beta"] = Interval(0.001, 0.1, log=True)
+        del usual["gamma"]
     if "temperature" in fixed or "exploration" in fixed:
         del usual["epsilon"]
     own = set(setting_names(agent)) - fixed.keys()

@@ -16,6 +16,9 @@ class Explorer(Protocol):
     def choose(self, values: Floats, actions: int, t: int, rng: Rng) -> int:
         """An action whose value is above minus infinity. ``values`` is left as it was."""
 
+    def expected(self, values: Floats, actions: int, t: int) -> float:
+        """The mean value of what ``choose`` would choose."""
+
 
 @settings
 class EpsilonGreedy:
@@ -53,6 +56,14 @@ class _EpsilonGreedy(NamedTuple):
         # The draw's leading bits have decided whether to explore, and its last ones pick.
         return any_reaching(values, actions, bar, draw * 2.0**24 - int(draw * 2.0**24))
 
+    def expected(self, values: Floats, actions: int, t: int) -> float:
+        best, shortfall, admissible = highest(values, actions), 0.0, 0
+        for action in range(actions):
+            if values[action] >= LOWEST:
+                shortfall += best - values[action]
+                admissible += 1
+        return best - self.epsilon.at(t) * shortfall / max(admissible, 1)
+
 
 @part
 class _Softmax(NamedTuple):
@@ -60,7 +71,18 @@ class _Softmax(NamedTuple):
     probabilities: Floats
 
     def choose(self, values: Floats, actions: int, t: int, rng: Rng) -> int:
+        self.weigh(values, actions, t)
+        return sample(self.probabilities, actions, rng.uniform())
+
+    def expected(self, values: Floats, actions: int, t: int) -> float:
+        self.weigh(values, actions, t)
+        total = 0.0
+        for action in range(actions):
+            if values[action] >= LOWEST:
+                total += self.probabilities[action] * values[action]
+        return total
+
+    def weigh(self, values: Floats, actions: int, t: int) -> None:
         for action in range(actions):
             self.probabilities[action] = values[action]
         softmax(self.probabilities, actions, 1.0 / max(self.temperature.at(t), 1e-300))
-        return sample(self.probabilities, actions, rng.uniform())

@@ -1,4 +1,4 @@
-"""Q-learning, Sarsa and their λ forms, as one learner.
+"""Q-learning, Sarsa and their relatives, as one learner.
 
 With x = φ(s, a) and Q(s, a) = w'x, each step has three parts. The *target* values the successor as
 Q̂(s'), the *trace* z ← γλz + x says which weights are eligible, and the *update* moves them. A table
@@ -59,18 +59,21 @@ class TDLearner(NamedTuple):
         if not self.target.follows(self.values, self.admissible.actions, step.action):
             self.trace.clear()
         self.trace.fade(self.gamma * self.lam)
-        return self.improve(step, x, x_next, self.trace.visit(x), t, rng)
+        z = self.trace.visit(x)
+        backup, next_action = self.valued(step, x, x_next, t, rng)
+        return self.update.apply(self.weights, backup, z, t, rng), next_action
 
     def backup(self, step: Transition, t: int, rng: Rng) -> None:
         x = Paired(self.features.encode(step.state, SPARE), step.action, self.admissible.actions)
-        self.improve(step, x, self.features.encode(step.successor, SPARE_NEXT), x, t, rng)
+        x_next = self.features.encode(step.successor, SPARE_NEXT)
+        self.update.imagine(self.weights, self.valued(step, x, x_next, t, rng)[0], t, rng)
 
     def reflect(self, step: Transition, real_action: int, t: int, rng: Rng) -> None:
         self.backup(step, t, rng)
 
-    def improve(
-        self, step: Transition, x: Vector, x_next: Vector, z: Vector, t: int, rng: Rng
-    ) -> tuple[float, int]:
+    def valued(
+        self, step: Transition, x: Vector, x_next: Vector, t: int, rng: Rng
+    ) -> tuple[Backup, int]:
         discount, future, next_action = 0.0, 0.0, NO_ACTION
         if not step.terminated:
             self.evaluate(x_next, self.spare)
@@ -79,8 +82,8 @@ class TDLearner(NamedTuple):
             future, next_action = self.target.bootstrap(
                 x_next, self.spare, actions, self.explorer, t, rng
             )
-        backup = Backup(x, step.reward, discount, future)
-        return self.update.apply(self.weights, backup, z, t), next_action
+        backup = Backup(x, step.reward, step.terminated, discount, future, x_next, self.spare)
+        return backup, next_action
 
     def evaluate(self, x: Vector, values: Floats) -> None:
         for action in range(self.admissible.actions):
@@ -98,7 +101,7 @@ class TDLearner(NamedTuple):
         return True
 
     def parameters(self) -> tuple[Floats, ...]:
-        return (self.weights,)
+        return self.weights, *self.update.parameters()
 
     def formula(self) -> Formula:
         weights = self.weights.reshape(self.features.size, -1)

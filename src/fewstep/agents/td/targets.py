@@ -46,3 +46,16 @@ class OnPolicy(NamedTuple):
 
     def follows(self, values: Floats, actions: int, action: int) -> bool:
         return True
+
+
+@part
+class Expected(NamedTuple):
+    """Σ π(a' | s') Q(s', a') for the exploring policy π (van Seijen et al., 2009)."""
+
+    def bootstrap(
+        self, x: Vector, values: Floats, actions: int, explorer: Explorer, t: int, rng: Rng
+    ) -> tuple[float, int]:
+        return explorer.expected(values, actions, t + 1), NO_ACTION
+
+    def follows(self, values: Floats, actions: int, action: int) -> bool:
+        return True

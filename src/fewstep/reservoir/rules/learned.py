@@ -11,6 +11,7 @@ import numpy as np
 from fewstep.agents import agent
 from fewstep.agents.names import AGENTS
 from fewstep.agents.replay import Replay
+from fewstep.agents.td.settings import TDControl
 from fewstep.core.arrays import Floats
 from fewstep.core.settings import call_with, one_of, whole
 from fewstep.models.seasonal.context import Contexts
@@ -25,7 +26,7 @@ from fewstep.reservoir.synthetic import synthetic_months
 from fewstep.schedules import Harmonic
 from fewstep.training.api import train
 
-_TD_CONTROL = ("q-learning", "sarsa", "q-lambda", "sarsa-lambda")
+_TD_CONTROL = [name for name, named in AGENTS.items() if isinstance(named.make(), TDControl)]
 _LEAST_SQUARES_CRITICS = ("ac-lstd", "ac-rlstd", "ac-ilstd")
 _TUNING_YEARS, _TRIALS = 1_000, 400
 _CHEAP_STEPS, _COSTLY_STEPS = 5_000_000, 200_000
