@@ -1,6 +1,7 @@
 """The user's rules, stages, short steps, forecasts, outlooks and trade-offs."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,10 @@ from fewstep.cli.app import app
 from fewstep.models.seasonal.traces import traces
 from fewstep.reservoir import NetworkRule, OperatingRule, Study, network_study, synthetic_record
 from fewstep.reservoir.evidence import tradeoffs
+from fewstep.reservoir.inputs import read_inputs
 from fewstep.reservoir.network import variants
+from fewstep.reservoir.own_rules import RuleTable
+from fewstep.reservoir.rules.table import read_rule_table
 
 RECORD = synthetic_record(30)
 COMING = RECORD[::-1].rolling(12, min_periods=1).sum()[::-1]
@@ -95,6 +99,25 @@ def test_a_perfect_forecast_helps_and_the_saved_rule_heeds_it(dam, tmp_path):
         assert rule.release(row.date.month, row.storage, last, **told).release == pytest.approx(
             row.release, rel=1e-4
         )
+
+
+def test_a_written_table_reads_back_and_an_edit_to_either_column_is_noticed(dam):
+    training = replace(dam.training, months=dam.inputs.months, signals=None)
+    table = dam.rule.table()
+    read = read_rule_table(RuleTable(file=table), training, "Mm3")
+    assert read.releases[5].ravel() == pytest.approx(dam.rule.releases[5].ravel(), abs=1e-3)
+    for column in ("release", "least_release"):
+        with pytest.raises(DataError, match="does not follow"):
+            read_rule_table(RuleTable(file=table.assign(**{column: 58.0})), training, "Mm3")
+
+
+def test_twelve_rows_of_demand_hold_for_every_year(tmp_path):
+    rows = [f"{it:%b};{it.month},5" for it in pd.date_range("2000-10", periods=12, freq="MS")]
+    (path := tmp_path / "demand.csv").write_text(
+        "\n".join(["Month;Demand (Mm3)", *rows[:3], "", *rows[3:]])
+    )
+    inputs = read_inputs(Study(inflow=RECORD[:96], unit="Mm3", dam={"capacity": 9, "demand": path}))
+    assert inputs.duties.demands[""] == pytest.approx(np.tile(np.arange(1.5, 13), 8))
 
 
 def test_stress_tests_match_a_plain_loop(dam):

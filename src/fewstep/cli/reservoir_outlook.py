@@ -1,5 +1,6 @@
 """``fewstep reservoir outlook``."""
 
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -56,7 +57,9 @@ def outlook(
     if as_json:
         print_json(found.summary() | {"report": str(page)})
         return
-    print(found.headline, "The chance at some time in those months:", sep="\n\n")
+    print(
+        textwrap.fill(found.headline, 100), "The chance at some time in those months:", sep="\n\n"
+    )
     print_rows(dict(events(found).itertuples(index=False)), indent=2)
     print(f"\nStorage at the month's end in {found.unit}, and chances in that month:")
     print(by_month(found).map(number).to_string(index=False), "", *found.notes, sep="\n")

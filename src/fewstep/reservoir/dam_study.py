@@ -111,7 +111,7 @@ def study_dam(study: StudySettings, points: Sequence[Objective]) -> DamResults:
     def read(name: str) -> Rule | Stages:
         rule = study.rules[name]
         if rule.table:
-            return read_rule_table(rule.table, works, training.inflow_known)
+            return read_rule_table(rule.table, final.training, inputs.unit)
         return stages_of(rule, inputs.unit, {"": works}, {"": True})
 
     own = own_rules(study, read)

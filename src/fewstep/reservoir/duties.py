@@ -7,7 +7,7 @@ import numpy as np
 from fewstep.core.arrays import Floats, Ints
 from fewstep.core.errors import DataError
 from fewstep.reservoir.amounts import Amounts
-from fewstep.reservoir.records.steps import spans
+from fewstep.reservoir.records.steps import following, spans
 from fewstep.reservoir.seasons import MONTHS, SEASONS, Calendar, Days, regrouped
 from fewstep.reservoir.study_settings import StudySettings
 
@@ -15,10 +15,13 @@ _USUAL_YEARS = 5
 _YEAR = 365
 
 
-def on_steps(name: str, days: Days, daily: Floats, edges: Days, start: int) -> Floats:
+def on_steps(
+    name: str, days: Days, daily: Floats, edges: Days, start: int, by_month: bool = False
+) -> Floats:
     """Return each step's total, or NaN before the held-out ones, which begin at ``start``.
 
-    A series of just one year holds for every year.
+    A series of just one year holds for every year. If it gave volumes ``by_month``, a leap year's
+    February has no more than another.
     """
     wanted = np.arange(edges[0], edges[-1])
     if len(days) in (_YEAR, _YEAR + 1):
@@ -26,6 +29,11 @@ def on_steps(name: str, days: Days, daily: Floats, edges: Days, start: int) -> F
         values = daily[order][
             np.searchsorted(_day_names(days)[order], _day_names(wanted), "right") - 1
         ]
+        months = wanted.astype("M8[M]")
+        if by_month:
+            lengths = (following(months).astype("M8[D]") - months).astype(int)
+            own = np.bincount(_day_names(days) // 100)[months.astype(int) % SEASONS]
+            values = values * own / lengths
     else:
         places = (wanted - days[0]).astype(int)
         inside = (places >= 0) & (places < len(days))

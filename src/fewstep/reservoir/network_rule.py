@@ -192,6 +192,8 @@ class NetworkRule:
         operator = control.rule.operator
         network, lakes = operator.network, len(operator.network.works)
 
+        supplies = any(not it.in_stream for it in network.layout.demands.values())
+
         def operate(inflows: Floats, signal: float) -> Iterator[Month]:
             states, held = (np.tile(it, (len(inflows), 1)) for it in (state, stored))
             for ahead, coming in enumerate(inflows.swapaxes(0, 1)):
@@ -206,11 +208,10 @@ class NetworkRule:
                 )
                 parts = accounts(network, months, run)
                 spill = sum(parts["reservoir", it]["spill"] for it in network.works)
-                yield Month(
-                    run.closing[:, :lakes],
-                    totals(network, months, run)["taken_deficit"],
-                    np.asarray(spill),
+                deficit = totals(network, months, run)["taken_deficit"] * (
+                    1 if supplies else np.nan
                 )
+                yield Month(run.closing[:, :lakes], deficit, np.asarray(spill))
                 states, held = after, run.closing
 
         capacities = {lake: it.capacity for lake, it in network.works.items()}

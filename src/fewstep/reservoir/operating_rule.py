@@ -247,7 +247,8 @@ class OperatingRule:
                 )
                 storages, _, release, spill = rule._operate(now, storages, coming, decided)
                 short = np.maximum(self.works.demand[now] - release, 0)
-                yield Month(storages[:, None], short / (self.works.demand[now] or 1), spill)
+                wanted = self.works.demand[now] or (1 if self.works.demand.any() else np.nan)
+                yield Month(storages[:, None], short / wanted, spill)
                 last, mean = coming, mean + (coming - mean) / self.context.memory
 
         lake, state = {"": self.works.capacity}, np.array([m, recent, past[-1]])

@@ -7,7 +7,9 @@ import numpy as np
 from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.errors import DataError
 from fewstep.reservoir.own_rules import RuleTable
-from fewstep.reservoir.seasons import SEASONS
+from fewstep.reservoir.records.stated_units import stated_units
+from fewstep.reservoir.seasons import DAYS, SEASONS
+from fewstep.reservoir.units import monthly
 from fewstep.tables.dates import read_months
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.reading import read_table
@@ -17,8 +19,8 @@ MAX_TABLE_BYTES = 100_000_000
 
 
 class OwnTable:
-    def __init__(self, source: RuleTable) -> None:
-        self._decimal = source.decimal
+    def __init__(self, source: RuleTable, unit: str) -> None:
+        self._decimal, self._unit = source.decimal, unit
         self._table = read_table(source.file, sheet=source.sheet, max_bytes=MAX_TABLE_BYTES)
         self.name = self._table.source
         if self._table.left_out:
@@ -38,6 +40,10 @@ class OwnTable:
         column = self._table.column(name)
         values = parse_numbers(self._table, column, decimal=self._decimal)
         self._table.refuse(column, ~np.isfinite(values), "is not a number")
+        for stated in stated_units(self._table, column, ["volume", "length"])[:1]:
+            if stated.dimension != "volume":
+                raise DataError(f"{self.name} gives '{name}' in {stated}, but it must be a volume.")
+            values = monthly(values, stated, self._unit, DAYS[self.months()])
         self._table.refuse(column, values < least, "is negative")
         self._table.refuse(column, values > most, "is above the capacity, in the study's unit")
         return values

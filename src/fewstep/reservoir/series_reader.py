@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fewstep.core.arrays import Floats
 from fewstep.core.errors import DataError, SettingError
@@ -28,6 +29,7 @@ from fewstep.reservoir.seasons import (
 from fewstep.reservoir.sources import Forecasts, Source
 from fewstep.reservoir.study_settings import StudySettings
 from fewstep.reservoir.units import parse_unit
+from fewstep.tables.table import Table
 
 _DAY = np.timedelta64(1, "D")
 # How the inflow's file is written holds for its other columns too.
@@ -71,7 +73,10 @@ class SeriesReader:
 
         if (daily < 0).any():
             raise DataError(f"{name} is negative for {spans(days[daily < 0])}.")
-        return on_steps(name, days, daily, edges, start)
+        by_month = (
+            record.rate is None and isinstance(source.file, Table) and len(source.file) == SEASONS
+        )
+        return on_steps(name, days, daily, edges, start, by_month)
 
     def prices(self, source: Source, edges: Days, start: int) -> Floats:
         """Each price holds until the next, and the last for as long as is usual."""
@@ -106,6 +111,10 @@ class SeriesReader:
             columns = [{"column": it} for it in members] or [{}]
             values = pd.concat([self._numbers(opened, **it) for it in columns], axis=1).mean(axis=1)
         values = values.sort_index()
+        self.notes.append(
+            f"Forecast: each value was taken as known on its date, the first on {values.index[0]}. "
+            "One that describes a month must be dated after it, or the rule would see the future."
+        )
         dates = pd.PeriodIndex(values.index).asi8.view("M8[D]")
         opens = step_edges("month", edges[0], edges[-1])
         rows = np.searchsorted(dates, opens, "right") - 1
@@ -131,10 +140,10 @@ class SeriesReader:
         months = month_column(table, others(table)) if len(table) == SEASONS else None
         if (
             months
-            and "first_month" not in options
+            and len(set(months[1]) - {0}) == SEASONS
             and not year_column(table, others(table, months[0]))
         ):
-            options["first_month"] = f"2001-{months[1][0]:02}"
+            table = table.with_column(months[0], pa.array([f"2001-{it:02}-01" for it in months[1]]))
         return source.changed(file=table, others=options)
 
     def inflows(self, columns: dict[str, dict[str, str]]) -> list[Record]:

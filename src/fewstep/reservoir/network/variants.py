@@ -101,7 +101,7 @@ def curve_names(network: Network) -> list[str]:
 
 def read_water_values(source: RuleTable, learned: Learned) -> Learned:
     """Return the learned rule with the table's values, on the rule's own knots and outlooks."""
-    table, network = OwnTable(source), learned.operator.network
+    table, network = OwnTable(source, learned.operator.network.unit), learned.operator.network
     names, month = curve_names(network), table.months()
     stores = table.texts("stores")
     places = {it: names.index(one_of("curve", it, names)) for it in set(stores)}

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from fewstep.reservoir.evidence.indices import SEVERE
 from fewstep.reservoir.evidence.verdict import title
 from fewstep.reservoir.stages import Stages
 
@@ -39,9 +40,13 @@ class Chances:
     @property
     def headline(self) -> str:
         first, last = (calendar.month_name[it] for it in self.months["month"].iloc[[0, -1]])
+        opening = f"From {first} to {last}, under {title(self.rule)}, the chance of"
+        if "shortage" not in self.chances:
+            return f"{opening} spill is {percent(self.chances['spill'])}."
+        short, severe = (percent(self.chances[it]) for it in ("shortage", "severe_shortage"))
         return (
-            f"From {first} to {last}, under {title(self.rule)}, the chance of a cut or shortage in "
-            f"supply is {percent(self.chances['shortage'])}."
+            f"{opening} a cut or shortage in supply is {short}, and that of a month over "
+            f"{SEVERE:.0%} short is {severe}."
         )
 
     def summary(self) -> dict[str, Any]:

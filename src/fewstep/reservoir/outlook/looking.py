@@ -48,6 +48,7 @@ class Month(NamedTuple):
     storages: Floats
     """By reservoir, at its end."""
     deficit: Floats
+    """NaN where there is no demand at all."""
     spill: Floats
 
 
@@ -123,6 +124,7 @@ def look_ahead(
     storages, deficit, spill = map(np.array, zip(*operate(inflow, signal), strict=True))
     seasons = (month + np.arange(SEASONS)) % SEASONS
     events = {"shortage": deficit > _TRACE, "severe_shortage": deficit > SEVERE + _TRACE}
+    events = {} if np.isnan(deficit).all() else events
     events["spill"] = spill > _TRACE * sum(capacities.values())
     names = (it for it in (rule, background.baseline, "stages") if it in background.stages)
     name = next((it for it in names if len(background.stages[it].shares)), None)
