@@ -8,7 +8,7 @@ import typer
 import fewstep as fs
 from fewstep.cli.output import JsonFlag, print_json
 from fewstep.cli.studies import Imports, Scheduler, Workers, print_table, running_study
-lazy from fewstep.experiments.displays import score_table
+lazy from fewstep.experiments.displays import pooled_table, score_table
 lazy from fewstep.experiments.results import Results
 lazy from fewstep.reports.page import number
 
@@ -56,6 +56,7 @@ def compare(
             "failed": results.runs["failed"].sum(),
             "summary": results.summary.to_dict("records"),
             "differences": results.differences().to_dict("records"),
+            "pooled": results.pooled.to_dict("records"),
         }
     )
 
@@ -71,4 +72,8 @@ def _print_results(results: Results) -> None:
             table[f"Against {own['baseline'].iloc[0]}"] = table["Agent"].map(verdicts).fillna("")
         print(label)
         print_table(table)
+        print()
+    if len(pooled := pooled_table(results)):
+        print("Over all environments")
+        print_table(pooled)
         print()

@@ -101,7 +101,8 @@ def places(study: Study) -> list[Place]:
     _check_distinct([variant.label for variant in variants], "environments")
     found = []
     for entry, label, family, swept in variants:
-        given = {**entry.settings, **swept}
+        shared = {"wrappers": study.wrappers} if study.wrappers else {}
+        given = {**shared, **entry.settings, **swept}
         own = {key: given.pop(key) for key in PROTOCOL_KEYS if key in given}
         with blamed_on(label):
             protocol = protocol_from(study.protocol, own)

@@ -33,6 +33,13 @@ def score_table(results: Results, group: Sequence[Scores]) -> pd.DataFrame:
     return table
 
 
+def pooled_table(results: Results) -> pd.DataFrame:
+    """The best agents over all environments, best first. It is empty if there is only one."""
+    rows = results.pooled.sort_values("iqm", ascending=False, kind="stable")
+    rows = rows.head(MOST_ROWS if len(results.groups) > 1 else 0)
+    return pd.DataFrame({"Agent": [*rows["agent"]], "Normalised, IQM": _intervals(rows, "iqm")})
+
+
 def paired_table(paired: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {

@@ -9,7 +9,7 @@ from fewstep.experiments.cells import Cell
 from fewstep.reports.folder import check_folder
 
 KIND, REPORT = "comparison", "report.html"
-TABLES = ("summary", "differences", "runs", "curves", "tuning", "timings")
+TABLES = ("summary", "differences", "pooled", "runs", "curves", "tuning", "timings")
 DRAWN_ENVIRONMENTS = 8
 
 

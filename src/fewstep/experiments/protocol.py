@@ -53,6 +53,7 @@ class Protocol:
     stop_at_threshold: bool = False
     failure_score: float | None = None
     rank_by: str = "final"
+    score_range: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         if (self.steps is None) == (self.episodes is None):
@@ -73,6 +74,11 @@ class Protocol:
             )
         if self.threshold is None and (self.stop_at_threshold or self.rank_by.startswith("steps")):
             raise SettingError("Stopping at a threshold, or ranking by it, needs a threshold.")
+        if (ends := self.score_range) is not None:
+            if not (isinstance(ends, list | tuple) and len(ends) == 2):
+                raise SettingError(f"score_range is [poor score, good score], not {ends!r:.60}.")
+            low = number("score_range's poor score", ends[0])
+            number("score_range's good score", ends[1], above=low)
         _ = self.marks
 
     @property

@@ -6,7 +6,13 @@ from typing import Any
 import pandas as pd
 
 from fewstep.experiments.cells import spell
-from fewstep.experiments.displays import MOST_ROWS, paired_table, score_table, unbroken
+from fewstep.experiments.displays import (
+    MOST_ROWS,
+    paired_table,
+    pooled_table,
+    score_table,
+    unbroken,
+)
 from fewstep.experiments.fingerprints import versions
 from fewstep.experiments.gallery import Gallery
 from fewstep.experiments.layout import REPORT
@@ -44,6 +50,7 @@ def report_files(
         results=results,
         sections=sections,
         pictures=pictures,
+        pooled=unbroken(pooled_table(results)),
         failed=sum(int(scores.failed.sum()) for scores in results.scores),
         count=len(results.study.seeds),
         fewest_seeds=FEWEST_SEEDS,

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fewstep.core.arrays import Floats
 from fewstep.core.settings import one_of
 from fewstep.experiments import statistics
 from fewstep.experiments.cells import Cell, spell
 from fewstep.experiments.fingerprints import versions
 from fewstep.experiments.protocol import COLUMNS, MEASURES
-from fewstep.experiments.scores import Scores, measured
+from fewstep.experiments.scores import Scores, measured, normalised
 from fewstep.experiments.study import Study
 from fewstep.training.run import Run
 
@@ -95,6 +96,19 @@ class Results:
         for name, estimate in estimates.items():
             table[name], table[f"{name}_low"], table[f"{name}_high"] = estimate
         return table
+
+    @cached_property
+    def pooled(self) -> pd.DataFrame:
+        """A row for each agent that ran on every environment: the IQM of its normalised scores."""
+        by_agent: dict[str, list[Floats]] = {}
+        for group in self.groups.values():
+            for scores, row in zip(group, normalised(group), strict=True):
+                by_agent.setdefault(scores.cell.label, []).append(row)
+        whole = {label: rows for label, rows in by_agent.items() if len(rows) == len(self.groups)}
+        samples = np.array([*whole.values()])
+        value, low, high = statistics.pooled_interquartile_mean(samples) if whole else ([], [], [])
+        table = pd.DataFrame({"agent": [*whole], "environments": len(self.groups)})
+        return table.assign(iqm=value, iqm_low=low, iqm_high=high)
 
     def differences(self, baseline: str | None = None, measure: str | None = None) -> pd.DataFrame:
         """Each agent less the ``baseline``, seed by seed, with a verdict.

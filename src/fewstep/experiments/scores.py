@@ -87,15 +87,28 @@ def _floors(place: Place, worst: Floats) -> Floats:
 def measured(group: Sequence[Scores], measure: str) -> Floats:
     """Cells x seeds, all finite: a run that missed the threshold counts the longest run's steps."""
     values = np.array([getattr(scores, measure) for scores in group])
-    protocol = group[0].cell.place.protocol
-    longest = protocol.steps or max(scores.column("steps").max() for scores in group)
-    return np.where(np.isinf(values), longest, values)
+    return np.where(np.isinf(values), _budget(group), values)
 
 
 def merit(group: Sequence[Scores]) -> Floats:
     """For cells on one environment, its ``rank_by`` measure, signed so that more is better."""
     measure = group[0].cell.place.protocol.rank_by
     return measured(group, measure) * (-1 if measure == "steps_to_threshold" else 1)
+
+
+def normalised(group: Sequence[Scores]) -> Floats:
+    """The ``merit`` on a scale that environments share, from 0 for poor to 1 for good."""
+    protocol = group[0].cell.place.protocol
+    if protocol.rank_by == "steps_to_threshold":
+        return np.asarray(1 + merit(group) / _budget(group))
+    seen = np.array([scores.score for scores in group])
+    low, high = protocol.score_range or (seen.min(), seen.max())
+    return (merit(group) - low) / (high - low) if high > low else np.full(seen.shape[:2], 0.5)
+
+
+def _budget(group: Sequence[Scores]) -> float:
+    steps = group[0].cell.place.protocol.steps
+    return float(steps or max(scores.column("steps").max() for scores in group))
 
 
 def ranked(group: Sequence[Scores]) -> list[Scores]:

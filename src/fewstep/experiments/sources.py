@@ -19,6 +19,7 @@ from fewstep.core.settings import fields_of, is_settings
 from fewstep.envs import Environment
 from fewstep.envs.making import make_gymnasium
 from fewstep.experiments.fingerprints import Fingerprint, describe, digest, fingerprint
+from fewstep.experiments.wrapping import wrapped, wrappings
 from fewstep.training.bridge.copying import Copier, CopyError
 from fewstep.training.bridge.sources import Env, make_env
 
@@ -50,7 +51,23 @@ def _shared(source: Source) -> Environment:
 
 
 def source_of(subject: Any, options: Mapping[str, Any], *, may_import: bool) -> Source:
-    """``subject`` is an id, an environment, or a class or function that makes one."""
+    """``subject`` is an id, an environment, or a class or function that makes one.
+
+    The option ``wrappers`` is the study's, and the others are the environment's.
+    """
+    own = dict(options)
+    layers = wrappings(own.pop("wrappers", None) or [], may_import=may_import)
+    bare = _bare(subject, own, may_import)
+    if not layers:
+        return bare
+    make = functools.partial(wrapped, bare.make, layers)
+    found = _fingerprint(make, subject)
+    named = [{"name": layer.name, **describe(layer.options)} for layer in layers]
+    description = {**bare.description, "wrappers": named, "fingerprint": found.digest}
+    return Source(digest(description), description, False, make, found)
+
+
+def _bare(subject: Any, options: Mapping[str, Any], may_import: bool) -> Source:
     if isinstance(subject, str) and not subject.startswith("fewstep/"):
         return _registered(subject, options, may_import)
     if callable(subject):

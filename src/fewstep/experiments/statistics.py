@@ -35,6 +35,21 @@ def interquartile_mean(samples: Floats, resamples: int = _RESAMPLES) -> Estimate
     return _bootstrapped(middle_half, samples, resamples)
 
 
+def pooled_interquartile_mean(samples: Floats, resamples: int = _RESAMPLES) -> Estimate:
+    """Of all the runs of each agent, given by agent, environment and seed (Agarwal et al., 2021).
+
+    The bootstrap is stratified: every environment keeps its number of runs. They share one draw of
+    seeds, since a seed that is lucky on one environment may well be so on its variants.
+    Percentiles would cover only 89% on five seeds, so the interval is Student's.
+    """
+
+    def middle_half(drawn: Floats, axis: int) -> Any:
+        runs = np.moveaxis(drawn, 1, -2)
+        return stats.trim_mean(runs.reshape(*runs.shape[:-2], -1), 0.25, axis=-1)
+
+    return _bootstrapped(middle_half, samples, resamples, student=True)
+
+
 def mean(samples: Floats, resamples: int = _RESAMPLES) -> Estimate:
     return _bootstrapped(np.mean, samples, resamples)
 
@@ -66,7 +81,10 @@ def adjusted_p_values(differences: Floats) -> Floats:
     return np.asarray(stats.false_discovery_control(np.nan_to_num(chances, nan=1.0)))
 
 
-def _bootstrapped(statistic: Callable[..., Any], samples: Floats, resamples: int) -> Estimate:
+def _bootstrapped(
+    statistic: Callable[..., Any], samples: Floats, resamples: int, student: bool = False
+) -> Estimate:
+    """With ``student``, the interval is Student's t times the bootstrap's standard error."""
     value, count = np.asarray(statistic(samples, axis=-1)), samples.shape[-1]
     if count < FEWEST_SEEDS or samples.size == 0:
         return Estimate(value, *np.full((2, *value.shape), np.nan))
@@ -86,4 +104,6 @@ def _bootstrapped(statistic: Callable[..., Any], samples: Floats, resamples: int
             method="percentile",
             rng=np.random.default_rng(0),
         )
+    if student:
+        return Estimate(value, *(value + side * reach * found.standard_error for side in (-1, 1)))
     return Estimate(value, *map(np.asarray, found.confidence_interval))

@@ -12,7 +12,7 @@ from fewstep.core.settings import one_of, whole
 from fewstep.experiments.protocol import PROTOCOL_KEYS
 from fewstep.tables.toml import read_toml
 
-_KEYS = ("title", "environments", "agents", "seeds", "tuning_seeds", "baseline", "maps")
+_KEYS = ("title", "environments", "agents", "seeds", "tuning_seeds", "baseline", "maps", "wrappers")
 _LARGEST_SEED = 2**62
 _FIRST_TUNING_SEED = 1_000_000
 
@@ -40,6 +40,8 @@ class Study:
     tuning_seeds: Sequence[int]
     baseline: str | None
     maps: bool | None
+    wrappers: Any
+    """For each environment that names none of its own."""
     protocol: Mapping[str, Any]
     from_file: bool
     """An id in a file may not import a module."""
@@ -76,6 +78,7 @@ class Study:
             tuning_seeds,
             _text("baseline", given.get("baseline")),
             maps,
+            given.get("wrappers"),
             {key: given[key] for key in PROTOCOL_KEYS if key in given},
             from_file,
         )
@@ -131,7 +134,7 @@ def _entries(section: str, key: str, given: Any, extras: Collection[str]) -> lis
 
 def _entry(section: str, key: str, table: Mapping[str, Any], extras: Collection[str]) -> Entry:
     # An environment's own options are its author's to spell.
-    ours = {key, "label", *extras, *PROTOCOL_KEYS}
+    ours = {key, "label", "wrappers", *extras, *PROTOCOL_KEYS}
     rest = {
         p if (p := str(k).lower().replace("-", "_")) in ours else k: v for k, v in table.items()
     }

@@ -60,6 +60,7 @@ def tune(
     space: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     env_options: Mapping[str, Any] | None = None,
+    wrappers: Any = None,
     trials: int = 40,
     seeds: int = 5,
     fresh_seeds: int = 20,
@@ -88,6 +89,7 @@ def tune(
     start, fixed = first * (searching + confirming), dict(settings or {})
     study = Study.of(
         {"title": f"Tuning {agent}", "agents": agent, "rank_by": "average"}
+        | {"wrappers": wrappers}
         | {"environments": {**(env_options or {}), "id": env}}
         | {"seeds": range(start, start + confirming)}
         | {"tuning_seeds": range(start + confirming, start + confirming + searching)}
