@@ -14,8 +14,8 @@ from fewstep.reservoir.study_settings import StudySettings
 
 _USUAL_POWER = 0.1
 # Multiples of the study's own weights: for one aim against supply, and for each of two.
-_POWER, _RIVER = (0, 0.3, 1, 3, 10, 30), (0, 0.03, 0.1, 0.3, 1, 3)
-_FEWER_POWER, _FEWER_RIVER = (0, 1, 10), (0, 0.1, 1, 10)
+_POWER, _RIVER = (0, 1, 3, 10, 30, 100), (0, 0.03, 0.1, 0.3, 1, 3)
+_FEWER_POWER, _FEWER_RIVER = (0, 1, 30), (0, 0.1, 1, 10)
 
 
 def tradeoff_points(study: StudySettings) -> list[Objective]:

@@ -91,12 +91,10 @@ def tradeoffs(results: Findings) -> Figure:
             figure.subplots(1, len(aims), squeeze=False)[0], aims, strict=True
         ):
             for weight, rows in table.groupby(fixed):
-                axes.plot(
-                    rows["supply_penalty"],
-                    values[rows.index],
-                    "o-",
-                    label=f"{fixed.capitalize()} weight {weight:g}",
-                )
+                best, name_of = rows[rows["efficient"]], f"{fixed.capitalize()} weight {weight:g}"
+                [line] = axes.plot(best["supply_penalty"], values[best.index], "o-", label=name_of)
+                hollow: dict[str, Any] = {"color": line.get_color(), "fillstyle": "none"}
+                axes.plot(rows["supply_penalty"], values[rows.index], "o", **hollow)
             for point, place in zip(
                 table.index, zip(table["supply_penalty"], values, strict=True), strict=True
             ):

@@ -130,8 +130,10 @@ def tradeoffs(results: Findings) -> pd.DataFrame:
     shown: dict[str, Any] = {
         "Point": [f"{it}{'' if ok else ' (beaten)'}" for it, ok in table["efficient"].items()]
     }
-    shown |= {"Hydropower weight": table["hydropower"]} if study.has_turbines else {}
-    shown |= {"River weight": table["river"]} if study.has_river else {}
+    shown |= (
+        {"Hydropower weight": table["hydropower"].map("{:g}".format)} if study.has_turbines else {}
+    )
+    shown |= {"River weight": table["river"].map("{:g}".format)} if study.has_river else {}
     shown |= {
         "Supply penalty": table["supply_penalty"],
         "Volume met (%)": 100 * table["volume_reliability"],
