@@ -21,7 +21,7 @@ def shortage_penalty(demand: Demand, wanted: Floats, deficit: Floats) -> Floats:
 def corners(demand: Demand, pieces: int, least: float = 0.0) -> Floats:
     """Return the deficits between which the penalty is straight. A square gets ``pieces``.
 
-    Its first reaches to the ``least`` cut, so that a cut is seldom any smaller.
+    Its first reaches to the ``least`` cut, so that most cuts are no smaller.
     """
     if demand.penalty:
         return np.array(demand.penalty.deficits)
