@@ -22,7 +22,7 @@ from fewstep.planning.linear_policy import LinearPolicy, linear_policy
 
 _PARTICLES, _LENGTH = 256, 16
 _FITTED = slice(0, _LENGTH - 1, 3)  # Neighbouring steps would tell the fits much the same.
-_LAM, _SWEEPS = 0.9, 3
+_SWEEPS = 3
 _OVERLAP = 1.6
 _FADED = 0.5  # of an exploration policy is kept, since what was new has been visited
 _RETAINED = 0.9  # of the preferences in each round, which keeps the actor from growing rigid
@@ -39,12 +39,16 @@ class Objective(NamedTuple):
     ridge: float
     step: float  # the actor's
     episodic: float  # the share of particles that start where episodes do; the rest roam
+    lam: float = 0.9
+    averaged: bool = False  # whether the result is the mean of the rounds' policies (Polyak, 1990)
 
 
 # Where every step pays the same, the value counts the steps to a termination. That is rough, and
 # needs a firm ridge and fine features where the steps crowd. Graded rewards make it smooth instead.
 FLAT_REWARD = Objective(False, centres=208, crowding=2.5, ridge=2e-5, step=0.4, episodic=0.4)
 GRADED_REWARD = FLAT_REWARD._replace(crowding=1.0, ridge=3e-6)
+# Where chance rules, short returns and the mean of many policies are both far less noisy.
+NOISY_REWARD = GRADED_REWARD._replace(lam=0.6, averaged=True)
 NOVELTY = Objective(True, centres=96, crowding=1.0, ridge=2e-5, step=2.0, episodic=0.0)
 
 
@@ -72,6 +76,7 @@ class Improvement:
         self._inherit(earlier)
 
     def improved(self, rounds: int) -> LinearPolicy:
+        actors = []
         for _ in range(rounds):
             steps, features = self._roll_out()
             fitted = np.concatenate(features[_FITTED])
@@ -79,7 +84,9 @@ class Improvement:
             self._evaluate(steps, features, ridge)
             self._actor *= _RETAINED
             self._actor += self._objective.step * ridge.fit(self._advantages(steps[_FITTED]))
-        weights = np.column_stack([self._critic, self._actor]).astype(float)
+            actors.append(self._actor.copy())
+        actor = np.mean(actors, axis=0) if self._objective.averaged else self._actor
+        weights = np.column_stack([self._critic, actor]).astype(float)
         weights[:, 0] *= self._unit
         weights[0, 0] += self._offset
         return linear_policy(self._features.basis, weights, self._relevance)
@@ -149,7 +156,7 @@ class Improvement:
         discounts = SINGLE(self._gamma) * ~np.array([step.termination for step in steps])
         for _ in range(_SWEEPS):
             values = np.array([own @ self._critic for own in features])
-            errors = lambda_returns(rewards, discounts, values, _LAM) - values[:-1]
+            errors = lambda_returns(rewards, discounts, values, self._objective.lam) - values[:-1]
             self._critic += ridge.fit(errors[_FITTED].ravel())
 
     def _advantages(self, steps: list[Step]) -> Reals:

@@ -13,7 +13,13 @@ from fewstep.features.actions import ActionFeatures
 from fewstep.models.dataset import Dataset
 from fewstep.models.ensemble.settings import Settings
 from fewstep.models.ridge.dynamics import RidgeModel
-from fewstep.planning.improvement import FLAT_REWARD, GRADED_REWARD, NOVELTY, Improvement
+from fewstep.planning.improvement import (
+    FLAT_REWARD,
+    GRADED_REWARD,
+    NOISY_REWARD,
+    NOVELTY,
+    Improvement,
+)
 from fewstep.planning.linear_policy import LinearPolicy
 from fewstep.planning.selection import select
 lazy from fewstep.agents.model_based.network_learner import NetworkLearner, network_learner
@@ -45,10 +51,13 @@ class Dyna(NamedTuple):
         model = RidgeModel(data, actions, rng)
         rounds = math.ceil(self.effort * _ROUNDS * min(1, 0.2 + len(data) / _RELIABLE_FROM))
         objective = GRADED_REWARD if model.graded else FLAT_REWARD
+        if is_noisy := model.graded and model.chancy:
+            objective, rounds = NOISY_REWARD, 2 * rounds
         learning = Improvement(model, objective, self.learning, self.gamma, rng)
         candidates = [learning.improved(rounds) for _ in range(_CANDIDATES)]
         best = behaviour = candidates[-1]
-        if policies.best.fitted() and len(data) >= _RELIABLE_FROM:
+        # Whole episodes could not tell averaged policies apart, and the latest has the most data.
+        if policies.best.fitted() and len(data) >= _RELIABLE_FROM and not is_noisy:
             tried = policies.best, policies.behaviour
             best, behaviour = select(model, tried, candidates[::-1], self.gamma, rng)
         exploring = Improvement(model, NOVELTY, policies.exploration, EXPLORATION_GAMMA, rng)

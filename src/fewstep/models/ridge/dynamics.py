@@ -23,6 +23,7 @@ _REACH = 1.1  # Imagined states stay within this many times the range of the rea
 # Where episodes end in failure, a state past that reach may be one, for all that the data show.
 _STRAYING_HAZARD, _LIFETIME = 0.1, 100
 _CHANCE = 0.9  # A dimension with more of its variance unexplained is all chance.
+_CERTAIN, _EVIDENT = 0.9, 1000  # the share of a change that is explained, and the rows that show it
 _COMMON = 0.3  # Past this share of the steps, those that terminate are fitted with the rest.
 
 Outcome = tuple[Reals, Reals, Reals]
@@ -130,6 +131,10 @@ class RidgeModel:
         errors = changes - pilot.expand(rough).under(self._codes)
         explained = 1 - errors.var(axis=0) / (changes.var(axis=0) + 1e-10)
         data = self.data = self.data.given_signal(explained, self._rng)
+        is_noisy = ((explained < _CERTAIN) & (self._persistent > 0.1)).any()
+        is_lasting = len(data) >= _EVIDENT and not data.terminated.any()
+        self.chancy = bool(is_noisy and is_lasting and not self.actions.space.is_vector)
+        """Whether chance outweighs the difference between one choice and the next, as in a shop."""
 
         noise = Noise(rough, pilot.features.scales, self._codes, errors)
         weights = robust_weights(errors, noise.sizes(rough, self._codes))
@@ -139,7 +144,7 @@ class RidgeModel:
         features = place_features(
             data.frame, data.points, relevance, count, _MOTION_OVERLAP, self._rng
         )
-        return Regression(features, data.points, self._codes, changes, weights)
+        return Regression(features, data.points, self._codes, changes, weights, self.chancy)
 
     def _fit_reward(self, rows: Ints) -> Regression:
         data = self.data
@@ -154,7 +159,8 @@ class RidgeModel:
         features = place_features(
             data.frame, points, self._curvature(pilot), count, _REWARD_OVERLAP, self._rng, appeal
         )
-        return Regression(features, points, codes, rewards, data.sample_weights(rewards[:, 0]))
+        weights = data.sample_weights(rewards[:, 0])
+        return Regression(features, points, codes, rewards, weights, self.chancy)
 
     def _fit_termination(self) -> Termination:
         usual = self._usual_rewards(self._expand_reward(self.data.points), self._codes)

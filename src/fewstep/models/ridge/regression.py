@@ -9,6 +9,7 @@ from fewstep.core.bulk import SINGLE, product
 from fewstep.features.placed import PlacedFeatures
 from fewstep.least_squares import cross_validated_ridge
 
+_DOUBT = 3.0  # times what so many weights would explain of pure noise
 _CROSSED = 112  # products of a feature and an action's code
 # The sizes to expect of weights: a plant is mostly linear, and actions matter less than states.
 _LINEAR_SCALE, _CURVED_SCALE, _ACTION_SHARE = 10.0, 3.0, 0.3
@@ -39,8 +40,12 @@ class Regression:
         codes: Reals,
         targets: Reals,
         weights: Reals | None,
+        sceptical: bool = False,
     ) -> None:
-        """Fit the ``targets``, with each row weighed by its entry in ``weights``."""
+        """Fit the ``targets``, with each row weighed by its entry in ``weights``.
+
+        If ``sceptical``, the action has no effect on an output unless it explains more than chance.
+        """
         self.features, count, linear = features, codes.shape[1], 1 + points.shape[1]
         self._coarse = min(len(features), max(linear, _CROSSED // max(count, 1)))
         plain, scales = features(points), _CURVED_SCALE * features.scales
@@ -50,7 +55,16 @@ class Regression:
 
         self.variances: Reals = targets.var(axis=0)
         mean, unit = targets.mean(axis=0), targets.std(axis=0) + 1e-7
-        fitted = cross_validated_ridge(design, (targets - mean) / unit, scales, weights)
+        scaled = (targets - mean) / unit
+        fitted = cross_validated_ridge(design, scaled, scales, weights)
+        if sceptical:
+            blind = cross_validated_ridge(plain, scaled, scales[: len(features)], weights)
+            blind = np.pad(blind, ((0, len(fitted) - len(blind)), (0, 0)))
+            with_it, without = (
+                np.average(np.square(scaled - design @ it), 0, weights) for it in (fitted, blind)
+            )
+            by_chance = _DOUBT * (len(fitted) - len(features)) / len(design)
+            fitted = np.where(without < with_it * (1 + by_chance), blind, fitted)
         self.standardised = fitted[: len(features)]
         """W for targets of unit variance."""
         fitted = (fitted * unit).astype(SINGLE)
