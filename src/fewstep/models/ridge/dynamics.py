@@ -122,7 +122,9 @@ class RidgeModel:
         points = draw_rows(self.data.points, 256, self._rng)
         slopes = pilot.features.slopes(points, importance * pilot.standardised)
         curved = self.data.denoised(relevance_of(slopes - slopes.mean(axis=0)))
-        return np.asarray(curved + 0.02 * self.data.relevance)
+        curved = curved + 0.02 * self.data.relevance
+        # Along a direction that hardly matters, features would only fit the noise.
+        return np.asarray(np.linalg.matrix_power(curved, 4) if self.chancy else curved)
 
     def _fit_motion(self) -> Regression:
         changes = self._wraps.wrap(self._circles.changes(self.data.points, self.data.successors))
