@@ -1,16 +1,17 @@
 """Whether a run on a plant improves on the engineer's controller, and what that costs meanwhile.
 
-    python benchmarks/live.py {servo,cstr,inventory,tank,oven,mixer,cruise} ... [--seeds 1000 ...]
-    python benchmarks/live.py deadline
+    python benchmarks/live.py {servo,cstr,inventory,counted,tank,oven,mixer,cruise} ...
+    python benchmarks/live.py deadline [--seeds 1000 ...]
 
 Each policy is scored on the same fresh episodes as the classical controllers. "While learning" is
 the cost of the training episodes over that of the baseline on the very same episodes, in all and in
-the worst one. `deadline` runs the servo in real time, at 20 ms a step. Nothing was tuned on the
-mixer and the cruise control, or on seeds from 1000. The servo, the reactor and the shop are read
-from ../shared/plants.
+the worst one. `deadline` runs the servo in real time, at 20 ms a step, and `counted` is the
+inventory as a MultiDiscrete. Nothing was tuned on the mixer and the cruise control, or on
+seeds from 1000. The servo, the reactor and the shop are read from ../shared/plants.
 """
 
 import argparse
+import functools
 import sys
 import time
 from pathlib import Path
@@ -98,13 +99,11 @@ def on_cstr(seed):
     return f"{score}, {sum(it['over'] for it in infos)} violations {costs}"
 
 
-def on_inventory(seed):
+def on_inventory(seed, space="box"):
     costs = []
     for lead in (2, 4):
-        for space in ("box", "multi"):
-            run = fs.train(inventory.LostSales(lead, space), seed=seed, progress=False)
-            cost = inventory.cost(inventory.LostSales(lead, space), run.policy)
-            costs.append(f"lead {lead} {space} {cost}")
+        run = fs.train(inventory.LostSales(lead, space), seed=seed, progress=False)
+        costs.append(f"lead {lead} {inventory.cost(inventory.LostSales(lead, space), run.policy)}")
     return ", ".join(costs)
 
 
@@ -119,6 +118,7 @@ def on_rig(kind, seed):
 
 
 TASKS = {"servo": on_servo, "deadline": in_real_time, "cstr": on_cstr, "inventory": on_inventory}
+TASKS["counted"] = functools.partial(on_inventory, space="multi")
 RIGS = DEVELOPMENT | HELD_OUT
 
 if __name__ == "__main__":

@@ -29,6 +29,12 @@ lazy from fewstep.models.loops.record import Record
 
 REFIT_AT, ALARM_AT, SEED, OPENS = range(4)
 _FEWEST_STEPS, _LONGEST_WAIT, _AFTER_ALARM = 80, 2000, 300
+_PATIENCE = 1000
+_NO_MODEL = (
+    "Nothing has been learned yet. A loop's controller needs episodes of some length, a reading "
+    "that answers the action, and a reward that varies. If this task is no control loop, leave out "
+    "baseline and limits, and give networks=True."
+)
 _SWITCH = 0.3  # the dither's chance of a new value
 _FIRST_DITHER, _BLIND_DITHER = (0.01, 0.06, 0.04), 0.3
 _CLEAR = 0.25  # of a reading's range; nearer than that to a limit, the dither fades
@@ -59,7 +65,7 @@ class LoopLearner(Uncompiled):
         self._noise, self._mood = np.zeros(count), np.zeros(1)
         self._ranges = np.outer([1e300, -1e300], np.ones(self._size + count))  # of [y, u]
         self.note: tuple[Any, ...] = ()
-        """Of the latest action: as it was sent, without its dither, and the baseline's."""
+        """All that ``steer`` tells ``learn``, which may be that of a copy in another process."""
         self.reward: RewardFormula | None = None
         self.adopt(Tuned.blank(self._given, task.observations.size), 0)
 
@@ -99,7 +105,7 @@ class LoopLearner(Uncompiled):
         if self._has_whole:  # Rounding at random keeps a small dither from vanishing.
             dither = np.where(guard.whole, np.floor(dither + rng.random()), dither)
         sent, plain = guard.allowed(wanted + dither, previous), guard.allowed(wanted, previous)
-        self.note = sent, plain, baseline
+        self.note = sent, plain, baseline, bool(self.tuned.level) or self._is_blind, self._ranges
         return np.asarray(sent)
 
     def _dither(self) -> Floats:
@@ -112,10 +118,10 @@ class LoopLearner(Uncompiled):
         return np.asarray((share * used).clip(least * self._span, most * self._span))
 
     def learn(self, step: Transition, t: int, rng: Rng) -> tuple[float, int]:
-        sent, plain, baseline = self.note
+        sent, plain, baseline, is_ours, self._ranges = self.note
         applied = np.array(step.action if self._actions.is_vector else self._numbers(step.action))
         if self._is_sent(applied):
-            charge, dither = OURS if self.tuned.level or self._is_blind else BASELINE, sent - plain
+            charge, dither = OURS if is_ours else BASELINE, sent - plain
         else:
             is_own = baseline is not None and (abs(applied - baseline) <= _ALIKE * self._span).all()
             charge, dither = BASELINE if is_own else ANOTHER, 0 * sent
@@ -137,7 +143,7 @@ class LoopLearner(Uncompiled):
 
     def undithered(self, applied: Floats) -> Floats:
         """What a controller is to remember. One with an integrator would add the dither up."""
-        sent, plain, _ = self.note
+        sent, plain, *_ = self.note
         return np.asarray(applied - sent + plain) if self._is_sent(applied) else applied
 
     def _numbers(self, level: int) -> Floats:
@@ -168,6 +174,8 @@ class LoopLearner(Uncompiled):
                     self.adopt(self._refitted(t, promotions), t)
             except np.linalg.LinAlgError:
                 warnings.warn(f"The refit at step {t:,} failed, so nothing changed.", stacklevel=1)
+            if not self.tuned.step and self._clock[REFIT_AT] <= _PATIENCE < due:
+                warnings.warn(_NO_MODEL, stacklevel=1)
             self._clock[REFIT_AT] = due
         return self
 

@@ -145,7 +145,8 @@ def resumed(path: PathLike, world: World, fresh: Session) -> Saved:
         before, now = saved.session.asked, fresh.asked
         if (before.baseline, before.reward) != (now.baseline, now.reward):
             raise SettingError("It had a baseline or a reward, so give that again.")
-        if (before.limits and not now.limits) or (before.max_move and now.max_move is None):
+        lacks_moves = before.max_move is not None and now.max_move is None
+        if lacks_moves or (before.limits and not now.limits):
             raise SettingError("It had limits or a max_move, so give those again.")
     except FewstepError as error:
         raise type(error)(
