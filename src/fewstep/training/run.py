@@ -352,6 +352,13 @@ class Run:
         self.catch_up()
         export_policy(self.session, self.world.preprocessing.stages(), path, wrapped)
 
+    def report(self, path: PathLike) -> None:
+        """Only the run that ``fit`` returns has a report."""
+        raise SettingError(
+            "A report is drawn from the log, which only the run that fit returns has at hand. Fit "
+            "again with --report, or call report on the result of fs.fit."
+        )
+
     def _call_back(self, callback: Callable[[Run], object]) -> object:
         answer = callback(self)
         self._take_over()

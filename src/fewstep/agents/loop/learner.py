@@ -35,6 +35,10 @@ _NO_MODEL = (
     "that answers the action, and a reward that varies. If this task is no control loop, leave out "
     "baseline and limits, and give networks=True."
 )
+_ENDINGS = (
+    "An episode has terminated, which a loop's controller does not learn to seek or to avoid. Give "
+    "limits that keep clear of a failure. If this task is no control loop, give networks=True."
+)
 _SWITCH = 0.3  # the dither's chance of a new value
 _FIRST_DITHER, _BLIND_DITHER = (0.01, 0.06, 0.04), 0.3
 _CLEAR = 0.25  # of a reading's range; nearer than that to a limit, the dither fades
@@ -60,7 +64,7 @@ class LoopLearner(Uncompiled):
         self._history = loop_history(self._size, count, lags)
         self._journal = Journal(self._size, count)
         self._has_whole = bool(task.action_space.whole.any())
-        self._is_blind = supervision.baseline == "none"
+        self._is_blind = self._minds_endings = supervision.baseline == "none"
         self._clock = np.array([100 if self._is_blind else 200, -1, 0, 1])
         self._noise, self._mood = np.zeros(count), np.zeros(1)
         self._ranges = np.outer([1e300, -1e300], np.ones(self._size + count))  # of [y, u]
@@ -130,6 +134,9 @@ class LoopLearner(Uncompiled):
             (t, self._clock[OPENS], charge, step.reward, *readings, *applied, *dither)
         )
         self._clock[OPENS] = 0
+        if step.terminated and self._minds_endings:
+            self._minds_endings = False
+            warnings.warn(_ENDINGS, stacklevel=1)
         self._mood += (UPSET_RATE if t else 1) * (step.reward - self._mood)
         if self.tuned.level and not self._is_blind and self._mood[0] < self.tuned.upset:
             self._clock[ALARM_AT], self._clock[REFIT_AT] = t, t + _AFTER_ALARM
