@@ -55,6 +55,18 @@ def test_the_defaults_balance_the_noisy_pendulum_and_the_papers_do_not():
     assert not any(balanced(fs.agent("ac-rlstd", preset="paper"), seed) for seed in range(10))
 
 
+def test_the_defaults_find_the_goal_beyond_the_cliff():
+    runs = (
+        fs.train(fs.envs.Grid.cliff_walking(), "ac-rlstd", steps=20_000, seed=s) for s in range(4)
+    )
+    assert all(run.evaluate(1, max_steps=99).mean >= -17 for run in runs)
+
+
+def test_curiosity_leaves_the_critic_alone(interpreted):
+    curious, plain = (fs.agent("ac-rlstd", beta=0.0, curiosity=weight) for weight in (4.0, 0.0))
+    assert same_run(*(fs.train(fs.envs.Grid(size=3), it, steps=50) for it in (curious, plain)))
+
+
 def test_it_learns_gymnasiums_cart_pole():
     assert fs.train("CartPole-v1", "ac-rlstd", steps=15_000).evaluate(10).mean > 150
 

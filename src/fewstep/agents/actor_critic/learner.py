@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from fewstep.agents.actor_critic.actors import Actor
+from fewstep.agents.actor_critic.curiosity import Curiosity
 from fewstep.agents.actor_critic.gradients import Score
 from fewstep.core.admissible import Admissible, restrict
 from fewstep.core.arrays import Flags, Floats, State
@@ -29,7 +30,7 @@ _RECENCY_SCALE = 1000.0
 
 
 @part(
-    saved=["features", "critic", "actor", "trace", "mirror_trace"],
+    saved=["features", "critic", "actor", "curiosity", "trace", "mirror_trace"],
     saved_as={"scaled": "features_scaled", "errors": "error_moments", "policy": "pending_policy"},
 )
 class ActorCriticLearner(NamedTuple):
@@ -37,6 +38,7 @@ class ActorCriticLearner(NamedTuple):
     admissible: Admissible
     critic: Estimator
     actor: Actor
+    curiosity: Curiosity
     trace: Trace
     mirror_trace: Trace
     gamma: float
@@ -64,6 +66,7 @@ class ActorCriticLearner(NamedTuple):
         self.scaled[0] = self.features.notice(step.successor)
         x = self.features.recall(step.state, t & 1)
         x_next = self.features.encode(step.successor, (t + 1) & 1)
+        self.curiosity.notice(x, step.terminated)
         self.trace.fade(self.gamma * self.lam)
         error = self.update(step, x, x_next, self.trace.visit(x), self.policy, 1.0, t, rng)
         return error, NO_ACTION
@@ -103,7 +106,8 @@ class ActorCriticLearner(NamedTuple):
         self.critic.update(sample, z, share * self.emphasis(t), t, rng)
         error = sample.error(self.critic.weights)
         score = Score(x, step.action, policy, self.admissible.actions, self.features.size)
-        self.actor.improve(score, error / self.unit(error, share), share, t)
+        bonus = 0.0 if step.terminated else self.curiosity.gain(x, x_next)
+        self.actor.improve(score, error / self.unit(error, share) + bonus, share, t)
         return error
 
     def emphasis(self, t: int) -> float:

@@ -7,19 +7,21 @@ from typing import ClassVar, Self
 import numpy as np
 
 from fewstep.agents.actor_critic.actors import FixedPolicy, Gibbs
+from fewstep.agents.actor_critic.curiosity import CountBonus, Incurious
 from fewstep.agents.actor_critic.learner import ActorCriticLearner
 from fewstep.agents.levels import on_levels
 from fewstep.core.errors import SettingError
 from fewstep.core.learner import Learner
-from fewstep.core.settings import fraction, one_of, settings, whole
+from fewstep.core.settings import fraction, number, one_of, settings, whole
 from fewstep.core.task import Continuous, Task
 from fewstep.critics import ILSTD, LSTD, RLSTD, TD, Critic
 from fewstep.critics.traces import TRACE_KINDS, NoTrace, trace_for
-from fewstep.features import Features, RadialBasis, choose_features
+from fewstep.features import Features, OneHot, RadialBasis, choose_features
 from fewstep.features.defaults import check_features
 from fewstep.opposition import Opposition, as_opposition
 from fewstep.schedules import Harmonic
 
+_CURIOSITY = 4.0
 _PAPER_CENTRES = ((-math.pi / 4, 0.0, math.pi / 4), (-1.0, 0.0, 1.0))
 _PAPER_ALPHA = Harmonic(0.1, scale=1.0, power=2 / 3)
 _PAPER_CRITICS: dict[str, Critic] = {
@@ -36,7 +38,8 @@ class ActorCritic:
 
     A least-squares critic weighs step t by (1 + t/1000) to the power ``recency``, so that it keeps
     up with the actor. With ``actor=FixedPolicy(...)`` the critic works alone, for policy
-    evaluation, and all steps weigh the same.
+    evaluation, and all steps weigh the same. ``curiosity`` draws the actor toward seldom-seen
+    states, and by default only a table has it.
     """
 
     critic: Critic = RLSTD()
@@ -47,6 +50,7 @@ class ActorCritic:
     trace: str = "accumulating"
     features: Features | str | None = None
     opposition: Opposition | str | None = None
+    curiosity: float | None = None
 
     learns_state_values: ClassVar[bool] = True
     interpolates_actions: ClassVar[bool] = False
@@ -57,6 +61,7 @@ class ActorCritic:
         fraction("gamma", self.gamma)
         fraction("lam", self.lam)
         whole("recency", self.recency, least=0, most=4)
+        number("curiosity", 0.0 if self.curiosity is None else self.curiosity, least=0)
         one_of("trace", self.trace, TRACE_KINDS)
         check_features(None if self.features == "paper" else self.features)
         as_opposition(self.opposition)
@@ -72,7 +77,10 @@ class ActorCritic:
     def settled(self, task: Task) -> Self:
         features = self._features(task)
         size = features.build(task.observations).size
-        return dataclasses.replace(self, features=features, actor=self.actor.settled(size, task))
+        actor, curiosity = self.actor.settled(size, task), self.curiosity
+        if curiosity is None:  # Only a table counts its visits exactly.
+            curiosity = _CURIOSITY if isinstance(features, OneHot) and actor.normalised else 0.0
+        return dataclasses.replace(self, features=features, actor=actor, curiosity=curiosity)
 
     def build(self, task: Task) -> Learner:
         encoder = self._features(task).build(task.observations)
@@ -83,6 +91,9 @@ class ActorCritic:
             task.admissible,
             self.critic.build(size, encoder.active),
             self.actor.build(size, task),
+            CountBonus(float(self.curiosity), np.zeros(size), np.zeros(1))
+            if self.curiosity
+            else Incurious(),
             trace_for(self.trace, size, dense),
             trace_for(self.trace, size, dense) if as_opposition(self.opposition) else NoTrace(),
             float(self.gamma),

@@ -46,6 +46,8 @@ def _from_format_1(header: Header, arrays: Arrays) -> None:
         arrays[renamed] = arrays.pop(name)
     if header["agent"].get("kind") == "Auto":
         header["agent"]["fields"]["networks"] = False  # It goes on as the agent that it was.
+    if header["agent"].get("kind") == "ActorCritic":
+        header["agent"]["fields"]["curiosity"] = 0.0
     if "action_values" in arrays:
         arrays["pending_values"] = arrays.pop("values")
         arrays["initial_value"] = np.zeros(1)  # It was put into the weights.
