@@ -69,7 +69,8 @@ def test_a_study_goes_on_in_its_folder_and_loses_no_kept_run(path, interpreted, 
             return set(database.execute("SELECT cell, runs, curves FROM batches"))
 
     folder = shutil.copytree(path, tmp_path / "study")
-    before, runs = kept(), pd.read_csv(folder / "runs.csv").drop(columns="versions")
+    # The column of every default grows with each new setting.
+    before, runs = kept(), pd.read_csv(folder / "runs.csv").drop(columns=["versions", "settings"])
     fs.compare(STUDY, out=folder, report=False, engine="threads", workers=1)
     assert before
     assert before <= kept()
