@@ -130,7 +130,8 @@ class Asked:
         one_of(
             "baseline", data.get("baseline", "none"), ("none", "stateless", "stateful", "tracking")
         )
-        return cls(**data | {"limits": dict(data.get("limits", ()))})
+        fields: Any = data | {"limits": dict(data.get("limits", ()))}
+        return cls(**fields)
 
 
 def _position(name: str, space: Space) -> int:

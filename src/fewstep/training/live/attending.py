@@ -9,6 +9,7 @@ import numpy as np
 from fewstep.agents import Agent, Auto
 from fewstep.core.errors import FewstepError, SettingError
 from fewstep.core.files import PathLike, as_path
+from fewstep.core.guard import GuardedController
 from fewstep.core.settings import number
 from fewstep.training.bridge.asked import Control, Reward
 from fewstep.training.bridge.spaces import Spaces
@@ -77,7 +78,7 @@ class Live:
                     f"fs.load(path, {name}=...), or --{name} MODULE:NAME."
                 )
 
-    def controller(self, baseline: Control | None) -> Any:
+    def controller(self, baseline: Control | None) -> GuardedController:
         """It runs the code of an export, on the policy as it is now."""
         self._session.check_sound()
         if baseline is None:
@@ -89,7 +90,7 @@ class Live:
             about, arrays = contents_of(self._session)
             policy = Policy(about, {key: np.array(it) for key, it in arrays.items()})
             self._frozen = self._session.trainee, self._session.steps, policy
-        return policy.controller(self._baseline if baseline is None else baseline)
+        return GuardedController(policy, self._baseline if baseline is None else baseline)
 
     def action(self, observation: Any, mask: Any) -> Any:
         if self._session.supervision and self._session.supervision.has_state:

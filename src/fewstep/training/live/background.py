@@ -33,7 +33,7 @@ class Background:
                 f"With a deadline, reward must be a function that pickles, and it does not: {error}"
             ) from None
         self._session, self._unsent, self._received = session, bytearray(), bytearray()
-        self._process = subprocess.Popen(
+        self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", "fewstep.training.live.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
