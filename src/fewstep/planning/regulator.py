@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import null_space
 
-from fewstep.core.arrays import Floats, Ints
+from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.guard import Guard
 from fewstep.core.history import History
 from fewstep.least_squares import Ridge
@@ -65,7 +65,7 @@ class Family:
     state all else must sum to zero, and all else is a sum of those errors.
     """
 
-    def __init__(self, regulator: Regulator, matters: Floats, errors: Floats | None) -> None:
+    def __init__(self, regulator: Regulator, matters: Flags, errors: Floats | None) -> None:
         states, history, actions = regulator.states, regulator.history, regulator.record.actions
         size, count = history.readings, actions.shape[1]
         self._design = np.column_stack([np.ones(len(states)), states])
@@ -102,7 +102,8 @@ class Family:
         columns = np.pad(self._basis, ((0, len(starts)), (0, 0)))
         if with_starts:
             columns = np.hstack([columns, np.pad(starts, ((len(self._basis), 0), (0, 0)))])
-        return np.kron(columns.T, np.diag(self._span)).reshape(-1, len(columns), len(self._span))
+        directions = np.asarray(np.kron(columns.T, np.diag(self._span)), float)
+        return directions.reshape(-1, len(columns), len(self._span))
 
 
 def _whitened(basis: Floats, design: Floats) -> Floats:

@@ -6,9 +6,8 @@ from replaying every nudge of the weights under the same disturbances. The repla
 with less and more gain than was fitted, which leaves the controller a margin of stability.
 """
 
-import copy
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -38,7 +37,7 @@ class Tunable(Protocol):
     def started(self) -> Control:
         """For one replay."""
 
-    def __replace__(self, /, **changes: Any) -> Self: ...
+    __dataclass_fields__: ClassVar[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -145,7 +144,7 @@ class Tuner:
                 before, (weights, cost) = cost, self._best(control, tried)
                 if cost > (1 - self.settled) * before:
                     break
-        return copy.replace(control, weights=weights)
+        return replace(control, weights=weights)
 
     def _moves(self, control: Tunable, weights: Floats, nudges: Floats) -> Floats:
         """Steps to try, from bold to cautious, in multiples of the ``nudges``."""
@@ -165,7 +164,7 @@ class Tuner:
         costs = []
         for some in np.array_split(weights, 1 + len(weights) * self.count // _PARTICLES):
             windows = Windows(*(np.tile(it[:, None], len(some)) for it in self._windows))
-            started = copy.replace(control, weights=some).started()
+            started = replace(control, weights=some).started()
             played = replayed(self._plant, self._reward, self._models, started, windows)
             costs.append(self._penalised(played).reshape(-1, len(some)).T)
         return np.vstack(costs)

@@ -20,7 +20,7 @@ def tracked_errors(record: Record, reward: RewardFormula, outside: Flags) -> Flo
     swapped = np.hstack([steps[:, :size], steps[::-1, size:]])
     usual, other = (reward(it, it, steps[:, :size]) for it in (steps, swapped))
     if np.abs(usual - other).mean() <= _EFFORT * spread:
-        for at in np.flatnonzero(paid_for(record, reward) & ~outside):
+        for at in np.flatnonzero(paid_for(record, reward) & ~outside).tolist():
             best, width = _best_values(steps, size, reward, at), np.ptp(record.readings[:, at])
             if best is None:
                 continue

@@ -91,7 +91,7 @@ def _test_vectors(policy: Policy) -> tuple[Floats, Floats, Floats]:
 def _guarded(
     policy: Policy, guard: Guard, points: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats]:
-    baselines = rng.uniform(*guard.bounds, (len(points), len(guard.whole)))
+    baselines = rng.uniform(guard.bounds[0], guard.bounds[1], (len(points), len(guard.whole)))
     formed = [policy.formed(it) for it in baselines]
     coming, rows = iter(formed), []
     control = GuardedController(

@@ -41,9 +41,9 @@ class Background:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(it or "." for it in sys.path)},
             process_group=0,  # Ctrl-C is for the loop, after which this process saves.
         )
-        self._out: Any = self._process.stdin
-        self._in: Any = self._process.stdout
-        for pipe in (self._out, self._in):
+        pipes: Any = self._process.stdin, self._process.stdout
+        self._out, self._in = pipes
+        for pipe in pipes:
             os.set_blocking(pipe.fileno(), False)
         self._finish = weakref.finalize(self, _finish, self._process, self._unsent)
         self.is_alive = True
