@@ -20,7 +20,9 @@ class TestLeastSquaresPolicyIteration:
     def mdp(self, rng):
         states, actions = np.divmod(np.arange(10).repeat(4), 2)
         next_features = np.eye(6)[rng.integers(6, size=40), :5]  # The sixth state is the end.
-        samples = lspi.Samples(np.eye(5)[states], actions, next_features, np.zeros((40, 2), bool))
+        samples = lspi.FeatureSteps(
+            np.eye(5)[states], actions, next_features, np.zeros((40, 2), bool)
+        )
         rewards = rng.normal(size=40)
 
         def exact_q(policy):
@@ -65,7 +67,7 @@ class TestLeastSquaresPolicyIteration:
 
         monkeypatch.setattr(lspi, "lstd_q", contrary)
         one = np.ones((1, 1))
-        samples = lspi.Samples(one, np.array([1]), one, np.zeros((1, 2), bool))
+        samples = lspi.FeatureSteps(one, np.array([1]), one, np.zeros((1, 2), bool))
         weights = lspi.iterate(samples, np.zeros(1), np.zeros((1, 2)), 0.9, np.zeros(1), cap)
         assert len(asked) == solves
         assert weights.tolist() == [[0.0, 1.0]]
@@ -77,4 +79,4 @@ class TestLeastSquaresPolicyIteration:
 def test_lambda_returns_mix_the_n_step_returns_and_stop_at_termination(lam, expected):
     rewards, discounts = np.array([[1.0], [2], [3]]), np.array([[0.5], [0], [0.5]])
     values = np.array([[10.0], [20], [30], [40]])
-    assert lambda_returns(rewards, discounts, values, lam).ravel().tolist() == expected
+    assert lambda_returns(rewards, discounts, values[1:], lam).ravel().tolist() == expected

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from fewstep.agents.model_based.exploration import explore, next_noise
+from fewstep.agents.model_based.novelty import count_clues
+from fewstep.critics.batch import lambda_returns
 from fewstep.features.networks import forward
 from fewstep.models.ensemble.compiling import on_one_core
 from fewstep.models.ensemble.fitting import fit_baseline
@@ -11,8 +13,6 @@ from fewstep.models.ensemble.potential_fit import fit_potential
 from fewstep.models.ensemble.samples import ActionLayout, Samples, Scale
 from fewstep.models.ensemble.settings import Settings
 from fewstep.planning.gradient.actor_critic import new_actor_critic
-from fewstep.planning.gradient.novelty import count_clues
-from fewstep.planning.gradient.objective import lambda_returns
 
 pytestmark = pytest.mark.xdist_group("networks")
 
@@ -34,8 +34,7 @@ def test_a_lambda_return_is_the_weighted_mean_of_the_n_step_returns():
     kept = np.cumprod(going)
     n_step = np.cumsum(np.append(1, kept[:-1]) * rewards) + kept * values
     weights = np.append(0.3 * 0.7 ** np.arange(4), 0.7**4)
-    with on_one_core():
-        assert lambda_returns(rewards, going, values, 0.7)[0] == pytest.approx(weights @ n_step)
+    assert lambda_returns(rewards, going, values, 0.7)[0] == pytest.approx(weights @ n_step)
 
 
 @pytest.mark.parametrize("progress", [True, False])

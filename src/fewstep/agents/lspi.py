@@ -21,7 +21,7 @@ from fewstep.core.jit import part
 from fewstep.core.learner import Learner
 from fewstep.core.settings import fraction, settings, whole
 from fewstep.core.task import Countable, Task
-from fewstep.critics.batch import Samples, lstd_q
+from fewstep.critics.batch import FeatureSteps, lstd_q
 from fewstep.features.actions import ActionFeatures
 from fewstep.features.placed import place_features
 from fewstep.models.dataset import Dataset
@@ -74,7 +74,7 @@ class LSPI:
 
 
 def iterate(
-    samples: Samples, rewards: Reals, next_values: Reals, gamma: float, ridge: Floats, cap: int
+    samples: FeatureSteps, rewards: Reals, next_values: Reals, gamma: float, ridge: Floats, cap: int
 ) -> Floats:
     """Policy iteration from the policy that is greedy for ``next_values``."""
     seen: set[bytes] = set()
@@ -110,7 +110,7 @@ class PolicyIteration(NamedTuple):
         features = place_features(data.frame, data.points, data.relevance, count, _OVERLAP, rng)
         forbidden = data.forbidden & ~data.terminated[:, None]
         next_features = features(data.successors).astype(float) * ~data.terminated[:, None]
-        samples = Samples(features(data.points).astype(float), taken, next_features, forbidden)
+        samples = FeatureSteps(features(data.points).astype(float), taken, next_features, forbidden)
         ridge = _RIDGE / features.scales**2
         ridge[0] *= 1e-4  # Values are shrunk toward their mean, not toward zero.
 

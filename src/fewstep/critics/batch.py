@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewstep.core.arrays import Flags, Floats, Ints, Reals
+from fewstep.core.arrays import Array, Flags, Floats, Ints, Reals
 from fewstep.core.errors import DivergenceError, SettingError
 from fewstep.core.jit import kernel
 from fewstep.core.rng import Rng, seeded
@@ -72,14 +72,16 @@ def _replay(
             trace.clear()
 
 
-class Samples(NamedTuple):
+class FeatureSteps(NamedTuple):
     features: Floats
     actions: Ints
     next_features: Floats  # zero after termination
     forbidden: Flags  # in the successor
 
 
-def lstd_q(samples: Samples, rewards: Reals, chosen: Ints, gamma: float, ridge: Floats) -> Floats:
+def lstd_q(
+    samples: FeatureSteps, rewards: Reals, chosen: Ints, gamma: float, ridge: Floats
+) -> Floats:
     """The weights (feature, action) of Q for the policy that takes ``chosen`` in each successor.
 
     This is :class:`LSTD` on the features of pairs, with its sums taken block by block.
@@ -97,11 +99,13 @@ def lstd_q(samples: Samples, rewards: Reals, chosen: Ints, gamma: float, ridge: 
     return np.asarray(weights.reshape(actions, size).T)
 
 
-def lambda_returns(rewards: Reals, discounts: Reals, values: Reals, lam: float) -> Reals:
-    """G_t = r_t + γ_t ((1 - λ) V_(t+1) + λ G_(t+1)), down the first axis."""
-    returns, carried = rewards + discounts * (1 - lam) * values[1:], discounts * lam
-    future = values[-1]
+def lambda_returns(rewards: Array, discounts: Array, values: Array, lam: Array) -> Array:
+    """G_t = r_t + γ_t ((1 - λ_t) V_(t+1) + λ_t G_(t+1)), down the first axis, in NumPy or JAX.
+
+    The ``values`` are those of the successors.
+    """
+    own, carried = rewards + discounts * (1 - lam) * values, discounts * lam
+    returns = [values[-1]]
     for t in reversed(range(len(rewards))):
-        returns[t] += carried[t] * future
-        future = returns[t]
-    return np.asarray(returns)
+        returns.append(own[t] + carried[t] * returns[-1])
+    return rewards.__array_namespace__().stack(returns[:0:-1])

@@ -156,7 +156,8 @@ class Improvement:
         discounts = SINGLE(self._gamma) * ~np.array([step.termination for step in steps])
         for _ in range(_SWEEPS):
             values = np.array([own @ self._critic for own in features])
-            errors = lambda_returns(rewards, discounts, values, self._objective.lam) - values[:-1]
+            returns = lambda_returns(rewards, discounts, values[1:], self._objective.lam)
+            errors = returns - values[:-1]
             self._critic += ridge.fit(errors[_FITTED].ravel())
 
     def _advantages(self, steps: list[Step]) -> Reals:

@@ -29,7 +29,7 @@ from fewstep.planning.gradient.policy import Policy
 
 _PARTICLES, _LONGEST = 64, 500
 _NEARLY = 1.3
-_AMPLE = 2500  # steps
+AMPLE = 2500  # steps, after which a tie between the models is settled
 _outcome = compiled()(Ensemble.outcome)
 
 Controller = Callable[[Floats], Floats]
@@ -48,7 +48,7 @@ class EnsembleInOwnUnits(NamedTuple):
 
     def outcome(self, states: Floats, actions: Floats, disturbances: Reals) -> tuple[Any, Any, Any]:
         inputs = self.scaling.encode(states), self.coding.encode(actions), disturbances
-        members = len(self.ensemble.networks.change[0].weights)
+        members = self.ensemble.members
         shared = (rows.astype(SINGLE).reshape(members, -1, rows.shape[1]) for rows in inputs)
         successors, rewards, termination = map(np.concatenate, _outcome(self.ensemble, *shared))
         return self.scaling.decode(successors), rewards.astype(float), termination
@@ -74,7 +74,7 @@ def verdict(
     tests = steps._replace(actions=space.numbers(steps.actions)).take(slice(split, None))
     ridge = InOwnUnits(RidgeModel(seen, ActionFeatures(space), rng))
     judges = most_accurate([ridge, ensemble], tests, rng)
-    if space.is_vector and t >= _AMPLE and judges[-1] is ensemble:
+    if space.is_vector and t >= AMPLE and judges[-1] is ensemble:
         # Steps near the usual action cannot show how badly a parabola suits the others.
         judges = [ensemble]
 

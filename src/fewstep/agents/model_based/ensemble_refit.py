@@ -5,7 +5,9 @@ from typing import NamedTuple, cast
 import jax
 import numpy as np
 
+from fewstep.agents.model_based.novelty import count_clues, visits_to
 from fewstep.core.arrays import Array
+from fewstep.models.ensemble.calibration import overconfidence
 from fewstep.models.ensemble.dynamics import Baseline, Ensemble
 from fewstep.models.ensemble.fitting import Fit, fit_model, new_fit
 from fewstep.models.ensemble.potential_fit import PotentialFit, fit_potential
@@ -13,7 +15,6 @@ from fewstep.models.ensemble.samples import ActionLayout, Samples, Scale
 from fewstep.models.ensemble.settings import Settings
 from fewstep.planning.gradient.actor_critic import ActorCritic, new_actor_critic
 from fewstep.planning.gradient.improvement import improve
-from fewstep.planning.gradient.novelty import Novelty, count_clues
 from fewstep.planning.gradient.objective import Goal
 from fewstep.planning.gradient.policy import Critic, Policy
 from fewstep.planning.gradient.selection import play
@@ -23,6 +24,7 @@ _GENTLE_STEPS, _FIRST_STATES = 1000, 50
 _ENOUGH_CLUES = 5
 _ENDINGS_TO_BELIEVE = 35
 _AVERAGING = 0.3
+_RARE = 0.001
 _LONGEST_PLAY = 1000
 
 
@@ -80,6 +82,9 @@ def refit(
     model_fit = learned.model_fit if learned else new_fit(data, settings, rng)
     potential, earlier = potential_fit.trusted(), learned.baseline.states if learned else None
     model_fit, model = fit_model(model_fit, data, potential, work, settings, rng, earlier)
+    if learned:
+        factors = overconfidence(learned.model(), data.rows(slice(-new, None)), rng)
+        model = model._replace(baseline=model.baseline._replace(overconfidence=factors))
     baseline, hopeful = model.baseline, _hopeful(model, data)
     # An early blunder would spoil a long first episode, and all that is learned from it.
     daring = min(steps / _GENTLE_STEPS, 1.0) if len(starts) == 1 else 1.0
@@ -97,14 +102,15 @@ def refit(
         discount = min(discount, 1 - 1 / int(longest))
     # In episodes of fixed length, the potential counts only once, at the end.
     patience = discount if data.terminated.any() else max(discount, 1 - 1 / int(longest))
-    goal = Goal(discount, patience, reach, Scale.of(data.states[:_FIRST_STATES]), 1 - daring**2)
+    home = Scale.of(data.states[:_FIRST_STATES])
+    goal = Goal(discount, patience, reach, _usual_states(data), home, 1 - daring**2)
     learner = improved(learned.actor_critic if learned else None, goal)
     behaviour = latest = Policy(learner.actor, baseline.states)
 
     explorer = learned.explorer if learned else None
     clues = count_clues(data) if explorer or not learned else _ENOUGH_CLUES
     if clues < _ENOUGH_CLUES:
-        novelty = Novelty.of(baseline.states.standardise(data.successors), rng)
+        novelty = visits_to(baseline.states.standardise(data.successors), rng)
         explorer = improved(explorer, goal._replace(reach=np.ones_like(reach), novelty=novelty))
         # Its turns thin out with each clue, since what is novel may lie far from any goal.
         if rng.random() < 0.5**clues:
@@ -127,6 +133,14 @@ def refit(
         critic=Critic(learner.critic, baseline.states, *learner.units[:2], model.potential),
         daring=np.asarray(daring),
     )
+
+
+def _usual_states(data: Samples) -> Scale | None:
+    """Bounds that leave out the rarest readings, or None if terminations mark the dangers."""
+    if data.terminated.any():
+        return None
+    rarest = np.quantile(data.successors, [_RARE, 1 - _RARE], axis=0)
+    return Scale.of(data.successors.clip(*rarest))
 
 
 def _blend(average: Policy, latest: Policy) -> Policy:

@@ -36,7 +36,6 @@ REFIT_AT, LINEAR_LEADS, LINEAR_RETIRED, NETWORKS_RETIRED = range(4)
 _CAPACITY = 2**17  # rows, once the linear policy has retired
 _BEHIND, _AHEAD = -1.0, 2.0  # the networks' lead over the linear policy, in standard errors
 _SETTLED_FROM = 1000  # From this step on, the linear policy retires as soon as it is beaten.
-_NEEDLESS_FROM = 2500  # From this one the networks do, if they neither predict nor choose better.
 
 
 class Acting(NamedTuple):
@@ -197,10 +196,13 @@ class NetworkLearner(NamedTuple):
         self.clock[LINEAR_LEADS] = lead < _BEHIND
         self.clock[LINEAR_RETIRED] = lead > _AHEAD and t >= _SETTLED_FROM
         needless = not (lead > _AHEAD or coding.space.is_vector) and ridge_predicts
-        self.clock[NETWORKS_RETIRED] = needless and t >= _NEEDLESS_FROM
-        if self.clock[LINEAR_RETIRED] or buffer.filled()[0].terminated.any():
-            linear.stop_exploring()
-        return self._replace(linear=linear)
+        self.clock[NETWORKS_RETIRED] = needless and t >= contest.AMPLE
+        return self._replace(linear=linear)._with_explorer_if_needed()
+
+    def _with_explorer_if_needed(self) -> NetworkLearner:
+        if self.clock[LINEAR_RETIRED] or self.linear.buffer.filled()[0].terminated.any():
+            self.linear.stop_exploring()
+        return self
 
     def check(self) -> None:
         """A file's networks are tried once, since NumPy checks their shapes."""
@@ -212,12 +214,12 @@ class NetworkLearner(NamedTuple):
 def network_learner(linear: BatchLearner, settings: Settings, *, alone: bool) -> NetworkLearner:
     """Unless the networks start ``alone``, ``linear`` leads at first."""
     coding, steps = ActionCoding(linear.actions), linear.buffer.filled()[0]
-    if alone or steps.terminated.any():
-        linear.stop_exploring()
     first = 0 if len(steps.rewards) else next_network_refit(0)
     clock = np.array([first, not alone, alone, False], np.int64)
     noise = np.zeros(coding.layout.size)
-    return NetworkLearner(linear, Networks(settings, coding), clock, noise)
+    return NetworkLearner(
+        linear, Networks(settings, coding), clock, noise
+    )._with_explorer_if_needed()
 
 
 @kernel

@@ -49,6 +49,8 @@ class Baseline(NamedTuple):
     reward: RewardRegression
     termination: Array
     """The share of steps that terminate."""
+    overconfidence: Array
+    """By reading: how much larger the errors on unseen steps were than the networks expected."""
 
     def survival_pays(self) -> Array:
         return (self.termination > 0) & (self.rewards.centre > 0)
@@ -77,7 +79,8 @@ class Baseline(NamedTuple):
 class Networks(NamedTuple):
     change: Network
     reward: Network
-    ending: Network
+    ending: Network | None
+    """None until an episode has terminated."""
     mask: Network | None
     """None unless some action has been forbidden."""
 
@@ -91,6 +94,7 @@ class Networks(NamedTuple):
 
     def ending_distribution(self, transition: Inputs) -> tuple[Array, Array]:
         """The logit of termination, and the standard reward if it comes."""
+        assert self.ending is not None
         outputs = _chosen(forward(self.ending, transition.reals), transition)
         return 4 * outputs[..., 0] - 3, outputs[..., 1]
 
@@ -114,6 +118,10 @@ class Ensemble(NamedTuple):
     networks: Networks
     potential: Potential
 
+    @property
+    def members(self) -> int:
+        return len(self.networks.change[0].weights)
+
     def member(self, index: Array) -> Ensemble:
         return self._replace(networks=jax.tree.map(lambda leaf: leaf[index], self.networks))
 
@@ -132,7 +140,8 @@ class Ensemble(NamedTuple):
         baseline = self.baseline
         causes = baseline.causes(states, actions)
         means, log_deviations = self.networks.change_distribution(causes)
-        changes = means + jax.lax.stop_gradient(jnp.exp(log_deviations)) * disturbances
+        deviations = baseline.overconfidence * jax.lax.stop_gradient(jnp.exp(log_deviations))
+        changes = means + deviations * disturbances
         return states + baseline.changes.restore(changes)
 
     def payoff(self, states: Array, actions: Array, successors: Array) -> tuple[Array, Array]:
@@ -142,6 +151,8 @@ class Ensemble(NamedTuple):
         rewards = transition.quadratic() @ baseline.reward.weights
         rewards = baseline.rewards.clip(rewards + baseline.reward.residuals.restore(residuals))
         rewards += self.potential(successors) - self.potential(states)
+        if self.networks.ending is None:
+            return rewards, jnp.zeros_like(rewards)
         logits, final = self.networks.ending_distribution(transition)
         final = baseline.final_rewards.clip(baseline.final_rewards.restore(final))
         ending = jnp.where(baseline.termination < 1, jax.nn.sigmoid(logits), 1)

@@ -37,18 +37,30 @@ class Fit(NamedTuple):
 
 
 def new_fit(data: Samples, settings: Settings, rng: np.random.Generator) -> Fit:
-    readings, actions, heads = data.states.shape[1], data.reals, 1 + data.masks.shape[1]
-    width = max(settings.model_width, 2 * (readings + actions))
-    body, head = [width] * settings.model_depth, [_HEAD_WIDTH] * 2
-    networks = Networks(
-        change=new_network(
-            [readings + actions, *body, 2 * readings * heads], rng, settings.members
-        ),
-        reward=new_network([2 * readings + actions, *head, 2 * heads], rng, settings.members),
-        ending=new_network([2 * readings + actions, *head, 2 * heads], rng, settings.members),
-        mask=None,
+    readings, heads = data.states.shape[1], 1 + data.masks.shape[1]
+    body = [settings.model_width(readings + data.reals)] * settings.model_depth
+    change = new_network(
+        [readings + data.reals, *body, 2 * readings * heads], rng, settings.members
     )
+    networks = Networks(change, _new_head(data, settings, rng), ending=None, mask=None)
     return Fit(networks, new_moments(networks))
+
+
+def _new_head(data: Samples, settings: Settings, rng: np.random.Generator) -> Network:
+    """From a transition to two numbers, and two more for each discrete choice."""
+    inputs, outputs = 2 * data.states.shape[1] + data.reals, 2 * (1 + data.masks.shape[1])
+    return new_network([inputs, _HEAD_WIDTH, _HEAD_WIDTH, outputs], rng, settings.members)
+
+
+def _completed(fit: Fit, data: Samples, settings: Settings, rng: np.random.Generator) -> Fit:
+    """With networks for termination and for masks, once the data call for them."""
+    networks = fit.networks
+    if networks.ending is None and data.terminated.any():
+        networks = networks._replace(ending=_new_head(data, settings, rng))
+    if networks.mask is None and not data.masks.all():
+        sizes = data.states.shape[1], _HEAD_WIDTH, _HEAD_WIDTH, data.masks.shape[1]
+        networks = networks._replace(mask=new_network(sizes, rng, settings.members))
+    return fit if networks is fit.networks else Fit(networks, new_moments(networks))
 
 
 def fit_model(
@@ -61,10 +73,7 @@ def fit_model(
     earlier: Scale | None = None,
 ) -> tuple[Fit, Ensemble]:
     """Go on from ``fit``, with its ``earlier`` scale of states, as far as ``steps`` have earned."""
-    if fit.networks.mask is None and not data.masks.all():
-        sizes = data.states.shape[1], _HEAD_WIDTH, _HEAD_WIDTH, data.masks.shape[1]
-        networks = fit.networks._replace(mask=new_network(sizes, rng, settings.members))
-        fit = Fit(networks, new_moments(networks))
+    fit = _completed(fit, data, settings, rng)
     progress = potential(data.successors) - potential(data.states)
     data = data._replace(rewards=data.rewards - progress * ~data.terminated)
     baseline = fit_baseline(data, rng, earlier)
@@ -110,6 +119,7 @@ def fit_baseline(data: Samples, rng: np.random.Generator, earlier: Scale | None 
         final_rewards=Scale.of(data.rewards[ended if ended.any() else going]),
         reward=unfitted,
         termination=np.asarray(ended.mean(), np.float32),
+        overconfidence=np.ones_like(states.centre),
     )
     paid = data.rows(rng.permutation(np.flatnonzero(going))[:_REGRESSION_ROWS])
     transition = baseline.transition(paid.states, paid.actions, paid.successors)
@@ -150,20 +160,22 @@ def _loss(networks: Networks, baseline: Baseline, data: Samples, weights: Array)
     reward = _misfit(left[..., None], means, log_deviations)
     # By likelihood alone, a sharp penalty would pass for noise, and the policy would walk into it.
     reward += _REWARD_ERROR * (means[..., 0] - left) ** 2
-    logits, final = networks.ending_distribution(transition)
-    final = (final - baseline.final_rewards.standardise(data.rewards)) ** 2
-    # Terminations are few, and their errors costly.
-    emphasis = jnp.maximum(baseline.termination, 1e-3) ** -0.5
-    ending = optax.sigmoid_binary_cross_entropy(logits, data.terminated.astype(logits.dtype))
-    losses = change + jnp.where(data.terminated, emphasis * final, reward / 2)
-    losses += emphasis * ending
+    losses = change + jnp.where(data.terminated, 0, reward / 2)
+    penalty = _input_norms(networks.reward) + 0.1 * _input_norms(networks.change)
+    if networks.ending is not None:
+        logits, final = networks.ending_distribution(transition)
+        final = (final - baseline.final_rewards.standardise(data.rewards)) ** 2
+        ending = optax.sigmoid_binary_cross_entropy(logits, data.terminated.astype(logits.dtype))
+        # Terminations are few, and their errors costly.
+        emphasis = jnp.maximum(baseline.termination, 1e-3) ** -0.5
+        losses += emphasis * (ending + jnp.where(data.terminated, final, 0))
+        # A few of them could be learned by heart from the choices that happened to precede them.
+        by_choice = sum(abs(part[..., 2:]).sum(axis=(1, 2)).mean() for part in networks.ending[-1])
+        penalty += 10 * (_input_norms(networks.ending) + by_choice)
     if networks.mask is not None:
         logits = forward(networks.mask, baseline.states.standardise(data.successors))
         losses += optax.sigmoid_binary_cross_entropy(logits, 1.0 * data.masks).mean(axis=-1)
-    # A few terminations could be learned by heart from the choices that happened to precede them.
-    by_choice = sum(jnp.abs(part[..., 2:]).sum(axis=(1, 2)).mean() for part in networks.ending[-1])
-    penalty = _input_norms(networks.reward) + 10 * (_input_norms(networks.ending) + by_choice)
-    return (weights * losses).mean() + _SPARSITY * (penalty + 0.1 * _input_norms(networks.change))
+    return (weights * losses).mean() + _SPARSITY * penalty
 
 
 def _misfit(targets: Array, means: Array, log_deviations: Array) -> Array:

@@ -117,8 +117,7 @@ class Scale(NamedTuple):
 
     def standardise(self, values: Array) -> Array:
         """A column that has never varied gives zero."""
-        varies = self.spread > 0
-        return (values - self.centre) * (varies / (self.spread + ~varies))
+        return (values - self.centre) * self._per(self.spread)
 
     def restore(self, standard: Array) -> Array:
         return self.centre + self.spread * standard
@@ -129,8 +128,11 @@ class Scale(NamedTuple):
 
     def overshoot(self, values: Array) -> Array:
         """How far each row lies outside the bounds, summed over the columns, in their widths."""
-        varies, width = self.spread > 0, self.high - self.low
-        return (abs(values - self.clip(values)) * (varies / (width + ~varies))).sum(axis=-1)
+        return (abs(values - self.clip(values)) * self._per(self.high - self.low)).sum(axis=-1)
 
     def clip(self, values: Array) -> Array:
         return values.clip(self.low, self.high)
+
+    def _per(self, unit: Array) -> Array:
+        varies = self.spread > 0
+        return varies / (unit + ~varies)

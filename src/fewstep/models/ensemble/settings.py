@@ -16,8 +16,6 @@ class Settings:
     """Multiplies the number of updates at each refit."""
 
     members: int = 4
-    model_width: int = 96
-    """Or twice the number of inputs, if that is more."""
     model_depth: int = 3
     model_batch: int = 64
     model_updates: float = 2.5
@@ -27,7 +25,7 @@ class Settings:
     critic_width: int = 128
     particles: int = 32
     rollout: int = 16
-    policy_updates: float = 1.8
+    policy_updates: float = 1.5
     """For each real step."""
     entropy: float = -0.5
     """The entropy to hold for each real action, in nats. A uniform one has 0.69."""
@@ -38,6 +36,10 @@ class Settings:
     """Whether the critic's last layer is also solved for, after every few updates."""
     opposite_noise: bool = False
     """Whether particles start in pairs, with opposite disturbances and opposite action noise."""
+
+    def model_width(self, inputs: int) -> int:
+        """96 for up to 15 inputs, and 32 more each time that they double."""
+        return 32 * max(inputs.bit_length() - 1, 3)
 
     def work(self, steps: int) -> float:
         """Multiplies the updates for each new step, since later steps change less."""

@@ -22,7 +22,7 @@ from fewstep.planning.gradient.objective import Chance, Goal, Rollout, actor_los
 
 _ACTOR_RATE, _CRITIC_RATE, _WEIGHT_DECAY = 1e-3, 1.5e-3, 0.02
 _TARGET_RATE, _TEMPERATURE_RATE, _MOMENT_RATE = 0.2, 0.02, 0.03
-_CONTINUING = 0.6  # the share of particles that go on from where the last rollout left them
+_CONTINUING = 0.3  # the share of particles that go on from where the last rollout left them
 _RECOMBINED, _SWAPPED = 0.4, 0.3  # shares of the starts, and of their readings
 _SOLVED_UPDATES = 8  # A least-squares critic is fitted to the returns of so many.
 
@@ -92,16 +92,17 @@ def _draw(
     disturbances = model.disturbance(np.empty((*shape, data.states.shape[1])), rng)
     normal = rng.standard_normal((*shape, layout.reals), np.float32)
     uniform = rng.uniform(1e-6, 1 - 1e-6, (*shape, sum(layout.choices))).astype(np.float32)
-    if settings.opposite_noise:
-        rows, restarts = np.tile(rows, 2), np.tile(restarts, 2)
-        disturbances, normal = (np.concatenate([one, -one], -2) for one in (disturbances, normal))
-        uniform = np.concatenate([uniform, 1 - uniform], axis=-2)
-    members = (rng.integers(settings.members) + np.arange(CHUNK)) % settings.members
-    chance = Chance(disturbances, normal, -np.log(-np.log(uniform)))
     starts = data.states[rows]
     if model.potential.unit and model.baseline.termination:
         starts = _recombined(starts, data.states, rng)
-    return _Draws(members, starts, restarts, chance)
+    if settings.opposite_noise:
+        starts, restarts = np.tile(starts, (2, 1)), np.tile(restarts, 2)
+        disturbances, normal = (np.concatenate([one, -one], -2) for one in (disturbances, normal))
+        uniform = np.concatenate([uniform, 1 - uniform], axis=-2)
+    members = (rng.integers(settings.members) + np.arange(CHUNK)) % settings.members
+    return _Draws(
+        members, starts, restarts, Chance(disturbances, normal, -np.log(-np.log(uniform)))
+    )
 
 
 def _recombined(starts: Array, states: Array, rng: np.random.Generator) -> Array:

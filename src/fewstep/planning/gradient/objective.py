@@ -11,14 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from fewstep.core.arrays import Array
+from fewstep.critics.batch import lambda_returns
 from fewstep.features.networks import Network
-from fewstep.models.ensemble.dynamics import Baseline, Ensemble
+from fewstep.models.density import Visits
+from fewstep.models.ensemble.dynamics import Ensemble
 from fewstep.models.ensemble.samples import ActionLayout, Scale
 from fewstep.planning.gradient.actor_critic import ActorCritic, value
-from fewstep.planning.gradient.novelty import Novelty
 from fewstep.planning.gradient.policy import Distribution, Policy
 
-_TRACE_DECAY = 0.97
+_TRACE_DECAY, _VALUED_EVERY = 0.97, 4
 _OVERSHOOT_COST, _STRAYING_COST = 40.0, 2.5
 _NEAR, _FAR = 2.0, 40.0  # in deviations of the first states
 _GRADIENT_LIMIT = 3.0  # times the mean over the particles
@@ -30,12 +31,14 @@ class Goal(NamedTuple):
     """The discount with which the reward's potential is taken out."""
     reach: Array
     """The share of each real action's range that has proved useful."""
+    usual: Scale | None
+    """Bounds on the states that have often been seen, if it is to cost something to leave them."""
     home: Scale
     """Of the first states of the run."""
     caution: float
     """From 0 to 1: how much it costs to stray from there."""
-    novelty: Novelty | None = None
-    """If given, it is sought instead of the model's reward."""
+    novelty: Visits | None = None
+    """If given, their bonus is sought instead of the model's reward."""
 
 
 class Chance(NamedTuple):
@@ -82,12 +85,12 @@ def actor_loss(
     standard = policy.states.standardise(successors)
     if goal.novelty is None:
         rewards += model.potential.shaping(states[:-1], successors, goal.patience * (1 - endings))
-        rewards -= model.baseline.rewards.spread * _risk(model.baseline, goal, moved)
+        rewards -= model.baseline.rewards.spread * _risk(goal, moved, successors)
     else:
-        rewards = goal.novelty(standard)
+        rewards = goal.novelty.bonus(standard)
     going = discount * (1 - endings)
     rewards = (rewards - shift * (1 - discount + discount * endings)) / scale
-    returns = lambda_returns(rewards, going, value(learner.target, standard), _TRACE_DECAY)
+    returns = _returns(rewards, going, learner.target, standard)
 
     survival = jax.lax.stop_gradient(1 - endings)
     alive = jnp.cumprod(jnp.concatenate([jnp.ones_like(survival[:1]), survival]), axis=0)
@@ -97,26 +100,22 @@ def actor_loss(
     return -objective, Rollout(states, returns, alive, entropy / weights.sum(axis=0).mean())
 
 
-def _risk(baseline: Baseline, goal: Goal, moved: Array) -> Array:
+def _risk(goal: Goal, moved: Array, successors: Array) -> Array:
     """A cost for going where the model cannot be trusted, in deviations of the reward.
 
     The bounds on imagined states are no wall to lean on, since past them a plant may tip over.
-    Where episodes terminate, the model knows of that danger already.
     """
-    overshoot = baseline.states.overshoot(moved) * (baseline.termination == 0)
-    distances = abs(goal.home.standardise(baseline.states.clip(moved))).clip(_NEAR, _FAR) - _NEAR
+    overshoot = goal.usual.overshoot(moved) if goal.usual else 0
+    distances = abs(goal.home.standardise(successors)).clip(_NEAR, _FAR) - _NEAR
     return _OVERSHOOT_COST * overshoot + _STRAYING_COST * goal.caution * distances.mean(axis=-1)
 
 
-def lambda_returns(rewards: Array, going: Array, values: Array, trace_decay: float) -> Array:
-    """``going`` is the discount times the chance of not ending. ``values`` are the successors'."""
-
-    def back(later: Array, now: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        reward, going, guess = now
-        result = reward + going * (guess + trace_decay * (later - guess))
-        return result, result
-
-    return jax.lax.scan(back, values[-1], (rewards, going, values), reverse=True)[1]
+def _returns(rewards: Array, going: Array, critic: Network, standard_successors: Array) -> Array:
+    """Each value has little weight and costs much, so only every few steps have one."""
+    every = np.arange(1, len(rewards) + 1)[:, None] % _VALUED_EVERY == 0
+    values = value(critic, standard_successors[_VALUED_EVERY - 1 :: _VALUED_EVERY])
+    decays = np.where(every, _TRACE_DECAY**_VALUED_EVERY, 1).astype(np.float32)
+    return lambda_returns(rewards, going, values.repeat(_VALUED_EVERY, axis=0), decays)
 
 
 def _sample(

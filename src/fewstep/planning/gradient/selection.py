@@ -25,7 +25,7 @@ def play(
     rng: np.random.Generator,
 ) -> Array:
     """The greedy returns by policy and particle, all from the same starts and disturbances."""
-    shape = len(model.networks.change[0].weights), _PARTICLES
+    shape = model.members, _PARTICLES
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *policies)
     states = np.stack([rng.choice(starts, shape)] * len(policies))
     alive, returns = np.ones(states.shape[:-1], np.float32), np.zeros(states.shape[:-1])
