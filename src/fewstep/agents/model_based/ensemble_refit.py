@@ -17,14 +17,14 @@ from fewstep.planning.gradient.actor_critic import ActorCritic, new_actor_critic
 from fewstep.planning.gradient.improvement import improve
 from fewstep.planning.gradient.objective import Goal
 from fewstep.planning.gradient.policy import Critic, Policy
+from fewstep.planning.gradient.risk import Risk
 from fewstep.planning.gradient.selection import play
 
 _HEAD_START = 100  # The first refit gets the updates of this many more steps.
-_GENTLE_STEPS, _FIRST_STATES = 1000, 50
+_GENTLE_STEPS = 1000
 _ENOUGH_CLUES = 5
 _ENDINGS_TO_BELIEVE = 35
 _AVERAGING = 0.3
-_RARE = 0.001
 _LONGEST_PLAY = 1000
 
 
@@ -102,8 +102,7 @@ def refit(
         discount = min(discount, 1 - 1 / int(longest))
     # In episodes of fixed length, the potential counts only once, at the end.
     patience = discount if data.terminated.any() else max(discount, 1 - 1 / int(longest))
-    home = Scale.of(data.states[:_FIRST_STATES])
-    goal = Goal(discount, patience, reach, _usual_states(data), home, 1 - daring**2)
+    goal = Goal(discount, patience, reach, Risk.of(data, baseline.rewards, daring))
     learner = improved(learned.actor_critic if learned else None, goal)
     behaviour = latest = Policy(learner.actor, baseline.states)
 
@@ -133,14 +132,6 @@ def refit(
         critic=Critic(learner.critic, baseline.states, *learner.units[:2], model.potential),
         daring=np.asarray(daring),
     )
-
-
-def _usual_states(data: Samples) -> Scale | None:
-    """Bounds that leave out the rarest readings, or None if terminations mark the dangers."""
-    if data.terminated.any():
-        return None
-    rarest = np.quantile(data.successors, [_RARE, 1 - _RARE], axis=0)
-    return Scale.of(data.successors.clip(*rarest))
 
 
 def _blend(average: Policy, latest: Policy) -> Policy:

@@ -15,13 +15,12 @@ from fewstep.critics.batch import lambda_returns
 from fewstep.features.networks import Network
 from fewstep.models.density import Visits
 from fewstep.models.ensemble.dynamics import Ensemble
-from fewstep.models.ensemble.samples import ActionLayout, Scale
+from fewstep.models.ensemble.samples import ActionLayout
 from fewstep.planning.gradient.actor_critic import ActorCritic, value
 from fewstep.planning.gradient.policy import Distribution, Policy
+from fewstep.planning.gradient.risk import Risk
 
 _TRACE_DECAY, _VALUED_EVERY = 0.97, 4
-_OVERSHOOT_COST, _STRAYING_COST = 40.0, 2.5
-_NEAR, _FAR = 2.0, 40.0  # in deviations of the first states
 _GRADIENT_LIMIT = 3.0  # times the mean over the particles
 
 
@@ -31,12 +30,7 @@ class Goal(NamedTuple):
     """The discount with which the reward's potential is taken out."""
     reach: Array
     """The share of each real action's range that has proved useful."""
-    usual: Scale | None
-    """Bounds on the states that have often been seen, if it is to cost something to leave them."""
-    home: Scale
-    """Of the first states of the run."""
-    caution: float
-    """From 0 to 1: how much it costs to stray from there."""
+    risk: Risk
     novelty: Visits | None = None
     """If given, their bonus is sought instead of the model's reward."""
 
@@ -85,7 +79,7 @@ def actor_loss(
     standard = policy.states.standardise(successors)
     if goal.novelty is None:
         rewards += model.potential.shaping(states[:-1], successors, goal.patience * (1 - endings))
-        rewards -= model.baseline.rewards.spread * _risk(goal, moved, successors)
+        rewards -= goal.risk(moved, successors)
     else:
         rewards = goal.novelty.bonus(standard)
     going = discount * (1 - endings)
@@ -98,16 +92,6 @@ def actor_loss(
     entropy = (weights[..., None] * entropies).sum(axis=0).mean(axis=0)
     objective = returns[0].mean() + jnp.exp(learner.log_temperatures) @ entropy
     return -objective, Rollout(states, returns, alive, entropy / weights.sum(axis=0).mean())
-
-
-def _risk(goal: Goal, moved: Array, successors: Array) -> Array:
-    """A cost for going where the model cannot be trusted, in deviations of the reward.
-
-    The bounds on imagined states are no wall to lean on, since past them a plant may tip over.
-    """
-    overshoot = goal.usual.overshoot(moved) if goal.usual else 0
-    distances = abs(goal.home.standardise(successors)).clip(_NEAR, _FAR) - _NEAR
-    return _OVERSHOOT_COST * overshoot + _STRAYING_COST * goal.caution * distances.mean(axis=-1)
 
 
 def _returns(rewards: Array, going: Array, critic: Network, standard_successors: Array) -> Array:
