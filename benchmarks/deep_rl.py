@@ -1,15 +1,17 @@
 """Real steps and CPU seconds to the first crossing: the default agent beside tuned deep RL.
 
     python benchmarks/peers/environments.py sb3 sbx
-    python benchmarks/deep_rl.py [sb3 | sbx] [--only fewstep | peer] [--picture FILE.svg]
+    python benchmarks/deep_rl.py [sb3 | sbx] [--only ALGORITHM...] [--picture FILE.svg]
 
 Both sides train on Gymnasium's own environments, on one thread, and peers/crossing.py scores them.
 Stable-Baselines3 is the peer for discrete actions, and SBX for continuous ones. They are slow, so
 their results are kept in benchmarks/.venvs/PEER.json; delete that file to measure them again.
+SBX is stopped once it has had both twice the steps and twice the time of our slowest seed.
 """
 
 import argparse
 import json
+import math
 import statistics
 from pathlib import Path
 
@@ -25,7 +27,7 @@ RIVALS = {
     "sb3": {"CartPole-v1": ("DQN", "PPO"), "Acrobot-v1": ("DQN",), "MountainCar-v0": ("DQN",)},
     "sbx": dict.fromkeys(_CONTROL, ("SAC", "CrossQ", "DroQ")),
 }
-FIRST_SEED = 1000  # No default was tuned on these.
+FIRST_SEED = 6000  # No default was tuned on these.
 OURS, OUR_BUDGET = "fewstep, untuned", 50_000
 
 
@@ -45,7 +47,7 @@ def our_crossing(task, seed):
     return referee.result
 
 
-def theirs(peer, algorithm, task, seeds, measure):
+def theirs(peer, algorithm, task, seeds, measure, allowance):
     file = FOLDER / f"{peer}.json"
     kept = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
     keys = [f"{algorithm} {task} {seed}" for seed in seeds]
@@ -53,9 +55,13 @@ def theirs(peer, algorithm, task, seeds, measure):
         if key not in kept:
             if not measure:
                 raise AbsentError("not measured yet")
-            kept[key] = ask(peer, *key.split())
+            kept[key] = ask(peer, *key.split(), *allowance)
             file.write_text(json.dumps(kept, indent=1), encoding="utf-8")
     return [kept[key] for key in keys]
+
+
+def twice_the_most(results):
+    return [math.ceil(2 * max(one[key] for one in results)) for key in ("steps", "seconds")]
 
 
 def print_row(task, agent, results):
@@ -90,22 +96,24 @@ def draw(measured, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("peer", nargs="?", choices=list(RIVALS), default="sb3")
-    parser.add_argument("--only", choices=["fewstep", "peer"], help="measure only this side")
+    parser.add_argument("--only", nargs="*", help="measure only these of the peer's algorithms")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--peer-seeds", type=int, help="if the peer is to have fewer")
     parser.add_argument("--picture", type=Path, help="draw the medians in this file")
     given, measured = parser.parse_args(), {}
     only, seeds = given.only, range(FIRST_SEED, FIRST_SEED + given.seeds)
     print("| Task (mark) | Agent | Median steps | By seed | Median CPU seconds | By seed |")
     print("|---|---|---|---|---|---|")
     for task, algorithms in RIVALS[given.peer].items():
-        if only != "peer":
-            with threadpool_limits(1):
-                measured[task, OURS] = ours(task, seeds)
-            print_row(task, OURS, measured[task, OURS])
+        with threadpool_limits(1):
+            measured[task, OURS] = ours(task, seeds)
+        print_row(task, OURS, measured[task, OURS])
+        allowance = twice_the_most(measured[task, OURS]) if given.peer == "sbx" else []
         for algorithm in algorithms:
             name = f"{algorithm}, tuned" if given.peer == "sb3" else algorithm
             try:
-                measured[task, name] = theirs(given.peer, algorithm, task, seeds, only != "fewstep")
+                wanted, own = only is None or algorithm in only, seeds[: given.peer_seeds]
+                measured[task, name] = theirs(given.peer, algorithm, task, own, wanted, allowance)
                 print_row(task, name, measured[task, name])
             except AbsentError as reason:
                 print(f"| {task} | {name} | skipped: {reason} | | | |")

@@ -1,9 +1,9 @@
 """SBX's SAC, DroQ or CrossQ, until it first crosses the mark.
 
-Arguments: the algorithm, the task, the seed. The settings are SBX's own, and for DroQ those that
-its README gives. All start to learn after 100 steps. A run is stopped once it has had both twice
-the steps that the default agent is allowed and a minute of CPU time. Like the default agent, it is
-timed with JAX's cache of compiled functions filled.
+Arguments: the algorithm, the task, the seed, and the steps and CPU seconds that it may have. It is
+stopped once it has had both. The settings are SBX's own, and for DroQ those that its README gives.
+All start to learn after 100 steps. Like the default agent, it is timed with JAX's cache of compiled
+functions filled.
 """
 
 import json
@@ -18,8 +18,6 @@ import sbx
 from crossing import Referee
 from environments import FOLDER
 
-_STEPS = {"InvertedPendulum-v5": 1_000, "InvertedDoublePendulum-v5": 2_000, "Reacher-v5": 5_000}
-_SECONDS = 60
 _DROQ = {
     "gradient_steps": 20,
     "policy_delay": 20,
@@ -29,7 +27,7 @@ _DROQ = {
 _ALGORITHMS = {"SAC": (sbx.SAC, {}), "DroQ": (sbx.SAC, _DROQ), "CrossQ": (sbx.CrossQ, {})}
 
 
-def first_crossing(algorithm, task, seed):
+def first_crossing(algorithm, task, seed, steps, seconds):
     kind, settings = _ALGORITHMS[algorithm]
     kind("MlpPolicy", task, **settings).learn(105)
     model = kind("MlpPolicy", task, seed=seed, **settings)
@@ -40,7 +38,7 @@ def first_crossing(algorithm, task, seed):
     def goes_on(*_):
         if referee.crossed(model.num_timesteps, greedy):
             return False
-        return referee.result["steps"] < _STEPS[task] or referee.result["seconds"] < _SECONDS
+        return referee.result["steps"] < steps or referee.result["seconds"] < seconds
 
     referee = Referee(task)
     model.learn(10**6, callback=goes_on)
@@ -50,4 +48,4 @@ def first_crossing(algorithm, task, seed):
 if __name__ == "__main__":
     jax.config.update("jax_compilation_cache_dir", str(FOLDER / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    print(json.dumps(first_crossing(sys.argv[1], sys.argv[2], int(sys.argv[3]))))
+    print(json.dumps(first_crossing(*sys.argv[1:3], *map(int, sys.argv[3:]))))

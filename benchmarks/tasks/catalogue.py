@@ -6,7 +6,7 @@ from functools import partial
 
 import gymnasium
 
-from tasks.plants import BallAndBeam, Crane, Puck, Puddles, SteppedPuck
+from tasks.plants import BallAndBeam, Beacon, Chain, Crane, Puck, Puddles, SteppedPuck
 from tasks.wrappers import Disguised, Distracted, Governed, Nested
 
 
@@ -55,6 +55,8 @@ SPACES = {
     "MountainCarContinuous-v0": Row(gym("MountainCarContinuous-v0"), 10_000, 90),
     "Puck, two Box actions": Row(lambda seed: Puck(), 5_000),
     "Puck, MultiDiscrete": Row(lambda seed: SteppedPuck(), 5_000),
+    "Chain, 64 readings and 16 actuators": Row(lambda seed: Chain(), 3_000, episodes=20),
+    "Beacon, a sparse goal": Row(lambda seed: Beacon(), 5_000, 0.9),
     "Puddle world": Row(lambda seed: Puddles(), 5_000),
     "CartPole, Dict and Tuple": Row(gym("CartPole-v1", Nested), 5_000, 475),
     "CartPole, 26 of noise": Row(gym("CartPole-v1", partial(Distracted, count=26)), 5_000, 475),
@@ -86,6 +88,7 @@ CONTROL = {
     "Hopper-v5": Row(gym("Hopper-v5"), 25_000, 3_000, episodes=10),
     "Swimmer-v5": Row(gym("Swimmer-v5"), 50_000, 300, episodes=10),
 }
+DISGUISED["Reacher-v5, disguised"] = disguised(CONTROL["Reacher-v5"], 1e3)
 # No default was tuned on these. Their marks are well beyond what standing still earns.
 UNSEEN = {
     "Pusher-v5": Row(gym("Pusher-v5"), 10_000, -35, episodes=50),

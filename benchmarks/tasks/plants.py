@@ -101,6 +101,38 @@ class Crane(Regulator):
         return np.array([place + 0.1 * speed, speed, angle + 0.1 * swing, swing])
 
 
+class Chain(Regulator):
+    """32 masses hang side by side, joined by springs, and every second one can be pushed."""
+
+    spread, state_costs = np.full(64, 0.5), np.ones(64)
+    effort_cost, inputs, noise = 0.1, 16, 0.05
+
+    def move(self, state, push):
+        places, speeds = np.split(state, 2)
+        forces = np.diff(np.pad(places, 1), 2) - np.sin(places) - 0.05 * speeds
+        forces[::2] += push
+        speeds = speeds + 0.2 * forces
+        return np.concatenate([places + 0.2 * speeds, speeds])
+
+
+class Beacon(gymnasium.Env):
+    """Reach a goal whose place is observed. Only arriving pays, so a return is a success."""
+
+    observation_space = spaces.Box(-1, 1, (4,), np.float64)
+    action_space = spaces.Box(-1, 1, (2,), np.float64)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        (self._place, self._goal), self._time = self.np_random.uniform(-1, 1, (2, 2)), 0
+        return np.concatenate([self._place, self._goal]), {}
+
+    def step(self, action):
+        self._place, self._time = np.clip(self._place + 0.1 * action, -1, 1), self._time + 1
+        arrived = bool(np.linalg.norm(self._place - self._goal) < 0.15)
+        seen = np.concatenate([self._place, self._goal])
+        return seen, float(arrived), arrived, self._time == 50, {}
+
+
 class Puddles(gymnasium.Env):
     """Sutton's (1996) puddle world: reach the far corner of a square, and keep out of the water."""
 

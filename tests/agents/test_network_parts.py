@@ -4,15 +4,18 @@ import numpy as np
 import pytest
 
 from fewstep.agents.model_based.exploration import explore, next_noise
-from fewstep.agents.model_based.novelty import count_clues
+from fewstep.agents.model_based.novelty import count_clues, visits_to
 from fewstep.critics.batch import lambda_returns
 from fewstep.features.networks import forward
+from fewstep.models.ensemble.calibration import overconfidence
 from fewstep.models.ensemble.compiling import on_one_core
-from fewstep.models.ensemble.fitting import fit_baseline
+from fewstep.models.ensemble.dynamics import Ensemble
+from fewstep.models.ensemble.fitting import fit_baseline, new_fit
 from fewstep.models.ensemble.potential_fit import fit_potential
 from fewstep.models.ensemble.samples import ActionLayout, Samples, Scale
 from fewstep.models.ensemble.settings import Settings
 from fewstep.planning.gradient.actor_critic import new_actor_critic
+from fewstep.planning.gradient.risk import Risk
 
 pytestmark = pytest.mark.xdist_group("networks")
 
@@ -92,3 +95,38 @@ def test_a_long_fall_leaves_the_scale_of_the_states_nearly_as_it_was():
     assert (later.centre[0], later.spread[0]) == (earlier.centre[0], earlier.spread[0])
     assert later.high[0] > 5
     assert later.spread[1] == pytest.approx(earlier.spread[1] / 2)
+
+
+def test_disturbances_widen_to_the_real_errors_and_never_narrow():
+    data, rng = samples(lambda s, a, after: s[:, 0], 5000), np.random.default_rng(0)
+    model = Ensemble(fit_baseline(data, rng), new_fit(data, Settings(), rng).networks, None)
+    noise = rng.standard_normal(data.states.shape, np.float32) * np.float32([1.3, 0.5])
+    with on_one_core():
+        moved = model.member(0).moved(data.states, data.actions, noise)
+        model = model.member(np.zeros(4, int))
+        for _ in range(20):
+            factors = overconfidence(model, data._replace(successors=np.asarray(moved)), rng)
+            model = model._replace(baseline=model.baseline._replace(overconfidence=factors))
+    assert factors == pytest.approx([1.3, 1], abs=0.06)
+
+
+def test_leaving_the_known_states_costs_only_those_with_something_to_lose():
+    def cost_outside(reward):
+        data = samples(reward)
+        risk, inside = Risk.of(data, Scale.of(data.rewards), daring=1), data.states / 2
+        assert not risk(inside, inside).any()
+        return risk(inside + 3, inside).mean()
+
+    mostly_good = cost_outside(lambda s, a, after: 1.0 * (s[:, 0] > -0.8))
+    assert cost_outside(lambda s, a, after: 7 + 10.0 * (s[:, 0] > -0.8)) == pytest.approx(
+        10 * mostly_good
+    )
+    assert cost_outside(lambda s, a, after: 1.0 * (s[:, 0] > 0.8)) == 0 < mostly_good
+
+
+def test_the_bonus_is_highest_where_visits_are_rarest_even_among_few_places():
+    states = np.float32([[0, 0]] * 90 + [[1, 0]] * 10)
+    often, seldom, never = visits_to(states, np.random.default_rng(0)).bonus(
+        np.float32([[0, 0], [1, 0], [9, 9]])
+    )
+    assert often < seldom < never == pytest.approx(1, abs=1e-3)
