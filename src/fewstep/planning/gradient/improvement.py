@@ -22,7 +22,8 @@ from fewstep.planning.gradient.objective import Chance, Goal, Rollout, actor_los
 
 _ACTOR_RATE, _CRITIC_RATE, _WEIGHT_DECAY = 1e-3, 1.5e-3, 0.02
 _TARGET_RATE, _TEMPERATURE_RATE, _MOMENT_RATE = 0.2, 0.02, 0.03
-_CONTINUING = 0.3  # the share of particles that go on from where the last rollout left them
+# The share of particles that go on from where the last rollout left them, if it had 16 steps.
+_CONTINUING, _FULL_ROLLOUT = 0.3, 16
 _RECOMBINED, _SWAPPED = 0.4, 0.3  # shares of the starts, and of their readings
 _SOLVED_UPDATES = 8  # A least-squares critic is fitted to the returns of so many.
 
@@ -132,7 +133,8 @@ def _updates(
         carry: tuple[ActorCritic, _Particles], inputs: tuple[_Draws, Array]
     ) -> tuple[tuple[ActorCritic, _Particles], _Targets]:
         (learner, particles), (draws, rate) = carry, inputs
-        goes_on = draws.restarts < _CONTINUING * particles.alive
+        share = _CONTINUING ** (len(draws.chance.normal) / _FULL_ROLLOUT)
+        goes_on = draws.restarts < share * particles.alive
         starts = jnp.where(goes_on[:, None], particles.states, draws.starts)
         gradient, rollout = jax.grad(actor_loss, has_aux=True)(
             learner.actor, learner, model.member(draws.member), starts, draws.chance, goal, layout
