@@ -6,6 +6,7 @@ import pytest
 from fewstep.agents import lspi
 from fewstep.critics import LSTD, estimate
 from fewstep.critics.batch import lambda_returns
+from fewstep.critics.lstd_q import LSTDQ, Samples
 
 
 @pytest.fixture
@@ -20,14 +21,12 @@ class TestLeastSquaresPolicyIteration:
     def mdp(self, rng):
         states, actions = np.divmod(np.arange(10).repeat(4), 2)
         next_features = np.eye(6)[rng.integers(6, size=40), :5]  # The sixth state is the end.
-        samples = lspi.FeatureSteps(
-            np.eye(5)[states], actions, next_features, np.zeros((40, 2), bool)
-        )
+        samples = Samples(np.eye(5)[states], actions, next_features, np.zeros((40, 2), bool))
         rewards = rng.normal(size=40)
 
-        def exact_q(policy):
-            moves = np.zeros((10, 10))
-            moves[:, 2 * np.arange(5) + policy] = next_features.reshape(10, 4, 5).mean(axis=1)
+        def exact_q(policy, noise=0.0):
+            chances = noise / 2 + (1 - noise) * np.eye(2)[policy]
+            moves = (next_features.reshape(10, 4, 5, 1).mean(axis=1) * chances).reshape(10, 10)
             q = np.linalg.solve(np.eye(10) - 0.9 * moves, rewards.reshape(10, 4).mean(axis=1))
             return q.reshape(5, 2)
 
@@ -36,7 +35,8 @@ class TestLeastSquaresPolicyIteration:
     def test_lstd_q_is_the_exact_q_of_the_policy(self, mdp):
         (samples, rewards, exact_q), policy = mdp, np.array([0, 1, 1, 0, 1])
         chosen = policy[samples.next_features.argmax(axis=1)]
-        weights = lspi.lstd_q(samples, rewards, chosen, 0.9, np.zeros(5))
+        critic = LSTDQ(samples, np.zeros(5), np.zeros(5))
+        weights = critic.weights(critic.sums(np.eye(2)[chosen]), rewards, 0.9)
         np.testing.assert_allclose(weights, exact_q(policy))
 
     def test_lstd_q_is_the_lstd_critic_on_the_features_of_pairs(self, mdp, rng):
@@ -47,30 +47,24 @@ class TestLeastSquaresPolicyIteration:
 
         steps = paired(samples.features, samples.actions), rewards
         expected = estimate(LSTD(rho=4), *steps, paired(samples.next_features, chosen), gamma=0.9)
-        weights = lspi.lstd_q(samples, rewards, chosen, 0.9, np.full(5, 1 / 4))
+        critic = LSTDQ(samples, np.full(5, 1 / 4), np.full(5, 1 / 4))
+        weights = critic.weights(critic.sums(np.eye(2)[chosen]), rewards, 0.9)
         np.testing.assert_allclose(weights.ravel(), expected)
 
-    def test_iteration_reaches_the_best_of_all_policies(self, mdp):
-        samples, rewards, exact_q = mdp
-        best = np.max([exact_q(np.array(p)) for p in itertools.product((0, 1), repeat=5)], axis=0)
-        weights = lspi.iterate(samples, rewards, np.zeros((40, 2)), 0.9, np.zeros(5), cap=20)
-        np.testing.assert_allclose(weights, best)
+    @pytest.mark.parametrize("noise", [0.0, 0.7])
+    def test_iteration_reaches_the_best_of_all_policies_with_that_noise(self, mdp, noise):
+        (samples, rewards, exact_q), policies = mdp, itertools.product((0, 1), repeat=5)
+        best = np.max([exact_q(np.array(policy), noise) for policy in policies], axis=0)
+        critic, ended = LSTDQ(samples, np.zeros(5), np.zeros(5)), ~samples.next_features.any(axis=1)
+        np.testing.assert_allclose(lspi.iterate(critic, rewards, ended, 0.9, noise, 40), best)
 
-    @pytest.mark.parametrize(("cap", "solves"), [(1, 1), (1000, 2)])
-    def test_it_stops_at_the_cap_or_a_cycle_with_the_least_error(self, monkeypatch, cap, solves):
-        # Each policy's weights make the other one greedy. The first have the smaller error.
-        answers, asked = np.array([[[0.0, 1.0]], [[5.0, 0.0]]]), []
-
-        def contrary(samples, rewards, chosen, gamma, ridge):
-            asked.append(chosen[0])
-            return answers[chosen[0]]
-
-        monkeypatch.setattr(lspi, "lstd_q", contrary)
+    def test_a_successor_counts_for_no_more_than_can_be_earned(self):
+        # The successor's feature is a little larger, so plain LSTD would give 1 / 0.055.
         one = np.ones((1, 1))
-        samples = lspi.FeatureSteps(one, np.array([1]), one, np.zeros((1, 2), bool))
-        weights = lspi.iterate(samples, np.zeros(1), np.zeros((1, 2)), 0.9, np.zeros(1), cap)
-        assert len(asked) == solves
-        assert weights.tolist() == [[0.0, 1.0]]
+        samples = Samples(one, np.array([0]), 1.05 * one, np.zeros((1, 1), bool))
+        critic = LSTDQ(samples, np.zeros(1), np.zeros(1))
+        weights = lspi.iterate(critic, np.ones(1), np.zeros(1, bool), 0.9, 0.0, 40)
+        assert weights.item() == pytest.approx(10)
 
 
 @pytest.mark.parametrize(

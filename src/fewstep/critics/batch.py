@@ -1,11 +1,10 @@
 """Critics for a whole batch of steps that are already feature vectors."""
 
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewstep.core.arrays import Array, Flags, Floats, Ints, Reals
+from fewstep.core.arrays import Array, Flags, Floats
 from fewstep.core.errors import DivergenceError, SettingError
 from fewstep.core.jit import kernel
 from fewstep.core.rng import Rng, seeded
@@ -70,33 +69,6 @@ def _replay(
         critic.update(Sample(x, rewards[t], discounts[t], x_next), trace.visit(x), 1.0, t, rng)
         if ended[t]:
             trace.clear()
-
-
-class FeatureSteps(NamedTuple):
-    features: Floats
-    actions: Ints
-    next_features: Floats  # zero after termination
-    forbidden: Flags  # in the successor
-
-
-def lstd_q(
-    samples: FeatureSteps, rewards: Reals, chosen: Ints, gamma: float, ridge: Floats
-) -> Floats:
-    """The weights (feature, action) of Q for the policy that takes ``chosen`` in each successor.
-
-    This is :class:`LSTD` on the features of pairs, with its sums taken block by block.
-    """
-    size, actions = len(ridge), samples.forbidden.shape[1]
-    matrix, vector = np.zeros((actions, size, actions, size)), np.zeros((actions, size))
-    for action in range(actions):
-        taken = samples.actions == action
-        x, x_next, follows = samples.features[taken], samples.next_features[taken], chosen[taken]
-        matrix[action, :, action] = x.T @ x + np.diag(ridge)
-        vector[action] = x.T @ rewards[taken]
-        for then in np.unique(follows):
-            matrix[action, :, then] -= gamma * x[follows == then].T @ x_next[follows == then]
-    weights = np.linalg.solve(matrix.reshape(vector.size, -1), vector.ravel())
-    return np.asarray(weights.reshape(actions, size).T)
 
 
 def lambda_returns(rewards: Array, discounts: Array, values: Array, lam: Array) -> Array:
