@@ -1,7 +1,7 @@
 """Least-squares policy iteration (Lagoudakis and Parr, 2003).
 
-LSTD-Q finds the action values of a policy, which then moves toward being greedy for them. Moving all
-the way cycles among poor policies, so it moves part of the way (Kakade and Langford, 2002).
+LSTD-Q finds the action values of a policy, which then moves toward being greedy for them. Moving
+all the way cycles among poor policies, so it moves part of the way (Kakade and Langford, 2002).
 """
 
 import dataclasses
@@ -27,20 +27,21 @@ from fewstep.planning.linear_policy import LinearPolicy, linear_policy
 
 _WEIGHTS, _MOST_CENTRES, _MOST_BLOCKS = 600, 128, 125  # centres x actions, centres, and actions
 _OVERLAP = 3.0
-# Actions differ by far less than the error in their common value, so differences are shrunk more.
-_SHARED_RIDGE, _APART_RIDGE, _CARRYING_RIDGE = 1e-4, 3.0, 1e-2
+# Actions differ by far less than the error in their common value, so differences are shrunk more,
+# by a ridge for each step.
+_SHARED_RIDGE, _APART_RIDGE, _CARRYING_RIDGE = 1e-4, 4e-4, 1e-2
 _STEP, _EXPLORATION_ITERATIONS = 0.6, 3
 # A policy that never fails has flat values, which say nothing of how to stay safe. One that often
 # acts at random has values that fall smoothly toward danger.
-_NOISE, _NOISE_NEAR_FAILURE = 0.3, 0.7
+_NOISE_NEAR_FAILURE = 0.7
 
 
 @settings
 class LSPI:
     """Least-squares policy iteration on all the steps so far, with no model.
 
-    ``iterations`` is the number of policies evaluated in one refit. With discrete observations it is
-    the same as ``auto``, and ``epsilon`` is 0.05 by default, where it is otherwise 0.3.
+    ``iterations`` is the number of policies evaluated in one refit. With discrete observations it
+    is the same as ``auto``, and ``epsilon`` is 0.05 by default, where it is otherwise 0.3.
     """
 
     gamma: float = 0.98
@@ -127,8 +128,8 @@ class PolicyIteration(NamedTuple):
         ridge = 1 / features.scales**2
         shared = _SHARED_RIDGE * ridge
         shared[0] *= 1e-4  # Values are shrunk toward their mean, not toward zero.
-        critic = LSTDQ(samples, shared, _APART_RIDGE * ridge)
-        noise = _NOISE_NEAR_FAILURE if _ends_in_failure(data, self.gamma) else _NOISE
+        critic = LSTDQ(samples, shared, _APART_RIDGE * len(data) * ridge)
+        noise = _NOISE_NEAR_FAILURE if _ends_in_failure(data, self.gamma) else 0.0
 
         def policy(weights: Floats) -> LinearPolicy:
             return linear_policy(features.basis, np.pad(weights, ((0, 0), (1, 0))), data.relevance)
@@ -138,10 +139,8 @@ class PolicyIteration(NamedTuple):
         weights *= data.reward_unit
         weights[0] += data.value_offset(self.gamma)
         if policies.best.fitted():  # Averaging with the last advantages cancels the basis's luck.
-            x = samples.features[::3]
-            gaps = (
-                policies.best.outputs_at(data.frame.states(data.points[::3]))[:, 1:] - x @ weights
-            )
+            x, states = samples.features[::3], data.frame.states(data.points[::3])
+            gaps = policies.best.outputs_at(states)[:, 1:] - x @ weights
             gaps -= gaps.mean(axis=1, keepdims=True)
             weights += 0.5 * np.linalg.solve(x.T @ x + np.diag(_CARRYING_RIDGE * ridge), x.T @ gaps)
         seeking = iterate(critic, novelty, ends, EXPLORATION_GAMMA, noise, _EXPLORATION_ITERATIONS)
