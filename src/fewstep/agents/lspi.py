@@ -30,7 +30,7 @@ _OVERLAP = 3.0
 # Actions differ by far less than the error in their common value, so differences are shrunk more,
 # by a ridge for each step.
 _SHARED_RIDGE, _APART_RIDGE, _CARRYING_RIDGE = 1e-4, 4e-4, 1e-2
-_STEP, _EXPLORATION_ITERATIONS = 0.6, 3
+_STEP, _CARRIED, _EXPLORATION_ITERATIONS = 0.6, 0.5, 3
 # A policy that never fails has flat values, which say nothing of how to stay safe. One that often
 # acts at random has values that fall smoothly toward danger.
 _NOISE_NEAR_FAILURE = 0.7
@@ -142,7 +142,8 @@ class PolicyIteration(NamedTuple):
             x, states = samples.features[::3], data.frame.states(data.points[::3])
             gaps = policies.best.outputs_at(states)[:, 1:] - x @ weights
             gaps -= gaps.mean(axis=1, keepdims=True)
-            weights += 0.5 * np.linalg.solve(x.T @ x + np.diag(_CARRYING_RIDGE * ridge), x.T @ gaps)
+            gram = x.T @ x + np.diag(_CARRYING_RIDGE * ridge)
+            weights += _CARRIED * np.linalg.solve(gram, x.T @ gaps)
         seeking = iterate(critic, novelty, ends, EXPLORATION_GAMMA, noise, _EXPLORATION_ITERATIONS)
         best = policy(weights)
         return self, Policies(best, best, policy(seeking))
