@@ -6,7 +6,7 @@ import pytest
 from fewstep.agents import lspi
 from fewstep.critics import LSTD, estimate
 from fewstep.critics.batch import lambda_returns
-from fewstep.critics.lstd_q import LSTDQ, Samples
+from fewstep.critics.lstd_q import LSTDQ, FeatureSteps
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ class TestLeastSquaresPolicyIteration:
     def mdp(self, rng):
         states, actions = np.divmod(np.arange(10).repeat(4), 2)
         next_features = np.eye(6)[rng.integers(6, size=40), :5]  # The sixth state is the end.
-        samples = Samples(np.eye(5)[states], actions, next_features, np.zeros((40, 2), bool))
+        samples = FeatureSteps(np.eye(5)[states], actions, next_features, np.zeros((40, 2), bool))
         rewards = rng.normal(size=40)
 
         def exact_q(policy, noise=0.0):
@@ -61,7 +61,7 @@ class TestLeastSquaresPolicyIteration:
     def test_a_successor_counts_for_no_more_than_can_be_earned(self):
         # The successor's feature is a little larger, so plain LSTD would give 1 / 0.055.
         one = np.ones((1, 1))
-        samples = Samples(one, np.array([0]), 1.05 * one, np.zeros((1, 1), bool))
+        samples = FeatureSteps(one, np.array([0]), 1.05 * one, np.zeros((1, 1), bool))
         critic = LSTDQ(samples, np.zeros(1), np.zeros(1))
         weights = lspi.iterate(critic, np.ones(1), np.zeros(1, bool), 0.9, 0.0, 40)
         assert weights.item() == pytest.approx(10)

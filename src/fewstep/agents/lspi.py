@@ -18,7 +18,7 @@ from fewstep.core.jit import part
 from fewstep.core.learner import Learner
 from fewstep.core.settings import fraction, settings, whole
 from fewstep.core.task import Countable, Task
-from fewstep.critics.lstd_q import LSTDQ, Samples
+from fewstep.critics.lstd_q import LSTDQ, FeatureSteps
 from fewstep.features.actions import ActionFeatures
 from fewstep.features.placed import place_features
 from fewstep.models.dataset import Dataset
@@ -124,7 +124,7 @@ class PolicyIteration(NamedTuple):
         features = place_features(data.frame, data.points, data.relevance, count, _OVERLAP, rng)
         forbidden = data.forbidden & ~data.terminated[:, None]
         next_features = features(data.successors).astype(float) * ~data.terminated[:, None]
-        samples = Samples(features(data.points).astype(float), taken, next_features, forbidden)
+        samples = FeatureSteps(features(data.points).astype(float), taken, next_features, forbidden)
         ridge = 1 / features.scales**2
         shared = _SHARED_RIDGE * ridge
         shared[0] *= 1e-4  # Values are shrunk toward their mean, not toward zero.

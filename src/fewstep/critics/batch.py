@@ -1,6 +1,5 @@
 """Critics for a whole batch of steps that are already feature vectors."""
 
-
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -10,7 +10,7 @@ import numpy as np
 from fewstep.core.arrays import Flags, Floats, Ints, Reals
 
 
-class Samples(NamedTuple):
+class FeatureSteps(NamedTuple):
     features: Floats
     actions: Ints
     next_features: Floats  # zero after termination
@@ -20,7 +20,7 @@ class Samples(NamedTuple):
 class LSTDQ:
     """``shared`` is the ridge on the actions' mean weights, and ``apart`` on their differences."""
 
-    def __init__(self, samples: Samples, shared: Floats, apart: Floats) -> None:
+    def __init__(self, samples: FeatureSteps, shared: Floats, apart: Floats) -> None:
         self.samples, actions = samples, samples.forbidden.shape[1]
         self._rows = [np.flatnonzero(samples.actions == action) for action in range(actions)]
         self._taken = [samples.features[rows] for rows in self._rows]
