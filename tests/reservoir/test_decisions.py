@@ -182,7 +182,8 @@ def test_an_edited_table_a_useless_forecast_and_a_point_of_the_tradeoff(tmp_path
     table.to_csv(tmp_path / "mine.csv", header=["Month", "Storage", "Release"], index=False)
     noise = pd.Series(np.random.default_rng(0).normal(size=len(RECORD)), RECORD.index)
     settings = {"dam": {"capacity": 300, "demand": 45, "river_flow": 20}, "forecast": noise}
-    settings |= {"rules": {"mine": {"table": tmp_path / "mine.csv"}}, "tradeoffs": True, "point": 2}
+    rules = {"mine": {"table": tmp_path / "mine.csv"}, "board": {"stages": STAGES}}
+    settings |= {"rules": rules, "tradeoffs": True, "point": 2}
     results = Study(inflow=RECORD, unit="Mm3", learner={"levels": 7}, **settings).run()
 
     rows = rows_of(results, "mine").query("end_storage > 0 and end_storage < 300")
@@ -190,6 +191,20 @@ def test_an_edited_table_a_useless_forecast_and_a_point_of_the_tradeoff(tmp_path
         np.interp(rows["storage"], [0, 100], [29, 58]), rel=2e-2
     )
     assert results.methods["penalty"]["learned"] == results.methods["penalty"]["no_forecast"]
+    cut = rows_of(results, "learned").query("0 < deficit < 0.5 and spill == 0")
+    # The last unit short costs as much in the river, at a weight of 3, as at the tap.
+    assert 3 * cut["river_short"].to_numpy() / 20**2 == pytest.approx(cut["deficit"] / 45)
+    assert cut.query("end_storage > 0")["deficit"].min() == pytest.approx(0.1)
+    staged = rows_of(results, "board").query("end_storage > 0 and storage < 120")
+    assert staged["deficit"].to_numpy() == pytest.approx(0.4)
+    assert staged["river_short"].max() == pytest.approx(0, abs=1e-9)
+    results.tested_rule.save(tmp_path / "rule.json")
+    row = cut.query("end_storage > 0").iloc[0]
+    *earlier, last = RECORD[RECORD.index < row.date]
+    advice = OperatingRule.load(tmp_path).release(
+        row.date.month, row.storage, last, earlier_inflows=earlier
+    )
+    assert f"{1 - row.deficit:.0%} of the demand" in " ".join(advice.notes)
     none, much = results.tradeoffs.to_dict("records")
     assert none["supply_penalty"] < much["supply_penalty"]
     assert (

@@ -201,6 +201,7 @@ class OperatingRule:
             notes += self._sensitivity(m, stored, latest, recent, coming)
         if not self.stages:
             notes += self._out_of_range(m if self.inflow_known else m - 1, latest)
+        notes += self._for_the_river(m, release, days / DAYS[m])
         notes += self._cautions(m, stored, least, coming)
         return Advice(
             release=release,
@@ -245,10 +246,9 @@ class OperatingRule:
                 decided = rule._decisions(
                     now, storages, coming if self.inflow_known else last, told
                 )
-                storages, _, release, spill = rule._operate(now, storages, coming, decided)
-                short = np.maximum(self.works.demand[now] - release, 0)
-                wanted = self.works.demand[now] or (1 if self.works.demand.any() else np.nan)
-                yield Month(storages[:, None], short / wanted, spill)
+                storages, _, _, spill, deficit = rule._operate(now, storages, coming, decided)
+                deficit *= 1 if self.works.demand.any() else np.nan
+                yield Month(storages[:, None], deficit, spill)
                 last, mean = coming, mean + (coming - mean) / self.context.memory
 
         lake, state = {"": self.works.capacity}, np.array([m, recent, past[-1]])
@@ -293,7 +293,8 @@ class OperatingRule:
             raise SettingError(
                 "A demand can be given only in a month that has one, and not below 0."
             )
-        met = np.minimum(self.releases, self.works.demand[:SEASONS, None, None, None])
+        shares = relative(self.releases.reshape(SEASONS, -1), self.works, np.arange(SEASONS))[0]
+        met = (shares * self.works.demand[:SEASONS, None]).reshape(self.releases.shape)
         works = self.works._replace(demand=self.works.demand * (wanted / usual))
         return replace(self, works=works, releases=self.releases + met * (wanted / usual - 1))
 
@@ -325,7 +326,8 @@ class OperatingRule:
 
     @property
     def _dam(self) -> Works:
-        return with_any_cut(self.works) if self.stages else self.works
+        """Stages serve the river first, as does a dam whose supply has no weight."""
+        return with_any_cut(self.works)._replace(supply_weight=0.0) if self.stages else self.works
 
     def _within_month(
         self, month: int, into: float, storage: float, latest: float, recent: float
@@ -335,9 +337,7 @@ class OperatingRule:
         both = [now, now if self.stages else self.context.a_season_on(now)]
         seasons = np.array([it.season[0] for it in both])
         tables = [self._read(it.season[0], storage, it.latest, it.average) for it in both]
-        share, more = relative(np.array(tables), self.works.demand[seasons], DAYS[seasons])[
-            ..., 0
-        ] @ [1 - into, into]
+        share, more = relative(np.array(tables), self.works, seasons)[..., 0] @ [1 - into, into]
         decision = self._allowed(
             month, storage, share * self.works.demand[month] + more * DAYS[month]
         )
@@ -373,21 +373,21 @@ class OperatingRule:
     def _operate(
         self, month: int, storages: Floats, inflow: ArrayLike, decisions: Floats
     ) -> Floats:
-        """Return rows of end storage, penalty, release and spill."""
+        """Return rows of end storage, penalty, release, spill and deficit."""
         decisions = np.maximum(decisions, self._above_curve(month, storages, inflow))
         cases = np.array(np.broadcast_arrays(storages, inflow, decisions), dtype=float)
-        results = np.empty((4, cases.shape[1]))
+        results = np.empty((5, cases.shape[1]))
         operate_each(self._dam, month, self.evaporation[month], cases, results)
         return results
 
     def _allowed(self, month: int, storages: ArrayLike, releases: Floats) -> Floats:
-        demand, cut = self.works.demand[month], self._dam.smallest_cut
-        if not cut:
+        if not self._dam.smallest_cut:
             return np.asarray(releases)
-        is_slight = releases > demand * (1 - cut + CUT_TOLERANCE)
+        whole, after_cut = self.works.uncut(month)
+        is_slight = releases > after_cut + CUT_TOLERANCE * whole
         is_slight |= np.asarray(storages) >= self.works.brim[month]
-        allowed = np.minimum(releases, demand * (1 - cut))
-        return np.asarray(np.where(is_slight, np.maximum(releases, demand), allowed))
+        allowed = np.minimum(releases, after_cut)
+        return np.asarray(np.where(is_slight, np.maximum(releases, whole), allowed))
 
     def _outlet_limit(self, month: int, storages: ArrayLike, inflow: ArrayLike) -> Floats:
         works = self.works
@@ -416,6 +416,17 @@ class OperatingRule:
             return min(decision, float(made)), float(made)
         decision = min(decision, float(self._outlet_limit(month, storage, coming)))
         return decision, max(decision, float(made))
+
+    def _for_the_river(self, month: int, release: float, of_month: float) -> Iterator[str]:
+        if self.works.sharing(month)[0] and self.works.demand[month]:
+            share = relative(np.array([[release / of_month]]), self._dam, np.array([month]))[
+                0
+            ].item()
+            delivered = share * self.works.demand[month] * of_month
+            yield (
+                f"Of that, deliver {shown(delivered, 4)} {self.unit}, which is {share:.0%} of the "
+                f"demand, and leave {shown(release - delivered, 4)} in the river."
+            )
 
     def _spill_to_come(
         self, month: int, storage: float, latest: float, recent: float

@@ -104,21 +104,36 @@ class Works(NamedTuple):
     """By period, the flow that is wanted below the dam once the demand has been taken."""
     river_weight: float
 
+    def sharing(self, period: int) -> tuple[float, float]:
+        """Return the river flow that counts, and what it loses for each unit that the demand does.
+
+        That ratio gives a shortage its least penalty, as it does in a network.
+        """
+        demand, river = self.demand[period], self.river[period] if self.river_weight else 0.0
+        if not (river and demand):
+            return river, 0.0
+        return river, (river / demand) ** 2 * self.supply_weight / self.river_weight
+
+    def uncut(self, period: int) -> tuple[float, float]:
+        """Return the release that meets the demand and the river, and that of the smallest cut."""
+        demand, (river, ratio) = self.demand[period], self.sharing(period)
+        kept = max(river - ratio * self.smallest_cut * demand, 0.0)
+        return demand + river, demand * (1 - self.smallest_cut) + kept
+
     def operate(
         self, period: int, storage: float, inflow: float, evaporation: float, decision: float
     ) -> Outcome:
         """Return the month's ``OUTCOMES``."""
         loss, limit, ceiling = self.bounds(period, storage, inflow, evaporation)
-        demand = self.demand[period]
-        after_cut = demand * (1 - self.smallest_cut)
-        if self.smallest_cut and after_cut < decision <= after_cut + CUT_TOLERANCE * demand:
+        whole, after_cut = self.uncut(period)
+        if self.smallest_cut and after_cut < decision <= after_cut + CUT_TOLERANCE * whole:
             decision = after_cut
         decision = max(decision, self.minimum[period])
         supplied = max(decision, storage + inflow - loss - ceiling) if self.use_spill else decision
-        is_slight = demand * (1 - self.smallest_cut + _ROUNDING) < supplied < demand
-        if is_slight or (decision < demand and storage >= self.brim[period]):
-            decision = demand
-        return self.settle(period, storage, inflow, decision, (loss, limit, ceiling))
+        is_slight = after_cut + _ROUNDING * whole < supplied < whole
+        if is_slight or (decision < whole and storage >= self.brim[period]):
+            decision = whole
+        return self.settle(period, storage, inflow, decision, (loss, limit, ceiling), False)
 
     def bounds(self, period: int, storage: float, inflow: float, evaporation: float) -> Bounds:
         loss = evaporation * interpolate(storage, self.area_storages, self.areas)
@@ -129,7 +144,13 @@ class Works(NamedTuple):
         return loss, limit, min(max(self.flood_curve[period], undrawn - limit), self.capacity)
 
     def settle(
-        self, period: int, storage: float, inflow: float, decision: float, bounds: Bounds
+        self,
+        period: int,
+        storage: float,
+        inflow: float,
+        decision: float,
+        bounds: Bounds,
+        river_first: bool,
     ) -> Outcome:
         """The water balance of a dam, and of each reservoir in a network."""
         loss, limit, ceiling = bounds
@@ -145,14 +166,17 @@ class Works(NamedTuple):
             used = max(min(min(max(demand, usable), limit) - release, spill), 0.0)
             release, spill = release + used, spill - used
 
-        deficit = 1 - release / demand if release < demand * (1 - _ROUNDING) else 0.0
+        delivered, (river, ratio) = min(release, demand), self.sharing(period)
+        if river:
+            short = max(demand + river - release - spill, 0.0) / (1 if river_first else 1 + ratio)
+            delivered = max(min(release, demand - short), 0.0)
+        deficit = 1 - delivered / demand if delivered < demand * (1 - _ROUNDING) else 0.0
         penalty, energy = self.supply_weight * deficit * deficit, unit_yield * min(release, usable)
         if self.power_weight:
             worth = self.power_weight * self.plant.price[period]
             penalty += worth * (most_energy - energy) / self.plant.mean_energy
-        if self.river_weight and self.river[period] > 0:
-            left = max(release - demand, 0.0) + spill
-            penalty += self.river_weight * max(1 - left / self.river[period], 0.0) ** 2
+        if river:
+            penalty += self.river_weight * max(1 - (release - delivered + spill) / river, 0.0) ** 2
         return end, release, spill, lost, energy, deficit, penalty
 
 
@@ -209,11 +233,11 @@ def stacked(parts: Sequence[Any]) -> Any:
 def operate_each(
     works: Works, period: int, evaporation: float, cases: Floats, results: Floats
 ) -> None:
-    """Turn each column (storage, inflow, decision) into (end storage, penalty, release, spill)."""
+    """Turn columns (storage, inflow, decision) into end storage, penalty, release, spill, deficit."""
     for case in range(cases.shape[1]):
         outcome = works.operate(period, cases[0, case], cases[1, case], evaporation, cases[2, case])
         results[0, case], results[1, case], results[2, case] = outcome[0], outcome[-1], outcome[1]
-        results[3, case] = outcome[2]
+        results[3, case], results[4, case] = outcome[2], outcome[-2]
 
 
 @kernel
@@ -254,7 +278,7 @@ def operate_by_zones(
         bounds = works.bounds(period, storage, inflow, evaporation)
         surplus = storage + inflow - bounds[0] - zones.curve[period]
         decision = max(zones.releases[period, stage], surplus, works.minimum[period])
-        outcome = works.settle(period, storage, inflow, decision, bounds)
+        outcome = works.settle(period, storage, inflow, decision, bounds, True)
         for column in range(len(outcome)):
             out[t, column] = outcome[column]
         storage = outcome[0]

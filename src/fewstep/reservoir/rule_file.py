@@ -44,6 +44,8 @@ def rule_text(fields: dict[str, Any]) -> str:
         "smallest_cut": works.smallest_cut,
         "flood_curve": works.flood_curve[:SEASONS],
         "use_spill": works.use_spill,
+        "supply_weight": works.supply_weight,
+        "river_weight": works.river_weight,
         **{name: getattr(works, name)[:SEASONS] for name in _LATER},
         "outlets": [works.outlet_storages, *works.outlet_limits[:SEASONS]],
         "areas": [works.area_storages, works.areas],
@@ -128,7 +130,7 @@ def dam_fields(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _works(saved: dict[str, Any]) -> Works:
-    """The dam without its objective. A leap year's February is like any other."""
+    """Hydropower has no weight here, and a leap year's February is like any other."""
     saved = {name: [value] * SEASONS for name, value in _LATER.items()} | saved
 
     def by_period(name: str) -> Any:
@@ -147,7 +149,7 @@ def _works(saved: dict[str, Any]) -> Works:
         minimum=by_period("minimum"),
         brim=by_period("brim"),
         river=by_period("river"),
-        river_weight=0.0,
+        river_weight=number("river_weight", saved.get("river_weight", 0), least=0),
         smallest_cut=number("smallest_cut", saved["smallest_cut"], least=0, most=1),
         use_spill=bool(saved["use_spill"]),
         flood_curve=checked_array(saved, "flood_curve", SEASONS),
@@ -156,7 +158,7 @@ def _works(saved: dict[str, Any]) -> Works:
         area_storages=areas[0],
         areas=areas[1],
         plant=Plant(heads[0], heads[1], flow, most, float(most.mean()), per_metre, 0 * most + 1),
-        supply_weight=0.0,
+        supply_weight=number("supply_weight", saved.get("supply_weight", 0), least=0),
         power_weight=0.0,
     )
 

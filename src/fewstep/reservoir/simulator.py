@@ -74,11 +74,13 @@ def in_months(steps: Months, calendar: Calendar, start: int) -> tuple[Months, In
     return months, rows.astype(np.int64), into
 
 
-def relative(releases: Floats, demand: Floats, days: Ints) -> Floats:
+def relative(releases: Floats, works: Works, months: Ints) -> Floats:
     """Split monthly releases (rows) into shares of the demand, and what they add to it each day."""
-    met = np.minimum(releases, demand[:, None])
-    shares = np.divide(met, demand[:, None], out=np.ones_like(met), where=demand[:, None] > 0)
-    return np.array([shares, (releases - met) / days[:, None]])
+    river, ratio = np.array([works.sharing(it) for it in range(SEASONS)])[months].T[..., None]
+    demand = works.demand[months, None]
+    met = np.minimum(releases, demand - (demand + river - releases).clip(0) / (1 + ratio)).clip(0)
+    shares = np.divide(met, demand, out=np.ones_like(met), where=demand > 0)
+    return np.array([shares, (releases - met) / DAYS[months, None]])
 
 
 def monthly_means(months: Months, values: Floats) -> Floats:
@@ -121,19 +123,17 @@ class Simulator:
     def release_grid(self, count: int = _RELEASES) -> Floats:
         """Return the releases worth considering in each period, from least to most."""
         works = self.works
-        needed = np.maximum(works.demand, works.minimum)[:, None]
+        whole, after_cut = np.array([works.uncut(it) for it in range(len(works.demand))]).T
+        needed = np.maximum(whole, works.minimum)[:, None]
         rise = np.linspace(0, 1, count) ** _CROWDING
-        goes_beyond = works.power_weight or works.river_weight
+        goes_beyond = works.power_weight or not works.supply_weight
         if goes_beyond:
-            uses = np.maximum(
-                works.plant.flow * bool(works.power_weight), works.demand + works.river
-            )
-            most = np.maximum(uses[:, None], needed)
+            most = np.maximum(works.plant.flow[:, None] * bool(works.power_weight), needed)
             if not works.supply_weight:
                 return np.asarray(works.minimum[:, None] * (1 - rise) + most * rise)
             rise = np.linspace(0, 1, (count + 1) // 2) ** _CROWDING
         least = works.minimum[:, None]
-        deepest = np.maximum(needed * (1 - works.smallest_cut), least)
+        deepest = np.maximum(after_cut[:, None], least)
         hedged = deepest - (deepest - least) * rise[::-1]
         if works.smallest_cut:
             hedged = np.hstack([hedged, needed])
@@ -158,7 +158,7 @@ class Simulator:
             month: int, state: Sequence[Floats], release: Floats, inflow: Floats
         ) -> tuple[list[Floats], Floats]:
             cases = np.array(np.broadcast_arrays(state[0], inflow, release))
-            results = np.empty((4, cases[0].size))
+            results = np.empty((5, cases[0].size))
             operate_each(self.works, month, evaporation[month], cases.reshape(3, -1), results)
             end_storage, penalty, released = results[:3].reshape(cases.shape)
             # Where the lake spills, asking for less changes nothing. Prefer to name the true flow.
@@ -193,8 +193,8 @@ class Simulator:
         run = given | outcomes | {"demand": self.works.demand[months.period]}
         if self.works.river.any():
             wanted = self.works.river[months.period]
-            left = np.maximum(run["release"] - run["demand"], 0) + run["spill"]
-            short = np.maximum(wanted - left, 0)
+            left = run["release"] - run["demand"] * (1 - run["deficit"]) + run["spill"]
+            short = (wanted - left).clip(0, wanted)
             run |= {"river_demand": wanted, "river_short": short}
             run["river_penalty"] = (short / np.where(wanted > 0, wanted, 1)) ** 2
         return run

@@ -42,11 +42,12 @@ class Stages:
         return np.asarray((total[..., None] < self.triggers[month]).sum(axis=-1))
 
     def zones(self, works: Works, calendar: Calendar, targets: Floats) -> Zones:
-        """Return the rule of a dam that releases ``targets`` in no stage."""
+        """Return a dam's rule, which releases ``targets`` in no stage. No stage cuts the river."""
         wanted = works.demand if works.demand.any() else targets
         if self.has_curves and not works.demand.any():
             targets = wanted = works.river
-        releases = np.column_stack([targets, np.outer(wanted, self.shares[:, 0])])
+        river = (targets - wanted) * bool(works.river_weight)
+        releases = np.column_stack([targets, np.outer(wanted, self.shares[:, 0]) + river[:, None]])
         triggers = np.ascontiguousarray(self.triggers[calendar.month])
         return Zones(triggers, releases, calendar.at_ends(self.curves[0]))
 

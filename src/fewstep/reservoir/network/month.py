@@ -269,7 +269,7 @@ class _Month(NamedTuple):
             is_full = terms[END] >= terms[CEILING] - _ROUNDING * works.capacity
             release = flow[graph.outlets + i] + (0.0 if is_full else flow[graph.spillways + i])
             bounds = terms[LOSS], terms[LIMIT], terms[CEILING]
-            outcome = works.settle(self.period, storage, terms[INFLOW], release, bounds)
+            outcome = works.settle(self.period, storage, terms[INFLOW], release, bounds, False)
             for column in range(len(outcome)):
                 outcomes[i, column] = outcome[column]
             closing[i] = outcome[0]

@@ -13,7 +13,7 @@ from fewstep.models.seasonal.inflow import SeasonalInflow
 from fewstep.models.seasonal.predictor import Predictor
 from fewstep.planning.seasonal.policy import SeasonalPolicy
 from fewstep.reservoir.physics import Columns, Months
-from fewstep.reservoir.seasons import DAYS, SEASON_OF_PERIOD, SEASONS
+from fewstep.reservoir.seasons import SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.simulator import (
     Curves,
     Simulator,
@@ -118,8 +118,8 @@ class Training:
         return simulator.run(ahead, Curves(storages, volumes), storage)
 
     def _relative(self, rule: Rule, known: Contexts) -> tuple[Floats, Floats]:
-        curves, demand = rule.curves(known), self.simulator.works.demand[known.season]
-        return curves.storages, relative(curves.releases, demand, DAYS[known.season])
+        curves = rule.curves(known)
+        return curves.storages, relative(curves.releases, self.simulator.works, known.season)
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,8 @@ def fit_stages(training: Training, learned: Rule | Stages, seed: int) -> Stages:
         zones = stages.zones(works, simulator.calendar, targets)
         return float(simulator.run_zones(ahead, zones, run["storage"][0])["penalty"].sum())
 
-    wanted = (works.demand if works.demand.any() else targets)[ahead.period]
-    cut = 1 - np.divide(run["release"], wanted, out=np.ones_like(wanted), where=wanted > 0)
+    cut, wanted = run["deficit"], targets[ahead.period]
+    if not works.demand.any():
+        cut = 1 - np.divide(run["release"], wanted, out=np.ones_like(wanted), where=wanted > 0)
     search = StageSearch(penalty, works.dead, full, 1, np.ones(1), works.smallest_cut, _TRIALS)
     return search.fit(ahead.period, run["storage"], cut)
