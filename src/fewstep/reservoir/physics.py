@@ -233,7 +233,7 @@ def stacked(parts: Sequence[Any]) -> Any:
 def operate_each(
     works: Works, period: int, evaporation: float, cases: Floats, results: Floats
 ) -> None:
-    """Turn columns (storage, inflow, decision) into end storage, penalty, release, spill, deficit."""
+    """Turn (storage, inflow, decision) into (end storage, penalty, release, spill, deficit)."""
     for case in range(cases.shape[1]):
         outcome = works.operate(period, cases[0, case], cases[1, case], evaporation, cases[2, case])
         results[0, case], results[1, case], results[2, case] = outcome[0], outcome[-1], outcome[1]
