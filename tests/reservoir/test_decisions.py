@@ -120,6 +120,14 @@ def test_twelve_rows_of_demand_hold_for_every_year(tmp_path):
     assert inputs.duties.demands[""] == pytest.approx(np.tile(np.arange(1.5, 13), 8))
 
 
+def test_a_series_by_year_is_told_what_it_needs():
+    snow = pd.DataFrame({"Year": range(1936, 1966), "Snow": np.linspace(300.5, 900.5, 30)})
+    with pytest.raises(DataError, match="the day on which it was known"):
+        read_inputs(
+            Study(inflow=RECORD, unit="Mm3", dam={"capacity": 9, "demand": 5}, forecast=snow)
+        )
+
+
 def test_stress_tests_match_a_plain_loop(dam):
     inflow, stress = RECORD["1957":].to_numpy(), dam.stress.set_index(["scenario", "method"])
     for scenario, capacity, demand in [
@@ -147,7 +155,7 @@ def test_the_yield_is_the_most_that_is_met_in_that_share_of_months(dam):
 
 def test_an_outlook_from_the_command_line(dam, tmp_path):
     dam.rule.save(tmp_path / "rule.json")
-    asked = ["reservoir", "outlook", str(tmp_path), "--month", "Oct", "--storage", "150"]
+    asked = ["reservoir", "outlook", str(tmp_path), "--month", "Oct", "--storage", "50%"]
     asked += ["--last-inflow", "18", "--rule", "board", "--json"]
     found = json.loads(CliRunner().invoke(app, asked).stdout)
     first = found["months"][0]
@@ -161,6 +169,8 @@ def test_a_wet_forecast_lifts_an_outlook(dam):
     assert dry.chances["severe_shortage"] > wet.chances["severe_shortage"]
     assert dry.inflow["p90"] < wet.inflow["p10"]
     told = dam.rule.outlook(10, 150, 18, volume_forecast=[400, "900000 ML"])
+    assert "inflow of 18.0 Mm3 and an inflow of 400 to 900 Mm3 to come" in told.basis
+    assert "a forecast of 450" in dry.report()
     assert (told.inflow["p25"], told.inflow["p75"]) == pytest.approx((400, 900))
 
 
@@ -246,6 +256,15 @@ def test_a_networks_stages_outlook_and_edited_values(tmp_path):
     penalty = network(RECORD[:144], inflow_known=True, rules=rules).methods["penalty"]
     assert penalty["same"] == pytest.approx(penalty["learned"])
     assert penalty["nothing"] == pytest.approx(penalty["sop"])
+
+
+def test_a_network_seldom_shorts_the_river_by_a_trifle():
+    demands = {"town": {"at": "lake", "demand": 33}}
+    demands["fish"] = {"at": "lake", "demand": 28, "in_stream": True}
+    rows = network(RECORD[:240], inflow_known=True, demands=demands, rules={}).trajectories
+    cuts = rows.query("method == 'learned' and kind == 'demand'").groupby("name")["deficit"]
+    assert cuts.max().min() >= 0.1 - 1e-9
+    assert cuts.agg(lambda it: it.between(1e-5, 0.099).mean()).max() < 0.1
 
 
 def test_a_weekly_network_with_a_delay_meets_its_demand_while_there_is_water():

@@ -125,9 +125,7 @@ class Control:
         demands, lakes = network.layout.demands, len(network.works)
         none = np.zeros((SEASONS, 0)), np.zeros((0, len(demands))), lakes
         stages = self.stages or Stages.without_curves(*none)
-        spared = [
-            it.is_squared and it.smallest_cut > 0 and not it.in_stream for it in demands.values()
-        ]
+        spared = [it.is_squared and it.smallest_cut > 0 for it in demands.values()]
         return Rationing(
             np.array([network.wiring.arc_of["demand", it] for it in demands], np.int64),
             np.array([network.gains[it][0].shape[1] for it in demands], np.int64),

@@ -108,7 +108,7 @@ class Network:
         """Where each piece of a demand's delivery ends, by period, and what a unit of it saves."""
         tables = {}
         for name, it in self.layout.demands.items():
-            least = it.smallest_cut * (self.spares and not it.in_stream)
+            least = it.smallest_cut * self.spares
             ends, gains = delivery_gains(it, self.wanted[name], self.pieces, least)
             tables[name] = ends, self.weight(it) * gains
         return tables
