@@ -1,6 +1,7 @@
 """From a dam's description to the plain numbers that the simulator runs on, checked."""
 
 from datetime import date
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,8 +23,14 @@ def by_period(amounts: Amounts | None, unit: str, calendar: Calendar = MONTHS) -
     """Return one value or twelve as the amount in each period."""
     if amounts is None:
         return np.zeros(len(calendar.days))
-    table = amounts.over(unit, DAYS)
+    table = _by_month(amounts, unit)
     return calendar.spread(table[np.arange(len(DAYS)), SEASON_OF_PERIOD % len(amounts)])
+
+
+@lru_cache(maxsize=4096)
+def _by_month(amounts: Amounts, unit: str) -> Floats:
+    """A network is built anew for each stress test and each trial of its yield."""
+    return amounts.over(unit, DAYS)
 
 
 def evaporation(dam: Structure, unit: str, calendar: Calendar = MONTHS) -> Floats:
