@@ -22,7 +22,7 @@ Texts = list[str] | None
 
 Folder = Annotated[Path, Argument(help="The folder that a study wrote.")]
 Storage = Annotated[
-    list[str], Option(help="The storage, or the lake's level with its unit, as the step starts.")
+    list[str], Option(help="The opening storage: a volume, a level with its unit, or '40%'.")
 ]
 LastInflow = Annotated[
     list[str], Option(help="Last month's inflow: a volume, or a mean flow with its unit.")

@@ -43,6 +43,8 @@ def step_on(step: str, month: int, day: int | None) -> tuple[float, int]:
 
 def storage_of(given: Amount, unit: str, gauge: Floats, capacity: float) -> float:
     """``gauge`` is a row of storages and a row of their levels in metres, which may be empty."""
+    if isinstance(given, str) and given.rstrip().endswith("%"):
+        given = capacity * parse_quantity(given.rstrip()[:-1], default=unit).value / 100
     quantity, (storages, levels) = parse_quantity(given, default=unit), gauge
     if quantity.unit.dimension != "length":
         stored = quantity.to(unit)

@@ -111,12 +111,12 @@ def _drought_table(runs: Runs, dates: pd.PeriodIndex, spans: list[slice]) -> pd.
 
 def _verdict(case: Case, study: StudySettings) -> Verdict:
     verdict = case.verdict()
-    cautions = [
-        f"If the table of '{name}' began as a study's rule.csv, it was fitted on the held-out "
-        "years too, which flatters it."
-        for name, rule in study.rules.items()
-        if rule.table
-    ]
+    cautions = []
+    if tables := " or ".join(f"'{name}'" for name, it in study.rules.items() if it.table):
+        cautions.append(
+            f"If the table of {tables} began as a study's rule.csv, it was fitted on the held-out "
+            "years too, which flatters it."
+        )
     if study.rule not in ("recommended", verdict.recommended):
         cautions.append(
             f"The table written for use is that of {title(study.rule)}. For the recommended rule, "

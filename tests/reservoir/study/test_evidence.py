@@ -86,7 +86,7 @@ def test_synthetic_years_keep_the_records_statistics(months_of):
     assert made.mean(axis=0) == pytest.approx(recorded.mean(axis=0), rel=0.05)
 
 
-def verdict(held_out, synthetic, carryover=(0, 0, 0, 0), annual_reliability=0.8):
+def verdict(held_out, synthetic, carryover=(0, 0, 0, 0), annual_reliability=0.8, baseline="sop"):
     """Each rule's monthly penalty is its ``held_out`` multiple of the same hard years."""
     hard = np.random.default_rng(0).exponential(1 / 12, 360)
     penalties = dict(zip([*RULES, "foresight"], np.outer([*held_out, 0], hard), strict=True))
@@ -103,7 +103,16 @@ def verdict(held_out, synthetic, carryover=(0, 0, 0, 0), annual_reliability=0.8)
     long_run = pd.DataFrame(
         {"penalty_per_year": synthetic, "annual_reliability": annual_reliability}, RULES
     )
-    return Case(penalties, methods, long_run, 50, supplies=True, generates=False).verdict()
+    return Case(penalties, methods, long_run, 50, True, False, baseline=baseline).verdict()
+
+
+@pytest.mark.parametrize(("long_run", "recommended"), [(1.01, "hedging"), (2, "sop")])
+def test_a_present_rule_that_ties_is_kept_unless_it_costs_more_in_the_long_run(
+    long_run, recommended
+):
+    found = verdict([1, 1, 1.001, 1], [1, 1, long_run, 1], baseline="hedging")
+    assert found.recommended == recommended
+    assert ("50% less in a long synthetic record" in found.gain) == (recommended == "sop")
 
 
 def test_a_loss_is_said_plainly_and_the_winner_recommended():

@@ -118,6 +118,8 @@ class Case:
                 "stress-tested nor written out."
             )
         outcomes = self.comparisons()["outcome"]
+        if not self._heeds_forecast:
+            outcomes = outcomes.drop("no_forecast", errors="ignore")
         findings = tuple(map(self._finding, outcomes.index, outcomes, strict=True))
         cautions = (*self._thin_evidence(), *self._drawbacks(recommended))
         told = self._gain(recommended), self._stages_cost(), self._forecast_worth()
@@ -146,17 +148,29 @@ class Case:
             gain += (
                 f" Supply was over {SEVERE:.0%} short in {ours:,} {self.steps}, against {theirs:,}."
             )
-        return f"{gain} {self._luck(recommended, self.baseline)}"
+        gain += f" {self._luck(recommended, self.baseline)}"
+        long_run = self._long_run(recommended, self.baseline)
+        if long_run and self.compare(recommended, self.baseline).outcome == "tied":
+            gain += f" It had {long_run} in a long synthetic record."
+        return gain
+
+    def _long_run(self, method: str, other: str) -> str:
+        ours, theirs = self.synthetic["penalty_per_year"][[method, other]]
+        if theirs <= 0:
+            return ""
+        change = ours / theirs - 1
+        size = f"{abs(change):.0%} {'less' if change < 0 else 'more'}"
+        return "about the same" if abs(change) <= 0.005 else size
+
+    @property
+    def _heeds_forecast(self) -> bool:
+        learned = self.penalties["learned"]
+        return not np.array_equal(learned, self.penalties.get("no_forecast", learned))
 
     def _stages_cost(self) -> str:
         if "stages" not in self.penalties:
             return ""
-        ours, theirs = self.synthetic["penalty_per_year"][["stages", "learned"]]
-        long_run = (
-            f"{abs(ours / theirs - 1):.0%} {'less' if ours < theirs else 'more'}"
-            if theirs > 0
-            else ""
-        )
+        long_run = self._long_run("stages", "learned")
         return (
             f"The staged rule needs only the month and the storage. It had "
             f"{self._change('stages', 'learned')}"
@@ -167,10 +181,10 @@ class Case:
     def _forecast_worth(self) -> str:
         if "no_forecast" not in self.penalties:
             return ""
-        if np.array_equal(self.penalties["learned"], self.penalties["no_forecast"]):
+        if not self._heeds_forecast:
             return (
-                "The forecast changed nothing. The learned rule heeds one only as far as it "
-                "helped in the training years, beside the recent inflow."
+                "The forecast changed no release. In the training years it added too little to "
+                "what the recent inflow told of the next twelve months. An outlook still uses it."
             )
         ours, without, best = self.methods["penalty"][["learned", "no_forecast", "foresight"]]
         closed = (
@@ -200,7 +214,12 @@ class Case:
                 f"apart from {others}.",
             )
         if not self._test_was_too_mild():
-            if self.baseline != "sop" and self.compare(self.baseline, "sop").outcome == "tied":
+            present, standard = self.synthetic["penalty_per_year"][[self.baseline, "sop"]]
+            if (
+                self.baseline != "sop"
+                and self.compare(self.baseline, "sop").outcome == "tied"
+                and present <= (1 + _AS_GOOD) * standard
+            ):
                 return self.baseline, "No rule did clearly better on the held-out years."
             return "sop", "No rule did better on the held-out years, and it is the simplest."
         return self._best_on_synthetic(
@@ -244,7 +263,7 @@ class Case:
             )
         for simpler in ("stages", "learned"):
             # The synthetic record has no forecasts, so it cannot show what the stages forgo.
-            if simpler == "stages" and "no_forecast" in self.penalties and "learned" in rules:
+            if simpler == "stages" and self._heeds_forecast and "learned" in rules:
                 continue
             if simpler in rules and long_run[simpler] <= long_run[chosen] + self._margin(chosen):
                 if simpler != chosen:

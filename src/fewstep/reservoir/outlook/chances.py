@@ -32,6 +32,8 @@ class Chances:
     """Of each event, at some time in the twelve months."""
     inflow: dict[str, float]
     """Percentiles of the twelve months' total."""
+    basis: str
+    """The inflow and the forecasts that it was given, as a sentence."""
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -51,7 +53,7 @@ class Chances:
 
     def summary(self) -> dict[str, Any]:
         """Return it as plain JSON values."""
-        plain = ("name", "unit", "rule", "stages_of", "chances", "inflow", "notes")
+        plain = ("name", "unit", "rule", "stages_of", "chances", "inflow", "basis", "notes")
         tables = {it: getattr(self, it).to_dict("records") for it in ("months", "reservoirs")}
         return {"format": 1, **{it: getattr(self, it) for it in plain}, **tables}
 

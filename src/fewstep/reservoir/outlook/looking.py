@@ -15,6 +15,7 @@ from fewstep.core.settings import one_of, whole
 from fewstep.models.seasonal.predictor import FEWEST_YEARS
 from fewstep.models.seasonal.traces import traces
 from fewstep.reports.folder import write_folder
+from fewstep.reports.page import number
 from fewstep.reservoir.asking import volume_of
 from fewstep.reservoir.background import Background, Forecast, members_of
 from fewstep.reservoir.evidence.indices import SEVERE
@@ -75,7 +76,13 @@ def followed(background: Background | None, method: str, asked: Asked) -> tuple[
     if background is None:
         raise SettingError("This rule's file holds no record. For an outlook, run the study again.")
     choices = list(dict.fromkeys([method, *background.stages]))
-    return background, one_of("rule", asked.get("rule") or method, choices)
+    try:
+        return background, one_of("rule", asked.get("rule") or method, choices)
+    except SettingError as error:
+        raise SettingError(
+            f"{error} An outlook follows the written rule, or stages. For any other of the "
+            "study's rules, run the study again with that --rule."
+        ) from None
 
 
 def look_ahead(
@@ -99,9 +106,12 @@ def look_ahead(
             "come, give it as --volume-forecast."
         )
     signal, told = background.signal(forecast, month, notes), None
+    last = now[1 + len(now) // 2 :].sum()
+    basis = [f"last month's inflow of {number(last)} {unit}"]
     if background.signals is not None and forecast is not None:
         if len(background.signals_in(month)) > FEWEST_YEARS:
             told = background.signals, signal
+            basis.append(f"a forecast of {signal:g}")
         else:
             notes.append("That month has too few past forecasts, so the inflows do not heed it.")
     record = background.record, background.first_month, SEASONS
@@ -113,6 +123,8 @@ def look_ahead(
             raise SettingError("An outlook ends after twelve months, and so must its forecast.")
         totals = [_volume(it, unit, month, months) for it in members_of(volumes)]
         inflow = _with_totals(inflow, np.array(totals), months, rng, notes)
+        span = " to ".join(dict.fromkeys(number(it) for it in (min(totals), max(totals))))
+        basis.append(f"an inflow of {span} {unit} to come in {months} month{'s' * (months > 1)}")
     elif asked.get("forecast_months") is not None:
         raise SettingError("--forecast-months goes with --volume-forecast.")
     if background.step != "month":
@@ -155,6 +167,7 @@ def look_ahead(
         pd.concat(each, ignore_index=True) if each else pd.DataFrame(),
         {event: float(it.any(axis=0).mean()) for event, it in events.items()},
         {key: float(it) for key, it in _percentiles("", inflow.sum(axis=(1, 2))).items()},
+        f"It rests on {' and '.join(basis)}.",
         tuple(dict.fromkeys(notes)),
     )
 

@@ -78,9 +78,15 @@ def _refuse_other_calendars(table: Table) -> None:
         counts = np.unique(labels, return_counts=True)[1]
         rows, is_calendar = counts.max(), (np.diff(labels) >= 0).all() and labels.min() > 0
         if is_calendar and ((rows > 12 and year[0] == 0) or (rows != 12 and len(counts) > 2)):
+            advice = (
+                "Divide a year's demand among its months, and give a forecast the day on which it "
+                "was known, such as 2024-04-01."
+                if rows == 1
+                else "If it has month names, save it as UTF-8."
+            )
             raise UndatedError(
                 f"{source} has {rows} row{'s' * int(rows > 1)} a year, and no dates or twelve "
-                f"months that can be read. {STEPS_READ} If it has month names, save it as UTF-8."
+                f"months that can be read. {STEPS_READ} {advice}"
             )
     for at in dict.fromkeys([*named_like(table, DATE_NAMES, every), 0]):
         if _tells_time(table, at):
