@@ -258,13 +258,13 @@ def test_a_networks_stages_outlook_and_edited_values(tmp_path):
     assert penalty["nothing"] == pytest.approx(penalty["sop"])
 
 
-def test_a_network_seldom_shorts_the_river_by_a_trifle():
+def test_a_network_that_knows_its_inflow_makes_no_slight_cut():
     demands = {"town": {"at": "lake", "demand": 33}}
     demands["fish"] = {"at": "lake", "demand": 28, "in_stream": True}
     rows = network(RECORD[:240], inflow_known=True, demands=demands, rules={}).trajectories
     cuts = rows.query("method == 'learned' and kind == 'demand'").groupby("name")["deficit"]
     assert cuts.max().min() >= 0.1 - 1e-9
-    assert cuts.agg(lambda it: it.between(1e-5, 0.099).mean()).max() < 0.1
+    assert cuts.agg(lambda it: it.between(1e-5, 0.099).sum()).max() == 0
 
 
 def test_a_weekly_network_with_a_delay_meets_its_demand_while_there_is_water():

@@ -133,6 +133,7 @@ class Control:
             np.ascontiguousarray(stages.triggers[network.calendar.month]),
             np.ascontiguousarray(stages.shares),
             np.array(spared, float) * network.spares,
+            np.zeros(len(demands)),
         )
 
     def _expected(self, network: Network, steps: Months, start: int) -> Expected | None:

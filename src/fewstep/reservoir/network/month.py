@@ -53,6 +53,8 @@ class Rationing(NamedTuple):
     """Drought stages: the lakes that count, their triggers by period, and what is delivered."""
     spared: Floats
     """1 for each demand that comes before storing water once every lake is full."""
+    favoured: Floats
+    """Work space: 1 for each of those that this month's solution has cut only slightly."""
 
 
 class Expected(NamedTuple):
@@ -179,6 +181,20 @@ class _Month(NamedTuple):
             for k in range(rule.pieces[demand]):
                 arcs.ends[arc, k] = min(arcs.ends[arc, k], most)
                 arcs.costs[arc, k] -= rule.spared[demand] * min(worth, self.graph.priority / 4)
+            if rule.favoured[demand]:
+                last = rule.pieces[demand] - 1
+                arcs.costs[arc, last] = arcs.costs[arc, last - 1]
+
+    def favour(self, rule: Rationing) -> bool:
+        """Value a slight cut's water like a deeper cut's. Return whether there was a new one."""
+        ends, found = self.flows.arcs.ends, False
+        for demand, arc in enumerate(rule.arcs):
+            last, flow = rule.pieces[demand] - 1, self.flows.flow[arc]
+            if last and rule.spared[demand] > rule.favoured[demand]:
+                close = _ROUNDING * ends[arc, last]
+                if ends[arc, last - 1] + close < flow < ends[arc, last] - close:
+                    rule.favoured[demand], found = 1.0, True
+        return found
 
     def hope_for(self, ends: Floats, costs: Floats) -> None:
         arcs = self.flows.arcs
@@ -294,6 +310,8 @@ def operate(
         month = _Month(graph, flows, months.period[t], months.evaporation[t], opening, terms)
         ends = curves.ends[min(t, len(curves.ends) - 1)]
         values = curves.values[min(t, len(curves.values) - 1)]
+        for demand in range(len(rationing.arcs)):
+            rationing.favoured[demand] = 0.0
         for stage in range(stages[0], stages[1] + 1):
             inflow = expected.inflow[t] if stage == PLAN else months.inflow[t]
             for i in range(len(terms)):
@@ -314,6 +332,7 @@ def operate(
                 for i in range(len(terms)):
                     again |= month.revise(i, passes, len(curves.firm) == 0) and passes < _PASSES
                     again |= month.forbid(i, passes) and passes < _PASSES + 4 * len(terms)
+                again = again or month.favour(rationing)
             for arc in range(len(flows.flow)):
                 run.flows[t, arc] = flows.flow[arc] if flows.flow[arc] > _TRACE * plenty else 0.0
         month.settle(run.closing[t], run.outcomes[t], run.values[t])

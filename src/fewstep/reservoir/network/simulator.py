@@ -21,7 +21,9 @@ from fewstep.reservoir.physics import OUTCOMES, Months
 IF_IT_PAYS = np.empty((0, 0))
 _UPSTREAM_FIRST = 0.5
 _NO_ARCS = np.empty(0, np.int64)
-_UNRATIONED = Rationing(_NO_ARCS, _NO_ARCS, np.empty(0), IF_IT_PAYS, IF_IT_PAYS, np.empty(0))
+_UNRATIONED = Rationing(
+    _NO_ARCS, _NO_ARCS, np.empty(0), IF_IT_PAYS, IF_IT_PAYS, np.empty(0), np.empty(0)
+)
 
 
 def months_of(network: Network, period: Ints, inflow: Floats) -> Months:
