@@ -2,8 +2,7 @@
 
 import json
 import runpy
-import subprocess
-import sys
+import time
 
 import gymnasium
 import numpy as np
@@ -211,24 +210,23 @@ def test_choices_get_a_history_and_a_max_move_too(tmp_path):
     assert scores[0] == scores[1]
 
 
-LOOP = """
-import os, sys
-sys.path.insert(0, sys.argv[1])
-from test_live import *
-run = fs.online(READINGS, VALVE, QUICK, baseline=weak, deadline=1, autosave=sys.argv[2])
-drive(run, Lag(), 200).catch_up()
-print(drive(run, Lag(), 37).status.trust, flush=True)
-os._exit(1)
-"""
-
-
-def test_a_killed_loop_goes_on_with_every_step_and_its_background_refit(tmp_path, request):
-    path, folders = tmp_path / "run.fewstep", request.path.parents
-    script = f"import sys; sys.path.insert(0, {str(folders[1])!r})\n{LOOP}"
-    command = [sys.executable, "-c", script, folders[0], path]
-    assert subprocess.run(command, capture_output=True, text=True).stdout == "0.1\n"
+def test_a_loop_that_is_killed_during_a_refit_goes_on_at_once_with_every_step(tmp_path):
+    path = tmp_path / "run.fewstep"
+    killed = fs.online(READINGS, VALVE, QUICK, baseline=weak, deadline=9, autosave=path)
+    drive(killed, Lag(), 200).catch_up()
+    assert killed.status.trust == 0.1
+    background = killed._live._background
+    drive(killed, Lag(), 99).catch_up()
+    drive(killed, Lag(), 1)
+    time.sleep(0.05)  # The second refit begins.
+    drive(killed, Lag(), 37)
+    background._finish.detach()
+    for pipe in (background._in, background._out):  # This is all that the other sees of a kill.
+        pipe.close()
+    time.sleep(0.3)
     run = fs.online(READINGS, VALVE, baseline=weak, autosave=path)
-    assert (run.steps, run.status.trust) == (237, 0.1)
+    assert (run.steps, background._process.wait()) == (337, 0)
+    assert run.status.trust >= 0.1
     with pytest.raises(fs.SettingError, match="another file"):
         fs.online(READINGS, VALVE, autosave=path)
 

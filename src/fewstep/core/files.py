@@ -3,11 +3,13 @@
 import os
 import secrets
 import stat
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
+lazy import fcntl
 
 from fewstep.core.errors import DataError
 
@@ -76,6 +78,22 @@ def new_file(path: Path, successor_of: Path) -> Iterator[BinaryIO]:
         yield file
         file.flush()
         os.fsync(file.fileno())
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Processes take turns at a file or a folder, where the system can lock one."""
+    if sys.platform == "win32":
+        yield
+        return
+
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # NFS locks only files that are open for writing.
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
 
 
 @contextmanager

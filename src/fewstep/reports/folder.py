@@ -11,14 +11,20 @@ import json
 import os
 import re
 import shutil
-import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePath
-lazy import fcntl
 
 from fewstep.core.errors import DataError
-from fewstep.core.files import FileKind, PathLike, as_path, check_writable, new_file, write_errors
+from fewstep.core.files import (
+    FileKind,
+    PathLike,
+    as_path,
+    check_writable,
+    locked,
+    new_file,
+    write_errors,
+)
 
 MANIFEST, _CHANGE, _EARLIER = ".fewstep-output.json", ".fewstep-change", "earlier-results"
 _FORMAT = 2
@@ -50,7 +56,7 @@ def write_folder(path: PathLike, kind: str, files: Iterable[tuple[str, str | byt
     _check(folder, kind, [])
     with write_errors(path):
         folder.mkdir(parents=True, exist_ok=True)
-        with _locked(folder):
+        with locked(folder):
             _settle(folder)
             try:
                 (folder / _CHANGE).mkdir(mode=0o700)
@@ -64,7 +70,7 @@ def settle(folder: Path) -> None:
     """Bring back the last whole study, if a change was killed half way."""
     with write_errors(folder):
         if (folder / _CHANGE).exists():
-            with _locked(folder):
+            with locked(folder):
                 _settle(folder)
 
 
@@ -144,22 +150,6 @@ def _is(path: Path, digest: str | None) -> bool:
         if digest is None:
             return bool(_FORMAT_1_RESULT.match(file.read()))
         return hashlib.file_digest(file, "sha256").hexdigest() == digest
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Studies that share a folder take turns, where the system can lock one."""
-    if sys.platform == "win32":
-        yield
-        return
-
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # NFS locks only files.
-            fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
 
 
 def _read_manifest(folder: Path) -> dict[str, Digests]:

@@ -14,7 +14,7 @@ _SECONDS, _STEPS, _PATIENCE = 2.0, 500, 20  # Saving takes at most a twentieth o
 
 class Autosave:
     def __init__(self, path: Path, session: Session, world: World, seed: int) -> None:
-        self._run, self._session = (path, session, world, seed), session
+        self.path, self._run, self._session = path, (path, session, world, seed), session
         self._steps, self._at, self._took = session.steps, time.monotonic(), 0.0
 
     def now_and_then(self) -> None:

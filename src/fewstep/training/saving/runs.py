@@ -26,7 +26,7 @@ from fewstep.core.errors import (
     SettingError,
     TaskError,
 )
-from fewstep.core.files import PathLike
+from fewstep.core.files import PathLike, as_path, locked
 from fewstep.core.jit import as_point
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.registry import ENVIRONMENTS
@@ -112,6 +112,8 @@ def load_run(
     asked: Asked,
 ) -> Saved:
     """What is ``asked`` now takes the place of what was, where it says anything."""
+    with suppress(OSError), locked(as_path(path)):
+        pass  # The background process of a killed loop holds the lock until its last save.
     header, arrays = read_archive(path)
     if unsound := _with_nan(arrays):
         raise DataError(f"{path} is damaged: its {unsound} holds NaN.")
