@@ -158,6 +158,18 @@ def test_a_column_of_costs_is_learned_well_enough_to_pay_for_other_steps(plant):
     np.testing.assert_allclose(learned(*others), paid(*others), atol=1e-3)
 
 
+def test_a_position_that_the_action_moves_only_slowly_is_no_outside_input():
+    """The logged gains are LQR's, so there is nothing to gain but the dither's cost."""
+    rng, rows, state = np.random.default_rng(0), [], np.zeros(2)
+    for _ in range(400):
+        rows.append((*state, u := rng.uniform(-0.3, 0.3) - state @ [2.762, 2.508]))
+        state = state + 0.1 * np.array([state[1] + 0.05 * u, u]) + rng.normal(0, 0.03, 2)
+    log = pd.DataFrame(rows, columns=["x", "v", "action"])
+    run = fs.fit(log, cost="x^2 + 0.1 * v^2 + 0.1 * action^2")
+    assert run.assessment.outside == ()
+    assert run.policy([0.1, 0])[0] == pytest.approx(-0.276, abs=0.15)
+
+
 def test_a_plant_whose_gain_turns_round_gets_no_praise():
     log = historian(1500, gain=lambda t: 1.0 if t < 1100 else -0.3)[0]
     assert fs.fit(log, cost=COST, horizon=60).assessment.reason == "changed plant"

@@ -48,10 +48,6 @@ def weak(x):
     return [x[1] + 0.5 * (x[1] - x[0])]
 
 
-def deadbeat(x):
-    return np.clip([5 * x[1] - 4 * x[0]], -2, 2)
-
-
 class PI:
     def reset(self):
         self.summed = 0.0
@@ -109,9 +105,16 @@ def test_it_is_the_baseline_at_a_limit_and_outside_what_is_known(plain, observat
 
 
 def test_a_baseline_that_cannot_be_beaten_stays_in_charge():
-    run = fs.train(Lag(), QUICK, steps=300, baseline=deadbeat)
-    assert run.status.trust == 0
-    assert run.policy(np.array([0.1, 0.2])) == pytest.approx(0.6)
+    """It is LQR for a mass, whose position hardly answers the action within a step."""
+    rng, x, gains = np.random.default_rng(0), np.zeros(2), np.array([-2.762, -2.508])
+    run = fs.online(READINGS, VALVE, QUICK, baseline=lambda x: [gains @ x])
+    (u,) = run.start(x)
+    for _ in range(200):
+        paid = -(x[0] ** 2 + 0.1 * x[1] ** 2 + 0.1 * u**2)
+        x = x + 0.1 * np.array([x[1] + 0.05 * u, u]) + rng.normal(0, 0.03, 2)
+        (u,) = run.step(x, paid)
+    assert (run.status.refitted_at, run.status.trust) == (200, 0)
+    assert run.policy(np.array([0.1, 0.0])) == pytest.approx(-0.2762)
 
 
 def test_a_wound_up_baseline_does_not_get_to_push_past_a_limit():

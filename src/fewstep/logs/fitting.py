@@ -122,7 +122,7 @@ def fit(
     named, rng = _among(outside, steps), np.random.default_rng(seed)
     with one_blas_thread():
         memory = depending_on_the_past(steps, is_table)
-        loop = Loop.of(steps, logged, task, memory, named, rng)
+        loop = Loop.of(steps, logged, task, memory, named, bounds, rng)
         choice = loop if isinstance(loop, str) else loop.chosen(run, bounds, history)
         if isinstance(loop, Loop) and isinstance(choice, Choice):
             if choice.history is not None:

@@ -59,6 +59,7 @@ class LoopLearner(Uncompiled):
         self.admissible: Admissible = task.admissible
         self._actions, self._lags, self._effort = task.action_space, lags, effort
         self._given = supervision.guard(task.action_space)
+        self._limited = supervision.limits.given
         self._size, count = self._given.effects.shape
         self._span = np.ptp(self._given.bounds, axis=0)
         self._history = loop_history(self._size, count, lags)
@@ -191,7 +192,7 @@ class LoopLearner(Uncompiled):
         record = Record(self.log(), 1, episodic=False)
         if np.count_nonzero(record.ages >= 3) < _FEWEST_STEPS:
             return old
-        if (fit := plant_of(record, self.reward, rng)) is None:
+        if (fit := plant_of(record, self.reward, self._limited, rng)) is None:
             louder = np.minimum(2 * self._dither(), np.maximum(self._dither(), 0.1 * self._span))
             return old._replace(dither=louder)
         is_new = self._journal.rows[:, TIME] >= self._clock[ALARM_AT]

@@ -12,7 +12,7 @@ from fewstep.core.guard import Guard
 from fewstep.core.history import History
 from fewstep.core.log import RewardFormula
 from fewstep.core.reading_limits import Limits
-from fewstep.models.loops.outside import outside_inputs
+from fewstep.models.loops.outside import outside_inputs, without_doubtful
 from fewstep.models.loops.plant import Plant
 from fewstep.models.loops.record import BLOCKS, Record, Windows, faded
 from fewstep.models.loops.replay import Control, Models, Played, replayed
@@ -32,7 +32,9 @@ _EVEN = 0.3
 _UPSET = 3.0  # times the worst stretch so far
 
 
-def plant_of(record: Record, reward: RewardFormula | None, rng: np.random.Generator) -> Fit | None:
+def plant_of(
+    record: Record, reward: RewardFormula | None, limited: Flags, rng: np.random.Generator
+) -> Fit | None:
     """None if no reading is seen to answer the action, or no reward to depend on anything."""
     outside = outside_inputs(record, [""] * record.readings.shape[1])
     if outside.all() or not np.ptp(record.rewards):
@@ -42,6 +44,7 @@ def plant_of(record: Record, reward: RewardFormula | None, rng: np.random.Genera
         shortfalls = record.rewards.max() - record.rewards
         weights = 1 / (shortfalls / shortfalls.mean() + _EVEN) ** 1.5
         reward = LearnedReward(record, outside, weights)
+    outside = without_doubtful(outside, record, reward, limited)
     return Plant(record, outside, paid_for(record, reward), rng), reward
 
 

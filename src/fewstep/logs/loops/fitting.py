@@ -23,7 +23,7 @@ from fewstep.logs.modelled import Modelling, install
 from fewstep.logs.returns import LoggedReturn
 from fewstep.logs.scoring import Split
 from fewstep.logs.support import never_tried
-from fewstep.models.loops.outside import outside_inputs
+from fewstep.models.loops.outside import outside_inputs, without_doubtful
 from fewstep.models.loops.plant import Plant
 from fewstep.models.loops.record import Record
 from fewstep.models.loops.rewards import LearnedReward, paid_for
@@ -59,7 +59,8 @@ class Loop:
         logged: LoggedReturn,
         task: Task,
         memory: Memory,
-        outside: Flags | None,
+        named: Flags | None,
+        limits: Limits,
         rng: np.random.Generator,
     ) -> Loop | str:
         """The loop, or else why the log is not replayed.
@@ -80,13 +81,17 @@ class Loop:
         if np.count_nonzero(record.ages >= _SETTLED) < max(_FEWEST_STEPS, len(record) / 2):
             return f"A replay needs {_FEWEST_STEPS} steps in time order, with few gaps."
         still = (record.successors == record.readings).all(axis=0)
-        outside = outside_inputs(record, log.columns["observation"]) if outside is None else outside
+        outside = outside_inputs(record, log.columns["observation"]) if named is None else named
         outside = outside | still
         if outside.all():
             return NO_EFFECT
         if is_markov and logged.episodic and still[outside].all():
             return _WHOLE_STATE
         reward = log.formula or LearnedReward(record, outside)
+        if named is None:
+            outside = without_doubtful(outside, record, reward, limits.given)
+            if is_markov and logged.episodic and still[outside].all():
+                return _WHOLE_STATE
         # Under tight control, a reward that is on time can look late.
         if memory.cause == "late reward" and _unexplained(record, reward) > _NEGLIGIBLE:
             return _MISALIGNED

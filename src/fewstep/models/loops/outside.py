@@ -9,9 +9,11 @@ import re
 import numpy as np
 
 from fewstep.core.arrays import Flags
-from fewstep.core.log import HELD
+from fewstep.core.log import HELD, RewardFormula
 from fewstep.models.explaining import explains, fitted, standard
 from fewstep.models.loops.record import Record
+from fewstep.models.loops.rewards import paid_for
+from fewstep.models.loops.set_points import tracked_errors
 from fewstep.tables.table import fold, without_unit
 
 _LAGS, _RATES = 2, (1 / 4, 1 / 16, 1 / 64)
@@ -39,3 +41,17 @@ def outside_inputs(record: Record, names: list[str]) -> Flags:
         is_tested = others[:, -record.actions.shape[1] :].var(axis=0).max() > _FREE
         found.append(not change.any() or (is_held and is_named) or (is_tested and not is_moved))
     return np.array(found)
+
+
+def without_doubtful(
+    outside: Flags, record: Record, reward: RewardFormula, limited: Flags
+) -> Flags:
+    """Few steps may not show that a slow reading, such as a position, answers the action. If it
+    were replayed, letting go of it would look like a saving. So a varying reading that is paid for
+    or ``limited`` is modelled, unless it is another's set point.
+    """
+    varies = (record.successors == record.readings).mean(axis=0) <= HELD
+    doubtful = outside & varies & (paid_for(record, reward) | limited)
+    if doubtful.any():
+        doubtful &= ~tracked_errors(record, reward, outside)[:, 1:].any(axis=0)
+    return np.asarray(outside & ~doubtful)
