@@ -168,6 +168,17 @@ def test_a_saved_run_asks_for_its_baseline_and_is_then_the_same(remembering, tmp
     assert again.evaluate(3, env=Lag(2)).mean == remembering.evaluate(3, env=Lag(2)).mean
 
 
+def test_trust_is_lost_under_stricter_rules_and_kept_under_looser_ones(remembering, tmp_path):
+    remembering.save(path := tmp_path / "run.fewstep")
+    for looser in ({"max_move": 0.8}, {"max_move": 2, "limits": {0: (None, 1)}}):
+        assert fs.load(path, **looser).status.trust == remembering.status.trust > 0
+    for stricter in ({"limits": {0: (-0.9, 0.9)}}, {"max_move": 0.1}):
+        with pytest.warns(UserWarning, match="tuned again"):
+            run = fs.load(path, **stricter)
+        assert run.status.trust == 0
+    assert run.controller(PI())([0.0, 0.2]) == pytest.approx(0.068)
+
+
 def test_the_steps_of_another_controller_teach_it_too():
     rng = np.random.default_rng(0)
     run = fs.online(READINGS, VALVE, QUICK, limits={0: (-0.9, 0.9)})

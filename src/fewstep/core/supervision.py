@@ -37,6 +37,11 @@ class Supervision(NamedTuple):
             baseline=self.baseline,
         )
 
+    def is_stricter_than(self, other: Supervision) -> bool:
+        (low, high), (other_low, other_high) = self.limits, other.limits
+        is_narrower = (low > other_low) | (high < other_high)
+        return bool(is_narrower.any() or (self.max_move < other.max_move).any())
+
     @property
     def is_paced(self) -> bool:
         return bool((self.max_move < NO_BOUND).any())

@@ -29,7 +29,7 @@ lazy from fewstep.models.loops.record import Record
 
 REFIT_AT, ALARM_AT, SEED, OPENS = range(4)
 _FEWEST_STEPS, _LONGEST_WAIT, _AFTER_ALARM = 80, 2000, 300
-_PATIENCE = 1000
+_AFTER_CHANGE, _PATIENCE = 100, 1000
 _NO_MODEL = (
     "Nothing has been learned yet. A loop's controller needs episodes of some length, a reading "
     "that answers the action, and a reward that varies. If this task is no control loop, leave out "
@@ -80,6 +80,12 @@ class LoopLearner(Uncompiled):
         self.tuned, self.guard = tuned, tuned.guard(self._given)
         self.history = self._history._replace(resting=tuned.resting.tolist())
         return self
+
+    def distrust(self, t: int) -> None:
+        """The controller was tuned under other rules, so it must earn its place again."""
+        self._clock[REFIT_AT] = min(self._clock[REFIT_AT], t + _AFTER_CHANGE)
+        if not self._is_blind:
+            self.adopt(self.tuned._replace(level=0, trust=0 * self.tuned.trust), t)
 
     def handover(self, t: int) -> Tuned:
         return self.tuned

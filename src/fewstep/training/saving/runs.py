@@ -6,6 +6,7 @@ so they must be handed to ``load`` again.
 
 import dataclasses
 import math
+import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from fewstep.agents.base import Agent, Staged
+from fewstep.agents.loop.learner import LoopLearner
 from fewstep.agents.names import as_agent
 from fewstep.core.admissible import Ruled
 from fewstep.core.buffer import Buffer
@@ -48,6 +50,10 @@ from fewstep.training.saving.archive import read_archive, write_archive
 from fewstep.training.saving.snapshot import arrays_of, restored
 
 _DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+_STRICTER = (
+    "This run's controller was tuned for wider limits or a larger max_move, so it is tuned again "
+    "after some more steps. Until it has earned trust again, any baseline is in charge."
+)
 _SAVED_PARTS = {"trainee": "", "world_rng": "world_rng", "agent_rng": "agent_rng"}
 
 
@@ -172,6 +178,12 @@ def _rebuild(
     if shape and math.prod(shape) != ObservationCodec(env.observation_space).observations.size:
         raise DataError("its shape is not sound")
     _restore(session, header, arrays, isinstance(env, Environment) and not session.is_live)
+    learner: object = session.trainee.learner
+    if isinstance(learner, LoopLearner) and learner.tuned.level and supervision:
+        earlier = before.supervision(agent, seen)
+        if earlier is None or supervision.is_stricter_than(earlier):
+            learner.distrust(session.steps)
+            warnings.warn(_STRICTER, stacklevel=1)
     return Saved(session, world, seed, missing, (header, arrays) if missing else None)
 
 
