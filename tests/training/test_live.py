@@ -245,6 +245,15 @@ def test_a_loop_that_is_killed_during_a_refit_goes_on_at_once_with_every_step(tm
         fs.online(READINGS, VALVE, autosave=path)
 
 
+def test_the_first_step_past_a_limit_draws_a_warning():
+    run = fs.online(READINGS, VALVE, baseline=weak, limits={0: (None, 0.1)})
+    run.start([0.0, 0.5])
+    with pytest.warns(UserWarning, match="Step 2 ended past a limit") as caught:
+        for reading in (0.05, 0.2, 0.3):
+            run.step([reading, 0.5], 0.0)
+    assert (len(caught), run.status.breaches) == (1, 2)
+
+
 def test_limits_are_named_by_the_keys_of_a_dict():
     space = Dict({"speed": Box(-1, 1, (2,)), "level": Box(0, 2, ())})
     run = fs.online(space, VALVE, limits={"level": (None, 1.5), "speed[1]": (-0.5, 0.5)})

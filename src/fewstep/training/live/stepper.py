@@ -85,10 +85,8 @@ class LiveStepper:
         self._inner.step(state, learned, terminated, truncated, mask, applied, disturbance)
         if self.background is not None:
             self.background.step(step, loop and loop.note, reward)
-        if self._rules is not None and session.asked.limits:
-            self.counts["breaches"] += bool(
-                self._rules.limits.passed(np.array(state[: self._size]))
-            )
+        if self._rules and session.asked.limits:
+            self._count(bool(self._rules.limits.passed(np.array(state[: self._size]))))
         action = None if terminated or truncated else self._acted(observation, previous, told)
         if self.autosave is not None:
             self.autosave.now_and_then()
@@ -151,6 +149,16 @@ class LiveStepper:
             self._session.service()
         else:
             self._session.service(learner=False)
+
+    def _count(self, is_breach: bool) -> None:
+        self.counts["breaches"] += is_breach
+        if is_breach and self.counts["breaches"] == 1 and self._baseline is not None:
+            warnings.warn(
+                f"Step {self._session.steps:,} ended past a limit. Near one the baseline takes "
+                "over, so it must keep the limits itself, and set points must lie within them. "
+                "run.status counts any more.",
+                stacklevel=4,
+            )
 
     def _timed(self, seconds: float) -> None:
         self.slowest = max(self.slowest, seconds)
