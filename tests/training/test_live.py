@@ -149,6 +149,8 @@ def test_both_exports_act_as_the_controller_does(remembering, tmp_path):
     module, compiled = runpy.run_path(tmp_path / "policy.py"), CompiledPolicy(remembering, tmp_path)
     with pytest.raises(ValueError, match="baseline"):
         module["controller"]()
+    with pytest.raises(ValueError, match="an instance"):
+        module["controller"](PI)
     own, exported, pi = remembering.controller(PI()), module["controller"](PI()), PI()
     pi.reset()
     for t in range(150):
@@ -170,7 +172,7 @@ def test_a_saved_run_asks_for_its_baseline_and_is_then_the_same(remembering, tmp
 
 def test_trust_is_lost_under_stricter_rules_and_kept_under_looser_ones(remembering, tmp_path):
     remembering.save(path := tmp_path / "run.fewstep")
-    for looser in ({"max_move": 0.8}, {"max_move": 2, "limits": {0: (None, 1)}}):
+    for looser in ({"max_move": 0.8}, {"max_move": np.inf, "limits": {0: (None, 1)}}):
         assert fs.load(path, **looser).status.trust == remembering.status.trust > 0
     for stricter in ({"limits": {0: (-0.9, 0.9)}}, {"max_move": 0.1}):
         with pytest.warns(UserWarning, match="tuned again"):
@@ -266,7 +268,8 @@ def test_limits_are_named_by_the_keys_of_a_dict():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"baseline": PI}, "function from an observation"),
+        ({"baseline": PI}, "an instance, as PI"),
+        ({"baseline": 3}, "function from an observation"),
         ({"baseline": weak, "agent": "q-learning"}, "need the agent auto"),
         ({"limits": {"level": (0, 1)}}, "position"),
         ({"limits": {2: (0, 1)}}, "0 to 1"),

@@ -63,6 +63,8 @@ class Baseline:
     """The user's controller, answering in flat numbers. It need not have a reset or a track."""
 
     def __init__(self, control: Any, guard: Guard, numbers_of: Callable[[Any], Any]) -> None:
+        if isinstance(control, type):
+            raise ValueError(f"baseline is a class. Give an instance, as {control.__name__}().")
         self._control, self._bounds, self._numbers_of = control, guard.bounds, numbers_of
 
     def reset(self) -> None:

@@ -36,7 +36,9 @@ class Asked:
 
     @classmethod
     def of(cls, baseline: object, limits: Any, max_move: Any, reward: object) -> Asked:
-        if not (baseline is None or callable(baseline)) or isinstance(baseline, type):
+        if isinstance(baseline, type):
+            raise SettingError(f"baseline is a class. Give an instance, as {baseline.__name__}().")
+        if not (baseline is None or callable(baseline)):
             raise SettingError(
                 f"baseline must be a function from an observation to an action, not {baseline!r}."
             )
@@ -109,7 +111,7 @@ class Asked:
                 f"max_move is one number, or one for each of {len(whole)} actuators."
             )
         moves = np.array(
-            [NO_BOUND if it is None else number("max_move", it, above=0) for it in each]
+            [NO_BOUND if it in (None, np.inf) else number("max_move", it, above=0) for it in each]
         )
         if (moves[whole] < 1).any():
             raise SettingError("An action in whole numbers cannot move with a max_move under 1.")
