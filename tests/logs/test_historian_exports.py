@@ -164,6 +164,14 @@ def test_a_frozen_sensor_is_left_out_but_a_tank_that_is_full_is_not(days):
     assert len(read(days)) == 400
 
 
+@pytest.mark.parametrize("every", [1, 3, 6, 20])
+def test_a_reading_that_was_interpolated_is_noted_but_a_ramp_is_not(days, every):
+    days[PV] = days[PV].where(days.index % every == 0).interpolate().round(3)
+    days[SP] = 59 + np.abs(days.index % 200 - 100) / 70
+    notes = [it for it in read(days).notes if "interpolated" in it]
+    assert [PV in it for it in notes] == [True] * (every > 1)
+
+
 def test_a_totaliser_and_a_valves_own_position_are_no_readings(days):
     log = read(days.assign(total=days[PV].cumsum()))
     assert (log.columns["observation"], log.formula is None) == ([PV, SP], False)

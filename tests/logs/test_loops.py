@@ -16,7 +16,7 @@ from fewstep.core.history import Controller, History
 from fewstep.logs.loops.behaviour import Behaviour
 from fewstep.logs.reading import Reading, read_log
 from fewstep.logs.returns import logged_return
-from fewstep.models.loops.outside import outside_inputs
+from fewstep.models.loops.outside import is_idle, outside_inputs
 from fewstep.models.loops.plant import Plant
 from fewstep.models.loops.record import BLOCKS, Record, Windows
 from fewstep.models.loops.replay import Models, replayed
@@ -168,6 +168,14 @@ def test_a_position_that_the_action_moves_only_slowly_is_no_outside_input():
     run = fs.fit(log, cost="x^2 + 0.1 * v^2 + 0.1 * action^2")
     assert run.assessment.outside == ()
     assert run.policy([0.1, 0])[0] == pytest.approx(-0.276, abs=0.15)
+
+
+def test_a_valve_that_does_nothing_is_named(log, plant):
+    assert not is_idle(plant[0].record)
+    for action, note in (np.random.default_rng(0).normal(size=600), "No reading"), (0.5, "never"):
+        it = fs.fit(log[:600].assign(action=action), cost=COST, horizon=20).assessment
+        assert it.verdict != "better"
+        assert note in " ".join(it.notes)
 
 
 def test_a_plant_whose_gain_turns_round_gets_no_praise():

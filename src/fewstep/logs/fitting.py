@@ -35,6 +35,7 @@ from fewstep.logs.report.findings import Findings, findings_of
 from fewstep.logs.returns import LONGEST_HORIZON, logged_return
 from fewstep.logs.spaces import action_space_of, check_within, observation_space_of
 from fewstep.models.dataset import is_monotonous
+from fewstep.models.loops.outside import is_idle
 from fewstep.models.markov import depending_on_the_past
 from fewstep.opposition import as_opposition
 from fewstep.training.assessment import BARELY_COVERED, Assessment
@@ -141,8 +142,10 @@ def fit(
             is_shifted = how.reward_on_next_row and memory.cause == "late reward"
             cause = "hidden state" if is_shifted else memory.cause
     breaches = float(bounds.passed(steps.successors[steps.usable]).mean()) if limits else 0.0
-    notes = [*steps.notes, *_rounding(steps, run.session), *_sameness(steps)]
+    notes = [*steps.notes, *_rounding(steps, run.session), *_sameness(steps), *_unused(steps)]
     notes += _on_replay(choice, history, outside is not None, bool(memory.hidden))
+    if isinstance(loop, Loop) and estimate.verdict != "better" and is_idle(loop.plant.record):
+        notes.append(f"{NO_EFFECT} Check that it is the right column, and that it works.")
     notes += [
         f"No action moves '{it}', so none keeps its limit." for it in unmoved if it in origin.limits
     ]
@@ -249,6 +252,14 @@ def _rounding(log: Log, session: Session) -> list[str]:
         f"The policy sets '{name}' to one of {len(levels)} even levels, which is coarse here."
         for name, taken, levels, is_whole in dimensions
         if not is_whole and len(levels) > 1 and levels[1] - levels[0] > np.std(taken) / 2
+    ]
+
+
+def _unused(log: Log) -> list[str]:
+    return [
+        f"'{name}' never changes, so no length of such a log can show what it does."
+        for name, taken in zip(log.columns["action"], log.actions.T, strict=False)
+        if not np.ptp(taken)
     ]
 
 

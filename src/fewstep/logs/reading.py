@@ -162,6 +162,11 @@ class _Reader:
                         "really was read before the action."
                     )
         for name, column in zip(names, observations.T, strict=True):
+            if tags.is_interpolated(column, actions):
+                self._notes.append(
+                    f"'{name}' runs in straight lines, as if it had been interpolated. That lets "
+                    "a row show later values, which a policy will not see. Export raw values."
+                )
             if not self._how.keep_outliers and (stuck := tags.frozen(column)).any():
                 self._notes.append(
                     f"'{name}' is frozen on {self._table.where(self._lines[stuck])}. Those steps "

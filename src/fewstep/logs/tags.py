@@ -7,6 +7,7 @@ from fewstep.core.arrays import Flags, Floats
 _FEWEST = 200  # rows to judge a column by
 _FROZEN, _BEFORE = 20, 10  # rows
 _SELDOM, _JITTER = 0.05, 0.2  # shares of the steps
+_KINKS, _SHARP, _STRAIGHT = 0.03, 0.2, 0.05  # a share of the rows, and two of a large bend
 _ECHO = 0.3  # of the distance to the action before
 
 
@@ -23,6 +24,23 @@ def echoes(reading: Floats, action: Floats) -> bool:
         return False
     own, before = (np.median(np.abs(reading[moves + 1] - action[moves + lag])) for lag in (1, 0))
     return bool(own < _ECHO * before)
+
+
+def is_interpolated(column: Floats, actions: Floats) -> bool:
+    """Whether it runs straight between frequent kinks, though the action changes all the time."""
+    slopes = np.diff(column[~np.isnan(column)])
+    if len(slopes) < _FEWEST or min(slopes.astype(bool).mean(), _moving(actions)) < 0.7:
+        return False
+    bends = np.abs(np.diff(slopes))
+    large = np.quantile(bends, 1 - _KINKS)
+    kinks = np.flatnonzero(bends[1:-1] > _SHARP * large)
+    beside = np.maximum(bends[kinks], bends[kinks + 2])
+    is_real = large > _SHARP * np.median(np.abs(slopes)) and len(kinks)
+    return bool(is_real and np.mean(beside < _STRAIGHT * large) > 0.8)
+
+
+def _moving(actions: Floats) -> float:
+    return float(np.diff(actions, axis=0).any(axis=1).mean())
 
 
 def frozen(column: Floats) -> Flags:

@@ -9,6 +9,7 @@ import re
 import numpy as np
 
 from fewstep.core.arrays import Flags
+from fewstep.core.limits import LONGEST_HISTORY
 from fewstep.core.log import HELD, RewardFormula
 from fewstep.models.explaining import explains, fitted, standard
 from fewstep.models.loops.record import Record
@@ -41,6 +42,17 @@ def outside_inputs(record: Record, names: list[str]) -> Flags:
         is_tested = others[:, -record.actions.shape[1] :].var(axis=0).max() > _FREE
         found.append(not change.any() or (is_held and is_named) or (is_tested and not is_moved))
     return np.array(found)
+
+
+def is_idle(record: Record) -> bool:
+    """Whether no reading is seen to answer the actions, however long their dead time."""
+    size, kept = record.readings.shape[1], record.ages >= _LAGS
+    own = standard(record.states(record.history(_LAGS, 0, ()))[kept])
+    own = np.column_stack([np.ones(len(own)), own])
+    actions = np.hstack([np.roll(record.actions, it, axis=0) for it in range(LONGEST_HISTORY)])
+    both = standard(np.hstack([record.successors - record.readings, actions])[kept])
+    changes, actions = np.hsplit(both - fitted(own, both), [size])
+    return not any(explains(actions, it, 0, 0) for it in changes.T)
 
 
 def without_doubtful(
