@@ -171,9 +171,13 @@ def test_a_position_that_the_action_moves_only_slowly_is_no_outside_input():
 
 
 def test_a_valve_that_does_nothing_is_named(log, plant):
-    assert not is_idle(plant[0].record)
-    for action, note in (np.random.default_rng(0).normal(size=600), "No reading"), (0.5, "never"):
-        it = fs.fit(log[:600].assign(action=action), cost=COST, horizon=20).assessment
+    assert not is_idle(plant[0].record, plant[0].outside)
+    for actions, note in (
+        (np.random.default_rng(0).normal(size=350), "Check"),
+        ([0.5] * 20, "never"),
+    ):
+        steps = log[: len(actions)].assign(action=actions)
+        it = fs.fit(steps, fs.agent("auto", effort=0.1), cost=COST, horizon=5).assessment
         assert it.verdict != "better"
         assert note in " ".join(it.notes)
 

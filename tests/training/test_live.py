@@ -199,6 +199,7 @@ def test_a_known_reward_is_learned_from_and_the_plants_is_reported(form):
     assert run.episodes["return"].sum() == pytest.approx(own)
 
 
+@pytest.mark.filterwarnings("ignore:Step .* past a limit")
 def test_the_baseline_takes_over_when_the_plant_turns_against_the_correction(plain, tmp_path):
     plain.save(tmp_path / "run.fewstep")
     run, env = (
@@ -250,9 +251,9 @@ def test_a_loop_that_is_killed_during_a_refit_goes_on_at_once_with_every_step(tm
 def test_the_first_step_past_a_limit_draws_a_warning():
     run = fs.online(READINGS, VALVE, baseline=weak, limits={0: (None, 0.1)})
     run.start([0.0, 0.5])
+    run.step([0.05, 0.5], 0.0)
     with pytest.warns(UserWarning, match="Step 2 ended past a limit") as caught:
-        for reading in (0.05, 0.2, 0.3):
-            run.step([reading, 0.5], 0.0)
+        [run.step([reading, 0.5], 0.0) for reading in (0.2, 0.3)]
     assert (len(caught), run.status.breaches) == (1, 2)
 
 

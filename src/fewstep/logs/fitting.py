@@ -144,7 +144,8 @@ def fit(
     breaches = float(bounds.passed(steps.successors[steps.usable]).mean()) if limits else 0.0
     notes = [*steps.notes, *_rounding(steps, run.session), *_sameness(steps), *_unused(steps)]
     notes += _on_replay(choice, history, outside is not None, bool(memory.hidden))
-    if isinstance(loop, Loop) and estimate.verdict != "better" and is_idle(loop.plant.record):
+    plant = loop.plant if isinstance(loop, Loop) and estimate.verdict != "better" else None
+    if plant and is_idle(plant.record, plant.outside):
         notes.append(f"{NO_EFFECT} Check that it is the right column, and that it works.")
     notes += [
         f"No action moves '{it}', so none keeps its limit." for it in unmoved if it in origin.limits

@@ -44,14 +44,14 @@ def outside_inputs(record: Record, names: list[str]) -> Flags:
     return np.array(found)
 
 
-def is_idle(record: Record) -> bool:
+def is_idle(record: Record, outside: Flags) -> bool:
     """Whether no reading is seen to answer the actions, however long their dead time."""
-    size, kept = record.readings.shape[1], record.ages >= _LAGS
-    own = standard(record.states(record.history(_LAGS, 0, ()))[kept])
+    kept, moved = record.ages >= _LAGS, record.readings[:, ~outside]
+    own = standard(np.hstack([np.roll(moved, it, axis=0) for it in range(1 + _LAGS)])[kept])
     own = np.column_stack([np.ones(len(own)), own])
     actions = np.hstack([np.roll(record.actions, it, axis=0) for it in range(LONGEST_HISTORY)])
-    both = standard(np.hstack([record.successors - record.readings, actions])[kept])
-    changes, actions = np.hsplit(both - fitted(own, both), [size])
+    both = standard(np.hstack([record.successors[:, ~outside] - moved, actions])[kept])
+    changes, actions = np.hsplit(both - fitted(own, both), [moved.shape[1]])
     return not any(explains(actions, it, 0, 0) for it in changes.T)
 
 
