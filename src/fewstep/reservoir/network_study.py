@@ -202,7 +202,7 @@ def study_network(study: StudySettings, points: Sequence[Objective]) -> NetworkR
             lambda it: learned.to_fill(last, runs[it].closing[-1, :stores]),
             *balance,
         ),
-        stress_tests(tests, methods, tested.totals, calendar.per_year),
+        _stress(tested, tests, methods),
         worst_droughts(drawn, 0 * drawn, network.spans[-1]),
         demand_share=_demand_share(tested.plan, inputs.months),
     )
@@ -239,6 +239,19 @@ def study_network(study: StudySettings, points: Sequence[Objective]) -> NetworkR
         learned=final.learned,
         **parts,
     )
+
+
+def _stress(fitting: _Fitting, tests: dict[str, Scenario], methods: list[str]) -> pd.DataFrame:
+    """A staged rule that found no use for a stage is the standard policy, which is run once."""
+    stages, latest = fitting.control("stages").stages, dict[str, Columns]()
+    assert stages
+
+    def operate(method: str, scenario: Scenario) -> Columns:
+        is_repeat = method == "sop" and not len(stages.shares)
+        latest[method] = latest["stages"] if is_repeat else fitting.totals(method, scenario)
+        return latest[method]
+
+    return stress_tests(tests, methods, operate, fitting.inputs.calendar.per_year)
 
 
 def _yields(fitting: _Fitting, reliability: float) -> pd.DataFrame:

@@ -26,7 +26,7 @@ from fewstep.reservoir.network.month import (
     Run,
 )
 from fewstep.reservoir.network.simulator import aiming_at, months_of, simulate
-from fewstep.reservoir.physics import Months
+from fewstep.reservoir.physics import UNLIMITED, Months
 from fewstep.reservoir.seasons import SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.simulator import part_of
 
@@ -76,7 +76,9 @@ def joined(
     ends[:, outlets, 1] = np.maximum(ends[:, outlets, 0], terms[TURBINES])
     ends[:, outlets] = np.minimum(ends[:, outlets], terms[LIMIT][:, :, None])
     costs[:, outlets, :2] -= terms[GAIN][:, :, None]
-    ends[:, graph.spillways + lakes, 0] = np.where(terms[END] < 0.999 * terms[CEILING], 0, np.inf)
+    # Outlets without a limit need no spillway, so its opening is no reason to solve again.
+    spills = (terms[END] >= 0.999 * terms[CEILING]) & (terms[LIMIT] < UNLIMITED / 2)
+    ends[:, graph.spillways + lakes, 0] = np.where(spills, np.inf, 0)
 
     shift = nodes * np.arange(steps)[:, None]
     starts, stops = (np.where(it == OUTSIDE, OUTSIDE, it + shift) for it in (tails, heads))
