@@ -118,6 +118,9 @@ def test_twelve_rows_of_demand_hold_for_every_year(tmp_path):
     )
     inputs = read_inputs(Study(inflow=RECORD[:96], unit="Mm3", dam={"capacity": 9, "demand": path}))
     assert inputs.duties.demands[""] == pytest.approx(np.tile(np.arange(1.5, 13), 8))
+    path.write_text("\n".join(["Month;Demand (Mm3)", *rows[:7], *rows[8:]]))
+    with pytest.raises(DataError, match="no number for May"):
+        read_inputs(Study(inflow=RECORD[:96], unit="Mm3", dam={"capacity": 9, "demand": path}))
 
 
 def test_a_series_by_year_is_told_what_it_needs():
@@ -214,7 +217,7 @@ def test_an_edited_table_a_useless_forecast_and_a_point_of_the_tradeoff(tmp_path
     advice = OperatingRule.load(tmp_path).release(
         row.date.month, row.storage, last, earlier_inflows=earlier
     )
-    assert f"{1 - row.deficit:.0%} of the demand" in " ".join(advice.notes)
+    assert advice.release - advice.for_river == pytest.approx(45 * (1 - row.deficit), rel=1e-3)
     none, much = results.tradeoffs.to_dict("records")
     assert none["supply_penalty"] < much["supply_penalty"]
     assert (

@@ -129,9 +129,16 @@ def _by_name(texts: list[str], parse: Callable[[str], Any]) -> Any:
 def _show_dam(advice: Advice) -> None:
     amount = f"{number(advice.release, 4)} {advice.unit}"
     flow = f"a mean of {number(advice.mean_flow)} {advice.flow_unit}"
-    share = f", {advice.release / advice.demand:.1%} of the demand" if advice.demand else ""
+    is_whole = advice.demand and not advice.for_river
+    share = f", {advice.release / advice.demand:.1%} of the demand" if is_whole else ""
     span = f" over {advice.days} day{'s' * (advice.days > 1)}" * (advice.days < 28)
     print(f"Release {amount}{span} ({flow}){share}.")
+    if advice.demand and advice.for_river:
+        delivered = advice.release - advice.for_river
+        print(
+            f"Of that, deliver {number(delivered, 4)}, which is {delivered / advice.demand:.1%} of "
+            f"the demand, and leave {number(advice.for_river, 4)} in the river."
+        )
 
 
 def _show_network(advice: NetworkAdvice) -> None:

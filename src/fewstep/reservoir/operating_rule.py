@@ -62,6 +62,8 @@ class Advice:
     """How long the step is that the release and the demand are for."""
     stage: int | None = None
     """Under a rule of stages, the one that holds, or 0 for none."""
+    for_river: float = 0.0
+    """The part of the release that is left in the river, if the dam has a ``river_flow``."""
 
 
 @dataclass(frozen=True)
@@ -201,7 +203,6 @@ class OperatingRule:
             notes += self._sensitivity(m, stored, latest, recent, coming)
         if not self.stages:
             notes += self._out_of_range(m if self.inflow_known else m - 1, latest)
-        notes += self._for_the_river(m, release, days / DAYS[m])
         notes += self._cautions(m, stored, least, coming)
         return Advice(
             release=release,
@@ -216,6 +217,7 @@ class OperatingRule:
             notes=tuple(notes),
             days=days,
             stage=int(self.stages.stage(m, np.array([stored]))) if self.stages else None,
+            for_river=self._for_river(m, release, days),
         )
 
     def outlook(
@@ -417,16 +419,11 @@ class OperatingRule:
         decision = min(decision, float(self._outlet_limit(month, storage, coming)))
         return decision, max(decision, float(made))
 
-    def _for_the_river(self, month: int, release: float, of_month: float) -> Iterator[str]:
-        if self.works.sharing(month)[0] and self.works.demand[month]:
-            share = relative(np.array([[release / of_month]]), self._dam, np.array([month]))[
-                0
-            ].item()
-            delivered = share * self.works.demand[month] * of_month
-            yield (
-                f"Of that, deliver {shown(delivered, 4)} {self.unit}, which is {share:.0%} of the "
-                f"demand, and leave {shown(release - delivered, 4)} in the river."
-            )
+    def _for_river(self, month: int, release: float, days: int) -> float:
+        if not self.works.sharing(month)[0]:
+            return 0.0
+        monthly = np.array([[release * DAYS[month] / days]])
+        return float(days * relative(monthly, self._dam, np.array([month]))[1].item())
 
     def _spill_to_come(
         self, month: int, storage: float, latest: float, recent: float

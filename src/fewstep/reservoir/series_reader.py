@@ -1,5 +1,6 @@
 """Reading each of a study's series: inflows, demands, prices, forecasts and what was recorded."""
 
+from calendar import month_name
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -137,12 +138,10 @@ class SeriesReader:
         if isinstance(data, Record):
             return source
         table = open_record(data, sheet=options.pop("sheet", None))
-        months = month_column(table, others(table)) if len(table) == SEASONS else None
-        if (
-            months
-            and len(set(months[1]) - {0}) == SEASONS
-            and not year_column(table, others(table, months[0]))
-        ):
+        months = month_column(table, others(table)) if len(table) <= SEASONS else None
+        if months and not year_column(table, others(table, months[0])):
+            if lacking := [month_name[it] for it in range(1, SEASONS + 1) if it not in months[1]]:
+                raise DataError(f"{table.source} has no number for {', '.join(lacking)}.")
             table = table.with_column(months[0], pa.array([f"2001-{it:02}-01" for it in months[1]]))
         return source.changed(file=table, others=options)
 
