@@ -38,7 +38,7 @@ class Memory(NamedTuple):
 def depending_on_the_past(log: Log, is_table: bool) -> Memory:
     steps = _Steps(log, is_table, log.usable & ~log.terminated)
     names = [*log.columns["observation"], *log.columns.get("cost", log.columns.get("reward", []))]
-    if np.count_nonzero(steps.ages) < 10 * (_ACTION_LAGS * log.actions.shape[1] + 3):
+    if not steps.are_enough():
         return _between_rewards(log, is_table, names[-1])
     moves = np.abs(steps.actions - steps.before(steps.actions, 1)) * (steps.ages > 0)[:, None]
     # Of the moves too, only the part that the present does not tell is of interest.
@@ -62,8 +62,7 @@ def depending_on_the_past(log: Log, is_table: bool) -> Memory:
 
 def hidden_readings(log: Log) -> list[str]:
     """The readings that earlier steps help to predict."""
-    steps = _Steps(log, False, log.usable)
-    if np.count_nonzero(steps.ages) < 10 * (_ACTION_LAGS * log.actions.shape[1] + 3):
+    if not len(log) or not (steps := _Steps(log, False, log.usable)).are_enough():
         return []
     errors = steps.residuals(steps.states, steps.actions, steps.outcomes[:, :-1])
     names = log.columns["observation"]
@@ -82,6 +81,10 @@ class _Steps:
         self.states, self.actions = standard(log.observations[rows]), standard(log.actions[rows])
         self.outcomes = standard(np.column_stack([changes, log.rewards[rows]]))
         self._is_table = is_table
+
+    def are_enough(self) -> bool:
+        """Whether enough of them follow another, for a test of what the past tells."""
+        return bool(np.count_nonzero(self.ages) >= 10 * (_ACTION_LAGS * self.actions.shape[1] + 3))
 
     def before(self, values: Floats, lag: int) -> Floats:
         """The values so many steps earlier, or zero where the run is younger than that."""
