@@ -106,7 +106,8 @@ class Results:
                 by_agent.setdefault(scores.cell.label, []).append(row)
         whole = {label: rows for label, rows in by_agent.items() if len(rows) == len(self.groups)}
         samples = np.array([*whole.values()])
-        value, low, high = statistics.pooled_interquartile_mean(samples) if whole else ([], [], [])
+        estimate = statistics.pooled_interquartile_mean(samples) if whole else None
+        value, low, high = np.empty((3, 0)) if estimate is None else np.array(estimate)
         table = pd.DataFrame({"agent": [*whole], "environments": len(self.groups)})
         return table.assign(iqm=value, iqm_low=low, iqm_high=high)
 

@@ -63,7 +63,7 @@ def wrapped(make: Callable[[], Any], layers: Sequence[Wrapping]) -> Env:
             env.close()
             raise SettingError(f"The wrapper {layer.name} gave {outer!r:.60}, not an environment.")
         env = outer
-    return env  # type: ignore[no-any-return]
+    return env
 
 
 def _named(name: str, may_import: bool) -> Any:

@@ -49,7 +49,7 @@ class CountBonus(NamedTuple):
 
     def gain(self, x: Vector, x_next: Vector) -> float:
         weight: float = self.weight / (1.0 + self.terminations[0] / _ENOUGH_ENDS)
-        return weight * math.log(self.count(x) / self.count(x_next))
+        return weight * math.log(self.familiarity(x) / self.familiarity(x_next))
 
-    def count(self, x: Vector) -> float:
+    def familiarity(self, x: Vector) -> float:
         return min(1.0 + abs(dot(x, self.visits)) / squared_length(x), _KNOWN)
