@@ -74,6 +74,7 @@ def test_dense_and_sparse_tables_are_the_same_task(interpreted, tmp_path):
         (lambda: Grid(slip=2), "slip"),
         (lambda: Grid(size=10**6), "limit"),
         (lambda: Grid(wind=[1]), "wind needs"),
+        (lambda: Grid(size=2, wind=["id", []]), "wind must"),
         (lambda: Reservoir(capacity=10**9), "limit"),
     ],
 )

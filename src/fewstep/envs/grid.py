@@ -24,6 +24,7 @@ MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """Up, right, down and left, as changes of row and column."""
 
 STEP, FALL, ARRIVAL, NOTHING = range(4)
+_STRONGEST_WIND = 10**6
 
 
 @settings
@@ -118,9 +119,10 @@ class Grid(Tabular):
     def _landing(self, move: tuple[int, int]) -> Places:
         """Where each cell's move ends: first across, then up or down one cell at a time."""
         rows, columns = self.shape
-        wind = np.zeros(columns, int) if self.wind is None else np.asarray(self.wind)
-        if wind.shape != (columns,) or wind.dtype.kind != "i":
+        given = np.zeros(columns, object) if self.wind is None else np.array(self.wind, object)
+        if given.shape != (columns,):
             raise SettingError(f"wind needs a whole number for each of the {columns} columns.")
+        wind = np.array([whole("wind", it, least=-_STRONGEST_WIND) for it in given])
         blocked = np.pad(self.cells == WALL, 1, constant_values=True)
         row, column = np.indices(self.shape, np.int32)
         if move[1]:
