@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fewstep.core.arrays import Array
 
-_RECENT, _RECENT_SHARE = 1000, 0.25
+RECENT, _RECENT_SHARE = 1000, 0.25
 _LEAST_REACH = 0.002
 _RUNAWAY = 4.0
 _SLACK = 1.5
@@ -62,7 +62,7 @@ class Samples(NamedTuple):
 
     def reach(self) -> Array:
         """The share of each real action's range, about its middle, that was lately used."""
-        latest = self.actions[-min(_RECENT, len(self.actions) // 4 + 1) :, : self.reals]
+        latest = self.actions[-min(RECENT, len(self.actions) // 4 + 1) :, : self.reals]
         return (
             (3 * np.quantile(np.abs(latest), 0.7, axis=0)).clip(_LEAST_REACH, 1).astype(np.float32)
         )
@@ -83,7 +83,7 @@ class Samples(NamedTuple):
 
 def replay_rows(count: int, shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.int64]:
     """Row numbers below ``count``, of which a share are among the latest."""
-    reach = np.where(rng.random(shape) < _RECENT_SHARE, min(_RECENT, count // 4 + 1), count)
+    reach = np.where(rng.random(shape) < _RECENT_SHARE, min(RECENT, count // 4 + 1), count)
     return np.asarray(count - 1 - (rng.random(shape) * reach).astype(np.int64))
 
 

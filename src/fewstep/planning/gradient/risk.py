@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Array
-from fewstep.models.ensemble.samples import Samples, Scale
+from fewstep.models.ensemble.samples import RECENT, Samples, Scale
 
 _RARE = 0.001  # the share of a reading's values, at each end, that is too thin to rely on
-_RECENT, _POOR = 1000, 0.05  # the steps that give the usual reward, and a poor one's quantile
+_UNTRAINED = 200  # the first steps, whose rewards show what is earned without skill
 _OVERSHOOT_COST, _STRAYING_COST = 40.0, 2.5
 _FIRST_STATES = 50
 _NEAR, _FAR = 2.0, 40.0  # in deviations of the first states
@@ -43,10 +43,10 @@ class Risk(NamedTuple):
 
 
 def _stake(rewards: Array) -> float:
-    """The lead of the usual reward over a poor one, times its share of the best one's lead.
+    """The lead of the recent rewards over the first, times its share of the best one's lead.
 
     A policy with little to lose and much to gain is then free to roam.
     """
-    poor, best = np.quantile(rewards, [_POOR, 1])
-    lead = np.median(rewards[-_RECENT:]) - poor
-    return float(lead**2 / (best - poor)) if lead > 0 else 0.0
+    untrained = rewards[:_UNTRAINED].mean()
+    lead = rewards[-RECENT:].mean() - untrained
+    return float(lead**2 / (rewards.max() - untrained)) if lead > 0 else 0.0
