@@ -1,5 +1,5 @@
-import ctypes
 import os
+import signal
 import subprocess
 import sys
 from typing import NamedTuple
@@ -125,10 +125,14 @@ def test_a_damaged_cache_file_is_compiled_again(tmp_path, monkeypatch, ending, d
     assert [compiles(), compiles()] == [1, 0]
 
 
-def test_ctrl_c_in_a_call_from_llvm_is_not_lost():
-    @ctypes.CFUNCTYPE(None)
-    def pressed():
-        raise KeyboardInterrupt
+def test_ctrl_c_waits_until_the_compiler_is_at_rest():
+    fresh, compilations = kernel(same), []
 
-    with on_compile(pressed), pytest.raises(KeyboardInterrupt):
-        kernel(same)(1)
+    def pressed():
+        compilations.append(1)
+        signal.raise_signal(signal.SIGINT)
+
+    with on_compile(pressed):
+        with pytest.raises(KeyboardInterrupt):
+            fresh(1)
+        assert (fresh(2), compilations) == (2, [1])

@@ -79,8 +79,7 @@ def interruptible() -> Iterator[None]:
     """Raise again any Ctrl-C, or other order to exit, that Python drops inside the block.
 
     Python raises it in whichever Python code runs next. If that is a callback with no caller to
-    raise to, it is printed and dropped. LLVM calls one at the end of every compilation, and
-    Matplotlib's weak references call thousands.
+    raise to, it is printed and dropped. Matplotlib's weak references call thousands.
     """
     if not on_main_thread():
         yield

@@ -17,7 +17,7 @@ import numba
 import numpy as np
 
 from fewstep.core.errors import SettingError
-from fewstep.core.interrupts import interruptible
+from fewstep.core.interrupts import interrupts_deferred
 from fewstep.core.jit.cache import KernelCache
 from fewstep.core.jit.parts import Fixed, Uncompiled, is_ours, safety_options
 from fewstep.core.jit.pipelines import KERNEL, KERNEL_OF_SEPARATE_ARRAYS
@@ -65,7 +65,8 @@ class Kernel[**P, R]:
             return np.errstate(all="ignore")(self._function)  # type: ignore[no-any-return]
         shape = _shape_of(args)
         if shape not in self._entries:
-            with _COMPILING, interruptible():
+            # Cut short, LLVM may keep a freed module, and then a later compilation crashes.
+            with _COMPILING, interrupts_deferred():
                 if shape not in self._entries:
                     self._entries[shape] = self._compile(args, shape)
         return self._entries[shape]
