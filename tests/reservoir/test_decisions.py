@@ -19,7 +19,7 @@ from fewstep.reservoir.own_rules import RuleTable
 from fewstep.reservoir.rules.table import read_rule_table
 
 RECORD = synthetic_record(30)
-COMING = RECORD[::-1].rolling(12, min_periods=1).sum()[::-1]
+COMING = RECORD[::-1].rolling(12, min_periods=1).sum()[::-1].to_timestamp()
 TRIGGERS = [200, 200, 210, 220, 230, 240, 230, 220, 210, 200, 200, 200]
 STAGES = [{"below": "40%", "deliver": 0.6}, {"below": TRIGGERS, "deliver": 0.97}]
 DAYS = pd.date_range("1936-01-01", "1947-12-31")
@@ -95,7 +95,7 @@ def test_a_perfect_forecast_helps_and_the_saved_rule_heeds_it(dam, tmp_path):
     rule = OperatingRule.load(tmp_path)
     for row in rows_of(dam, "learned").query("end_storage > 0").iloc[::9].itertuples():
         *earlier, last = RECORD[RECORD.index < row.date]
-        told = {"earlier_inflows": earlier, "forecast": COMING[row.date]}
+        told = {"earlier_inflows": earlier, "forecast": COMING[row.date.start_time]}
         assert rule.release(row.date.month, row.storage, last, **told).release == pytest.approx(
             row.release, rel=1e-4
         )
@@ -129,6 +129,18 @@ def test_a_series_by_year_is_told_what_it_needs():
         read_inputs(
             Study(inflow=RECORD, unit="Mm3", dam={"capacity": 9, "demand": 5}, forecast=snow)
         )
+
+
+@pytest.mark.parametrize(
+    ("spelling", "delay"),
+    [("%Y-%m-%d", 0), ("%d %b %Y", 0), ("%Y,%m,%d", 0), ("%Y-%m", 1), ("%b %Y", 1), ("%Y,%m", 1)],
+)
+def test_a_forecast_without_a_day_counts_only_once_its_month_is_over(tmp_path, spelling, delay):
+    header = {0: "Date", 1: "Year,Month", 2: "Year,Month,Day"}[spelling.count(",")]
+    rows = [f"{date:{spelling}},{value:.2f}" for date, value in COMING.items()]
+    (path := tmp_path / "index.csv").write_text("\n".join([f"{header},Forecast", *rows]))
+    study = Study(inflow=RECORD, unit="Mm3", dam={"capacity": 9, "demand": 5}, forecast=path)
+    assert read_inputs(study).signals[delay:][:300] == pytest.approx(COMING.to_numpy()[:300])
 
 
 def test_stress_tests_match_a_plain_loop(dam):

@@ -69,9 +69,12 @@ class ValuePolicy:
         scores = self.inflows.scores(states).reshape(len(states), -1)
         return np.asarray(np.einsum("ns,nsc->nc", scores, self.loadings[states[:, 0].astype(int)]))
 
-    def slopes(self, states: Floats, fills: Floats) -> Floats:
-        """Return the marginal value of what is left in store, by state, curve and fill."""
-        outlooks = self.outlooks(states)
+    def slopes(self, states: Floats, fills: Floats, shifts: Floats | None = None) -> Floats:
+        """Return the marginal value of what is left in store, by state, curve and fill.
+
+        ``shifts`` add to each state's outlooks what a forecast tells beyond the inflow model.
+        """
+        outlooks = self.outlooks(states) + (0 if shifts is None else shifts[:, None])
         slopes = np.empty((*outlooks.shape, len(fills)))
         for season in np.unique(states[:, 0]).astype(int):
             rows = states[:, 0] == season

@@ -9,7 +9,7 @@ from typer import Option
 from fewstep.cli import reservoir_release as asking
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 lazy from fewstep.reports.page import number
-lazy from fewstep.reservoir.outlook.page import by_month, events
+lazy from fewstep.reservoir.operating.outlook.page import by_month, events
 
 
 def outlook(

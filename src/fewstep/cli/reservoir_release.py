@@ -11,10 +11,11 @@ from typer import Argument, Option
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 from fewstep.core.errors import SettingError
 lazy from fewstep.reports.page import number
-lazy from fewstep.reservoir.network.rule_file import network_fields
-lazy from fewstep.reservoir.network_rule import NetworkAdvice, NetworkRule
-lazy from fewstep.reservoir.operating_rule import Advice, OperatingRule
-lazy from fewstep.reservoir.rule_file import dam_fields, is_network, read_rule
+lazy from fewstep.reservoir.operating.dam_file import dam_fields
+lazy from fewstep.reservoir.operating.dam_rule import Advice, OperatingRule
+lazy from fewstep.reservoir.operating.network_file import network_fields
+lazy from fewstep.reservoir.operating.network_rule import NetworkAdvice, NetworkRule
+lazy from fewstep.reservoir.operating.rule_file import is_network, read_rule
 lazy from fewstep.reservoir.units import split_quantities
 
 Texts = list[str] | None

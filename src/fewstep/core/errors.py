@@ -1,5 +1,8 @@
 """The errors that a user can cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class FewstepError(Exception):
     """The base of every error that a user can cause. Its message names the cause."""
@@ -31,3 +34,14 @@ class ConvergenceError(FewstepError):
 
 class ContradictionError(FewstepError):
     """The observed steps contradict a declared equation or symmetry."""
+
+
+@contextmanager
+def blamed_on(what: object) -> Iterator[None]:
+    """Begin the message of any error in the block with ``what``, unless that is None."""
+    try:
+        yield
+    except FewstepError as error:
+        if what is None:
+            raise
+        raise type(error)(f"{what}: {error}") from None

@@ -73,9 +73,14 @@ def inline_svg(figure: Figure) -> Markup:
 
 def encode(figure: Figure, kind: str) -> bytes:
     """Return ``figure`` as the content of an ``"svg"``, ``"pdf"`` or ``"png"`` file."""
-    buffer = io.BytesIO()
-    with matplotlib.rc_context(_STYLE):
+    buffer, layout = io.BytesIO(), figure.get_layout_engine()
+    with matplotlib.rc_context(_STYLE | {"savefig.format": kind}):
+        # Saving a figure that has a layout engine would draw it twice.
+        if layout:
+            layout.execute(figure)
+        figure.set_layout_engine(None)
         figure.savefig(buffer, format=kind, dpi=150, metadata=_METADATA[kind])
+    figure.set_layout_engine(layout)
     return buffer.getvalue()
 
 

@@ -12,9 +12,9 @@ array([400.])
 lazy from fewstep.reservoir.dam import Dam, FloodCurve, Levels, Objective, Outlets, Turbines
 lazy from fewstep.reservoir.example import synthetic_record, synthetic_sites, write_example
 lazy from fewstep.reservoir.network.layout import Demand, Junction, Link, Reservoir, Supply
-lazy from fewstep.reservoir.network_rule import NetworkAdvice, NetworkRule
-lazy from fewstep.reservoir.operating_rule import Advice, OperatingRule
-lazy from fewstep.reservoir.outlook.looking import Outlook
+lazy from fewstep.reservoir.operating.dam_rule import Advice, OperatingRule
+lazy from fewstep.reservoir.operating.network_rule import NetworkAdvice, NetworkRule
+lazy from fewstep.reservoir.operating.outlook.looking import Outlook
 lazy from fewstep.reservoir.records import Record, read_inflow, read_storage
 lazy from fewstep.reservoir.results import Results
 lazy from fewstep.reservoir.study import Study

@@ -16,7 +16,7 @@ from fewstep.reservoir.evidence.stress import Scenario, scenarios, stress_tests,
 from fewstep.reservoir.evidence.tradeoffs import tradeoffs
 from fewstep.reservoir.findings import DamFindings
 from fewstep.reservoir.inputs import Inputs, read_inputs
-from fewstep.reservoir.operating_rule import OperatingRule
+from fewstep.reservoir.operating.dam_rule import OperatingRule
 from fewstep.reservoir.physics import Columns
 from fewstep.reservoir.procedure import (
     Runs,
@@ -39,7 +39,7 @@ from fewstep.reservoir.rules.tabulation import tabulate
 from fewstep.reservoir.seasons import MONTHS, SEASONS, Calendar
 from fewstep.reservoir.simulator import Simulator
 from fewstep.reservoir.stages import Stages, stages_of
-from fewstep.reservoir.study_settings import StudySettings
+from fewstep.reservoir.study_settings import DAM_RULES, StudySettings
 from fewstep.reservoir.works import build_works, gauge, initial_storage, stressed
 lazy from fewstep.reservoir.report.dam_page import dam_page
 
@@ -115,9 +115,7 @@ def study_dam(study: StudySettings, points: Sequence[Objective]) -> DamResults:
         return stages_of(rule, inputs.unit, {"": works}, {"": True})
 
     own = own_rules(study, read)
-    rules = {
-        name: tested.rule(name) for name in ("learned", "stages", "sop", "hedging", "sdp")
-    } | own
+    rules = {name: tested.rule(name) for name in DAM_RULES} | own
 
     def operate(rule: Rule | Stages, scenario: Scenario, dam: Simulator = simulator) -> Columns:
         if isinstance(rule, Informed) and scenario.steps is not inputs.steps:
@@ -223,10 +221,8 @@ def _learner(study: StudySettings, training: Training) -> dict[str, Any]:
 def _methods(runs: Runs, inputs: Inputs, training: Training, sdp: Rule | Stages) -> pd.DataFrame:
     assert isinstance(sdp, Tabulated)
     recent = training.context.after(inputs.months.inflow, training.first_month)
-    next_month, last = (
-        (training.first_month + len(inputs.months.period)) % SEASONS,
-        inputs.months.inflow[-1],
-    )
+    next_month = (training.first_month + len(inputs.months.period)) % SEASONS
+    last = inputs.months.inflow[-1]
 
     def value(storage: float) -> float:
         steps_a_month = inputs.calendar.per_year / SEASONS

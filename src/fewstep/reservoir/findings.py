@@ -1,29 +1,18 @@
 """What a study found, as tables and as plain values."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import pandas as pd
 
 from fewstep.reservoir.evidence.verdict import Verdict
 from fewstep.reservoir.inputs import Inputs
-from fewstep.reservoir.operating_rule import OperatingRule
+from fewstep.reservoir.operating.dam_rule import OperatingRule
 from fewstep.reservoir.rules.base import Training
 from fewstep.reservoir.stages import Stages
 from fewstep.reservoir.study_settings import StudySettings
 lazy from fewstep.reservoir.network.rules import Learned
-lazy from fewstep.reservoir.network_rule import NetworkRule
-
-
-class Written(Protocol):
-    """A rule that can be handed out."""
-
-    @property
-    def method(self) -> str: ...
-
-    def table(self) -> pd.DataFrame: ...
-
-    def text(self) -> str: ...
+lazy from fewstep.reservoir.operating.network_rule import NetworkRule
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,9 +41,9 @@ class Findings:
     stages: dict[str, Stages]
     """The staged rule, refitted on the whole record, and the user's own stages."""
     verdict: Verdict
-    tested_rule: Written
+    tested_rule: OperatingRule | NetworkRule
     """The rule as it was fitted on the training years, and tested."""
-    rule: Written
+    rule: OperatingRule | NetworkRule
     """The same kind of rule, by default the recommended, refitted on the whole record."""
 
     def __repr__(self) -> str:
@@ -77,7 +66,7 @@ class Findings:
 
     def summary(self) -> dict[str, Any]:
         """Return the findings as plain JSON values, with None for whatever is undefined."""
-        dates, start = self.inputs.dates, self.inputs.start
+        dates, start, points = self.inputs.dates, self.inputs.start, self.tradeoffs
         droughts = self.droughts.astype({"first": str, "last": str})
         return {
             "format": 1,
@@ -98,8 +87,8 @@ class Findings:
             "firm_yield": self.firm_yield,
             "yields": self.yields.to_dict("records"),
             "tradeoffs": None
-            if self.tradeoffs is None
-            else _plain(self.tradeoffs.reset_index()).to_dict("records"),
+            if points is None
+            else _plain(points.reset_index()).to_dict("records"),
             "droughts": _plain(droughts).to_dict("records"),
             "stress": _plain(self.stress).to_dict("records"),
             "notes": list(self.inputs.notes),

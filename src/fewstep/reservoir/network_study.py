@@ -1,9 +1,8 @@
 """A network's study: fit on the training years, judge on the rest, and refit for use."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from fewstep.core.limits import refuse_past
 from fewstep.core.settings import call_with
 from fewstep.reservoir.dam import Objective
 from fewstep.reservoir.evidence.droughts import worst_droughts, yields
-from fewstep.reservoir.evidence.indices import supply_indices
+from fewstep.reservoir.evidence.parts import by_part, minimums_missed, never_met, trajectories_of
 from fewstep.reservoir.evidence.stress import (
     MODELLED,
     SYNTHETIC_YEARS,
@@ -27,10 +26,10 @@ from fewstep.reservoir.evidence.stress import (
 from fewstep.reservoir.evidence.tradeoffs import tradeoffs
 from fewstep.reservoir.findings import NetworkFindings
 from fewstep.reservoir.inputs import Inputs, read_inputs
-from fewstep.reservoir.network.accounts import accounts, totals
-from fewstep.reservoir.network.control import Control, without_delays
+from fewstep.reservoir.network.accounts import totals
+from fewstep.reservoir.network.control import Control
 from fewstep.reservoir.network.graph import Network
-from fewstep.reservoir.network.minimums import check_minimums, missed_minimums
+from fewstep.reservoir.network.minimums import check_minimums
 from fewstep.reservoir.network.month import Run
 from fewstep.reservoir.network.operator import Operator
 from fewstep.reservoir.network.plans import foresight
@@ -43,14 +42,14 @@ from fewstep.reservoir.network.rules import (
 )
 from fewstep.reservoir.network.simulator import full
 from fewstep.reservoir.network.variants import fit_heed, fit_stages, read_water_values
-from fewstep.reservoir.network_rule import NetworkRule
+from fewstep.reservoir.operating.network_rule import NetworkRule
 from fewstep.reservoir.physics import Columns, Months
 from fewstep.reservoir.procedure import background, judge, method_table, own_rules, written_method
 from fewstep.reservoir.results import Results
-from fewstep.reservoir.seasons import MONTHS, SEASON_OF_PERIOD, SEASONS, noun
+from fewstep.reservoir.seasons import MONTHS, SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.simulator import part_of
 from fewstep.reservoir.stages import Stages, stages_of
-from fewstep.reservoir.study_settings import NETWORK_LEARNER, StudySettings
+from fewstep.reservoir.study_settings import NETWORK_LEARNER, NETWORK_RULES, StudySettings
 from fewstep.reservoir.works import initial_storage
 lazy from fewstep.reservoir.report.network_page import network_page
 
@@ -58,11 +57,6 @@ MAX_ARC_STEPS = 2_000_000
 _YIELD_TRIES = 9
 _SYNTHETIC_STORE_YEARS = 10_000
 _NEARLY = 0.005
-_SELDOM = 0.1
-_COLUMNS = (
-    "date method kind name inflow arrivals storage release spill diverted evaporation end_storage "
-    "energy_gwh water_value flow demand deficit penalty"
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +76,7 @@ class _Fitting:
             self.study, study.objective, inputs.unit, prices=inputs.duties.price_table(stop)
         )
         if not calendar.is_monthly:
-            self.plan = replace(without_delays(self.plan), steps=calendar.per_year / SEASONS)
+            self.plan = replace(self.plan.without_delays(), steps=calendar.per_year / SEASONS)
         self.control, self.network = cache(self._fit), cache(self._network)
 
     def _network(self, spares: bool = False, growth: float = 0.0, loss: float = 0.0) -> Network:
@@ -167,7 +161,7 @@ def study_network(study: StudySettings, points: Sequence[Objective]) -> NetworkR
     check_minimums(tested.plan, inputs.training)
     own = own_rules(study, tested.control)
 
-    methods, held_out = ["learned", "stages", "sop", *own], Scenario(inputs.steps, start)
+    methods, held_out = [*NETWORK_RULES, *own], Scenario(inputs.steps, start)
     runs = {
         it: tested.run(it, held_out)[1] for it in methods + ["no_forecast"] * bool(study.forecast)
     }
@@ -218,14 +212,13 @@ def study_network(study: StudySettings, points: Sequence[Objective]) -> NetworkR
         return NetworkRule(written, verdict.recommended, rule, told, inputs.rate)
 
     def at_weights(objective: Objective) -> Columns:
-        return _Fitting(study.changed(objective=objective), inputs, start).totals(
-            "learned", held_out
-        )
+        fitting = _Fitting(study.changed(objective=objective), inputs, start)
+        return fitting.totals("learned", held_out)
 
-    trajectories = _trajectories(network, inputs, runs)
-    parts = _by_part(trajectories, calendar.per_year)
-    missed = _missed(network, test, runs[verdict.recommended])
-    cautions = (*_never_met(parts["demands"]), *verdict.cautions, *missed)
+    trajectories = trajectories_of(network, inputs, runs)
+    parts = by_part(trajectories, calendar.per_year)
+    missed = minimums_missed(network, test, runs[verdict.recommended])
+    cautions = (*never_met(parts["demands"]), *verdict.cautions, *missed)
     return NetworkResults(
         **found | {"verdict": replace(verdict, cautions=cautions)},
         learner={"name": NETWORK_LEARNER, **asdict(learner)},
@@ -298,59 +291,3 @@ def _demand_share(network: Network, months: Months) -> float:
     taken = [network.wanted[name].mean() for name, it in layout.demands.items() if not it.in_stream]
     bought = [network.limits(*supply)[:, 1].mean() for supply in layout.named_supplies.items()]
     return float(sum(taken) / ((months.inflow @ network.feeds).sum(axis=1).mean() + sum(bought)))
-
-
-def _never_met(demands: pd.DataFrame) -> Iterator[str]:
-    best = demands[demands["method"] == "foresight"] if len(demands) else demands
-    names = [f"'{it['name']}'" for _, it in best.iterrows() if it["time_reliability"] < _SELDOM]
-    if names:
-        yield (
-            f"Even perfect foresight nearly always falls short of {', '.join(names)}, so the "
-            "counts of months met and of dry spells say little. Either not enough water can get "
-            "there, or the last of it costs more than the shortage does."
-        )
-
-
-def _missed(network: Network, test: Months, run: Run) -> Iterator[str]:
-    for what, months in missed_minimums(network, test, run).items():
-        yield (
-            f"Under the recommended rule there is too little water for {what} in {months.sum()} of "
-            f"the {len(months)} held-out {noun(network.calendar.step)}s. A minimum carries no "
-            "penalty: to have water saved for it, make it a demand."
-        )
-
-
-def _trajectories(network: Network, inputs: Inputs, runs: dict[str, Run]) -> pd.DataFrame:
-    dates = inputs.dates[inputs.start :]
-    frames = [
-        pd.DataFrame({"date": dates, "method": method, "kind": kind, "name": name, **columns})
-        for method, run in runs.items()
-        for (kind, name), columns in accounts(network, inputs.test, run).items()
-    ]
-    return pd.concat(frames, ignore_index=True).reindex(columns=_COLUMNS.split())
-
-
-def _by_part(trajectories: pd.DataFrame, per_year: float) -> dict[str, Any]:
-    """Return each method's totals at each reservoir, at each demand, and along each conduit."""
-
-    def of(*kinds: str) -> Any:
-        rows = trajectories[trajectories["kind"].isin(kinds)]
-        return rows.groupby(["method", "kind", "name"], sort=False)
-
-    sums = ["inflow", "arrivals", "release", "spill", "diverted", "evaporation", "energy_gwh"]
-    reservoirs = of("reservoir").agg(
-        initial_storage=("storage", "first"),
-        **{column: (column, "sum") for column in [*sums, "penalty"]},
-        lowest_storage=("end_storage", "min"),
-        final_storage=("end_storage", "last"),
-    )
-    demands = [
-        {"method": method, "name": name, "penalty": rows["penalty"].sum()}
-        | supply_indices(np.asarray(rows["deficit"]), np.asarray(rows["demand"]), per_year)
-        for (method, _, name), rows in of("demand")
-    ]
-    return {
-        "reservoirs": reservoirs.droplevel("kind").reset_index(),
-        "demands": pd.DataFrame(demands),
-        "conduits": of("link", "supply")[["flow", "penalty"]].sum().reset_index(),
-    }

@@ -6,12 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from fewstep.core.errors import DataError, SettingError
-from fewstep.reservoir.background import Background
+from fewstep.core.errors import blamed_on
+from fewstep.reservoir.evidence.case import Case, title
 from fewstep.reservoir.evidence.indices import run_indices, water_account
 from fewstep.reservoir.evidence.stress import SYNTHETIC
-from fewstep.reservoir.evidence.verdict import Case, Verdict, title
+from fewstep.reservoir.evidence.verdict import Verdict, verdict_on
 from fewstep.reservoir.inputs import Inputs
+from fewstep.reservoir.operating.background import Background
 from fewstep.reservoir.physics import Columns, Months
 from fewstep.reservoir.seasons import SEASON_OF_PERIOD
 from fewstep.reservoir.simulator import yearly_inflow
@@ -110,7 +111,7 @@ def _drought_table(runs: Runs, dates: pd.PeriodIndex, spans: list[slice]) -> pd.
 
 
 def _verdict(case: Case, study: StudySettings) -> Verdict:
-    verdict = case.verdict()
+    verdict = verdict_on(case)
     cautions = []
     if tables := " or ".join(f"'{name}'" for name, it in study.rules.items() if it.table):
         cautions.append(
@@ -128,10 +129,8 @@ def _verdict(case: Case, study: StudySettings) -> Verdict:
 def own_rules[T](study: StudySettings, build: Callable[[str], T]) -> dict[str, T]:
     rules = {}
     for name in study.rules:
-        try:
+        with blamed_on(f"rules.{name}"):
             rules[name] = build(name)
-        except (DataError, SettingError) as error:
-            raise type(error)(f"rules.{name}: {error}") from None
     return rules
 
 
@@ -140,10 +139,8 @@ def background(
 ) -> Background:
     """Return what a rule that was fitted on ``months`` takes with it."""
     signals = None if inputs.signals is None else inputs.signals[: len(months.period)]
-    record, first = (
-        months.inflow.reshape(len(months.period), -1),
-        SEASON_OF_PERIOD[months.period[0]],
-    )
+    record = months.inflow.reshape(len(months.period), -1)
+    first = int(SEASON_OF_PERIOD[months.period[0]])
     return Background(
-        study.name, study.step, record, int(first), signals, heed, stages, study.present_rule
+        study.name, study.step, record, first, signals, heed, stages, study.present_rule
     )

@@ -9,7 +9,7 @@ from fewstep.core.files import PathLike
 from fewstep.core.interrupts import interruptible
 from fewstep.reports.folder import check_folder, write_folder
 from fewstep.reservoir.findings import Findings
-from fewstep.reservoir.rule_file import RULE_FILE
+from fewstep.reservoir.operating.rule_file import RULE_FILE
 from fewstep.tables.writing import csv_text
 
 _KIND = "reservoir study"

@@ -1,8 +1,7 @@
 """Reading each of a study's series: inflows, demands, prices, forecasts and what was recorded."""
 
 from calendar import month_name
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -12,21 +11,16 @@ import pandas as pd
 import pyarrow as pa
 
 from fewstep.core.arrays import Floats
-from fewstep.core.errors import DataError, SettingError
+from fewstep.core.errors import DataError, SettingError, blamed_on
 from fewstep.models.seasonal.predictor import FEWEST_YEARS
 from fewstep.reservoir.duties import on_steps
 from fewstep.reservoir.records import Record, open_record, read_inflow
-from fewstep.reservoir.records.calendar import month_column, others
+from fewstep.reservoir.records.calendar import gives_days, month_column, others
 from fewstep.reservoir.records.layouts import find_layout
 from fewstep.reservoir.records.reading import read_numbers
-from fewstep.reservoir.records.steps import spans
+from fewstep.reservoir.records.steps import following, spans
 from fewstep.reservoir.records.years import year_column
-from fewstep.reservoir.seasons import (
-    SEASONS,
-    Days,
-    noun,
-    step_edges,
-)
+from fewstep.reservoir.seasons import SEASONS, Days, noun, step_edges
 from fewstep.reservoir.sources import Forecasts, Source
 from fewstep.reservoir.study_settings import StudySettings
 from fewstep.reservoir.units import parse_unit
@@ -54,7 +48,7 @@ class SeriesReader:
         self, name: str, source: Source, read: Callable[..., Record] = read_inflow, **options: Any
     ) -> Record:
         needed = ", for {start} to {until}".format(**options) if "start" in options else ""
-        with _naming(None if name == "Inflow" else name + needed):
+        with blamed_on(None if name == "Inflow" else name + needed):
             record = self._read(source, read, options)
         self.notes += [f"{name}: {note}" for note in record.notes]
         return record
@@ -67,7 +61,7 @@ class SeriesReader:
         name = f"Demand '{name}'" if name else "Demand"
         if source.unit is None and isinstance(source.file, pd.Series):
             source = source.changed(unit=self._inflow.unit)
-        with _naming(name):
+        with blamed_on(name):
             source = self._opened(source)
         record = self.read(name, source, to=unit, step="day", spread=True)
         days, daily = record.edges[:-1], np.array(record.volumes, np.float64)
@@ -81,7 +75,7 @@ class SeriesReader:
 
     def prices(self, source: Source, edges: Days, start: int) -> Floats:
         """Each price holds until the next, and the last for as long as is usual."""
-        with _naming("Energy price"):
+        with blamed_on("Energy price"):
             prices = self._numbers(self._opened(source))
         dates = pd.PeriodIndex(prices.index).asi8.view("M8[D]")
         usual = np.median(np.diff(dates)) if len(dates) > 1 else _DAY
@@ -103,7 +97,7 @@ class SeriesReader:
 
     def signals(self, source: Forecasts, edges: Days, start: int) -> Floats:
         """A value counts from its date until the next, or for a year at most."""
-        with _naming("Forecast"):
+        with blamed_on("Forecast"):
             opened = self._opened(source)
             members = source.members
             if isinstance(members, str):
@@ -112,11 +106,13 @@ class SeriesReader:
             columns = [{"column": it} for it in members] or [{}]
             values = pd.concat([self._numbers(opened, **it) for it in columns], axis=1).mean(axis=1)
         values = values.sort_index()
-        self.notes.append(
-            f"Forecast: each value was taken as known on its date, the first on {values.index[0]}. "
-            "One that describes a month must be dated after it, or the rule would see the future."
-        )
         dates = pd.PeriodIndex(values.index).asi8.view("M8[D]")
+        note = "each value was taken as known on its date"
+        if (dates == (months := dates.astype("M8[M]"))).all() and not gives_days(opened.file):
+            # It may describe that month, as a climate index does, and so be known only after it.
+            dates = following(months).astype("M8[D]")
+            note = "its dates have no day, so each value counts once its month is over"
+        self.notes.append(f"Forecast: {note}, the first on {dates[0]}.")
         opens = step_edges("month", edges[0], edges[-1])
         rows = np.searchsorted(dates, opens, "right") - 1
         fresh = (rows >= 0) & (opens - dates[rows] < 365 * _DAY)
@@ -204,11 +200,3 @@ class SeriesReader:
             return read(data, source.unit, **options)
         record = read(data.volumes, data.unit, **options)
         return replace(record, notes=data.notes + record.notes)
-
-
-@contextmanager
-def _naming(name: str | None) -> Iterator[None]:
-    try:
-        yield
-    except (DataError, SettingError) as error:
-        raise type(error)(f"{name}: {error}" if name else str(error)) from None

@@ -1,12 +1,11 @@
 """A study, from a file or from Python, and running it."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from fewstep.core.errors import FewstepError
+from fewstep.core.errors import blamed_on
 from fewstep.core.files import PathLike, as_path
 from fewstep.core.interrupts import interruptible
 from fewstep.reservoir.evidence.tradeoffs import at_point, tradeoff_points
@@ -28,26 +27,16 @@ class Study(StudySettings):
         """Read a study file, whose own file names count from its folder, and apply ``changes``."""
         settings = read_toml(path)
         _locate(settings, as_path(path).parent)
-        with _naming(path):
+        with blamed_on(f"In {path}"):
             study = cls(**_merged(settings, changes))
-        return study.changed(_file=path)
+        return study.changed(_source=f"In {path}")
 
     def run(self) -> DamResults | NetworkResults:
         """Fit every rule on the training years, and gather the evidence from the held-out ones."""
-        with interruptible(), _naming(vars(self).get("_file")):
+        with interruptible(), blamed_on(vars(self).get("_source")):
             points = tradeoff_points(self) if self.tradeoffs or self.point else []
             study = at_point(self, points)
             return study_network(study, points) if self.dam is None else study_dam(study, points)
-
-
-@contextmanager
-def _naming(path: PathLike | None) -> Iterator[None]:
-    try:
-        yield
-    except FewstepError as error:
-        if path is None:
-            raise
-        raise type(error)(f"In {path}: {error}") from None
 
 
 def _locate(table: object, folder: Path, keys: tuple[str, ...] = ()) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from fewstep.core.errors import SettingError
+from fewstep.core.errors import SettingError, blamed_on
 from fewstep.core.limits import refuse_past
 from fewstep.core.settings import number, one_of, whole
 from fewstep.reservoir import amounts
@@ -19,9 +19,9 @@ from fewstep.reservoir.settings import Settings, flag, numeric, setting, text
 from fewstep.reservoir.sources import Forecasts, Source, or_series
 
 NETWORK_LEARNER = "water-values"
-_NETWORK_RULES = ("learned", "stages", "sop")
-_DAM_RULES = (*_NETWORK_RULES, "hedging", "sdp")
-_TAKEN = (*_DAM_RULES, "recommended", "rolling", "foresight", "recorded", "no_forecast")
+NETWORK_RULES = ("learned", "stages", "sop")
+DAM_RULES = (*NETWORK_RULES, "hedging", "sdp")
+_TAKEN = (*DAM_RULES, "recommended", "rolling", "foresight", "recorded", "no_forecast")
 MAX_RULES = 20
 
 
@@ -128,20 +128,12 @@ class StudySettings(Layout):
         for name in self.rules:
             if name.lower() in _TAKEN or not name.strip():
                 raise SettingError(f"'{name}' cannot name a rule of your own. Choose another name.")
-        fitted = _DAM_RULES if self.dam else _NETWORK_RULES
-        for key, value, more in (
-            ("rule", self.rule, ["recommended"]),
-            ("baseline", self.baseline, []),
-        ):
-            if value is not None:
-                try:
-                    one_of(
-                        "rule" + " for a network" * (not self.dam),
-                        value,
-                        [*more, *fitted, *self.rules],
-                    )
-                except SettingError as error:
-                    raise SettingError(f"'{key}': {error}") from None
+        fitted = DAM_RULES if self.dam else NETWORK_RULES
+        kind = "rule" + " for a network" * (not self.dam)
+        with blamed_on("'rule'"):
+            one_of(kind, self.rule, ["recommended", *fitted, *self.rules])
+        with blamed_on("'baseline'"):
+            one_of(kind, self.present_rule, [*fitted, *self.rules])
         if self.energy_price and not self.has_turbines:
             raise SettingError("'energy_price' needs turbines.")
         if self.dam is None:
@@ -159,11 +151,8 @@ class StudySettings(Layout):
 
     @property
     def has_river(self) -> bool:
-        return (
-            bool(self.dam.river_flow)
-            if self.dam
-            else any(it.in_stream for it in self.demands.values())
-        )
+        in_stream = any(it.in_stream for it in self.demands.values())
+        return in_stream or bool(self.dam and self.dam.river_flow)
 
     def flows(self) -> dict[str, Amounts | None]:
         return self.dam.flows() if self.dam else super().flows()

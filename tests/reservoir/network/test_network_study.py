@@ -131,7 +131,7 @@ def test_a_question_that_leaves_something_out_is_refused_by_name(results):
         lambda saved: saved["loadings"].pop(),
         lambda saved: saved["layout"]["reservoirs"].pop("Eastdale"),
         lambda saved: saved["layout"]["reservoirs"]["Highmoor"].update(levels="survey.csv"),
-        lambda saved: saved.update(record=saved["record"][:20]),
+        lambda saved: saved["background"].update(record=saved["background"]["record"][:20]),
         lambda saved: saved.update(format=4),
     ],
 )

@@ -117,6 +117,10 @@ def test_a_bare_inflow_after_a_record_of_rates_is_noted_or_refused(example, tmp_
     assert not any("cfs" in note for note in rule.release(7, 200, "50 Mm3").notes)
     with pytest.raises(SettingError, match='"1000 cfs" as in the record, or "1000 Mm3"'):
         rule.release(7, 200, 1000)
+    with pytest.raises(SettingError, match='"1000 cfs" as in the record'):
+        rule.release(7, 200, "50 Mm3", earlier_inflows=[1000])
+    with pytest.raises(SettingError, match='unit of the demand, which could mean "90 cfs"'):
+        rule.release(7, 200, "50 Mm3", demand=90)
 
 
 def test_the_flood_curve_is_named_only_where_it_can_be_reached(example):

@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 
 from fewstep.reservoir import synthetic_record
+from fewstep.reservoir.evidence.case import Case
 from fewstep.reservoir.evidence.droughts import dam_yields, storage_yield, worst_droughts
 from fewstep.reservoir.evidence.indices import supply_indices
 from fewstep.reservoir.evidence.intervals import compare
 from fewstep.reservoir.evidence.stress import synthetic_months
-from fewstep.reservoir.evidence.verdict import Case
+from fewstep.reservoir.evidence.verdict import verdict_on
 
 RULES = ["learned", "sop", "hedging", "sdp"]
 
@@ -103,7 +104,7 @@ def verdict(held_out, synthetic, carryover=(0, 0, 0, 0), annual_reliability=0.8,
     long_run = pd.DataFrame(
         {"penalty_per_year": synthetic, "annual_reliability": annual_reliability}, RULES
     )
-    return Case(penalties, methods, long_run, 50, True, False, baseline=baseline).verdict()
+    return verdict_on(Case(penalties, methods, long_run, 50, True, False, baseline=baseline))
 
 
 @pytest.mark.parametrize(("long_run", "recommended"), [(1.01, "hedging"), (2, "sop")])

@@ -12,7 +12,8 @@ from fewstep.reservoir.network.penalties import shortage_penalty
 from fewstep.reservoir.physics import OUTCOMES, Columns, Months
 
 _ROUNDING = 1e-9
-_SUMMED = ("penalty", "supply_penalty", "energy_gwh", "inflow", "evaporation")
+_SUMMED = ("penalty", "supply_penalty", "energy_gwh", "inflow", "evaporation", "demand")
+_RIVER = ("river_demand", "river_short", "river_penalty")
 
 
 def accounts(network: Network, months: Months, run: Run) -> dict[tuple[str, str], Columns]:
@@ -79,36 +80,38 @@ def accounts(network: Network, months: Months, run: Run) -> dict[tuple[str, str]
 
 def totals(network: Network, months: Months, run: Run) -> Columns:
     """Return the whole system's columns. Its deficit is a share of all the demands together."""
-    parts = accounts(network, months, run)
+    parts, nothing = accounts(network, months, run), np.zeros(len(months.period))
 
     def total(column: str, *kinds: str) -> Floats:
         chosen = (it for (kind, _), it in parts.items() if kind in kinds or not kinds)
-        return sum((it[column] for it in chosen if column in it), np.zeros(len(months.period)))
+        return sum((it[column] for it in chosen if column in it), nothing)
 
-    demands = {name: parts["demand", name] for name in network.layout.demands}
-    wanted, nothing = total("demand"), total("demand") * 0
-    short = sum((it["deficit"] * it["demand"] for it in demands.values()), nothing)
-    rivers = [it for name, it in demands.items() if network.layout.demands[name].in_stream]
-    offtakes = [it for name, it in demands.items() if not network.layout.demands[name].in_stream]
+    def needs(in_stream: bool) -> Floats:
+        """Return rows of the demand, the shortage, its penalty and the flow."""
+        demands = network.layout.demands
+        chosen = (parts["demand", name] for name in demands if demands[name].in_stream == in_stream)
+        rows = (
+            [it["demand"], it["demand"] * it["deficit"], it["supply_penalty"], it["flow"]]
+            for it in chosen
+        )
+        return sum(map(np.array, rows), np.zeros((4, len(nothing))))
 
-    def summed(chosen: list[Columns]) -> list[Floats]:
-        each = [(it["demand"], it["demand"] * it["deficit"], it["supply_penalty"]) for it in chosen]
-        return list(np.sum(each, axis=0)) if each else [nothing] * 3
+    def deficit(rows: Floats) -> Floats:
+        return np.asarray(np.divide(rows[1], rows[0], out=nothing.copy(), where=rows[0] > 0))
 
-    asked, missed, charged = summed(offtakes)
-    river = zip(("river_demand", "river_short", "river_penalty"), summed(rivers), strict=True)
+    taken, river = needs(in_stream=False), needs(in_stream=True)
+    has_river = any(it.in_stream for it in network.layout.demands.values())
     return {
-        **(dict(river) if rivers else {}),
-        "taken_demand": asked,
-        "taken_deficit": np.divide(missed, asked, out=nothing.copy(), where=asked > 0),
-        "taken_penalty": charged,
+        **(dict(zip(_RIVER, river, strict=False)) if has_river else {}),
+        "taken_demand": taken[0],
+        "taken_deficit": deficit(taken),
+        "taken_penalty": taken[2],
         "spill": total("spill", "reservoir"),
         **{column: total(column) for column in _SUMMED},
-        "demand": wanted,
-        "deficit": np.divide(short, wanted, out=nothing.copy(), where=wanted > 0),
+        "deficit": deficit(taken + river),
         "storage": run.opening.sum(axis=1),
         "end_storage": run.closing.sum(axis=1),
         "supplied": total("flow", "supply"),
-        "delivered": sum((it["flow"] for it in offtakes), nothing),
+        "delivered": taken[3],
         "outflow": total("arrivals", "sea"),
     }

@@ -4,11 +4,10 @@ A rule is fitted on months, in the *plan's* network. The network that it operate
 steps, other demands or less storage. With shorter steps, the plan's links have no delay.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from fewstep.agents.water_values import ValuePolicy
 from fewstep.core.arrays import Floats, Ints
 from fewstep.reservoir.network.graph import Network
 from fewstep.reservoir.network.month import Curves, Expected, Rationing, Run
@@ -21,19 +20,6 @@ from fewstep.reservoir.simulator import in_months, part_of
 from fewstep.reservoir.stages import Stages
 
 _RECENT_YEARS = 5
-
-
-def without_delays(network: Network) -> Network:
-    links = tuple(link.changed(delay=0) for link in network.layout.links)
-    return replace(network, layout=network.layout.changed(links=links))
-
-
-@dataclass(frozen=True, eq=False)
-class _Shifted(ValuePolicy):
-    shifts: Floats
-
-    def outlooks(self, states: Floats) -> Floats:
-        return super().outlooks(states) + self.shifts[:, None]
 
 
 @dataclass(frozen=True)
@@ -73,34 +59,28 @@ class Control:
         shifts = None if self.shifts is None else self.shifts[rows[0] : rows[-1] + 1]
         if network.calendar.is_monthly:
             return self.operate(
-                network, ahead, self.curves(states, shifts), stored, operator.expected(states)
+                network, ahead, self.rule.curves(states, shifts), stored, operator.expected(states)
             )
 
         curves = self.within_months(states, shifts, rows - rows[0], into)
         expected = None if known else self._expected(network, steps, start)
         if not network.stretches:
             return self.operate(network, ahead, curves, stored, expected)
-        prompt = without_delays(network)
+        prompt = network.without_delays()
         sent = self.operate(prompt, ahead, curves, stored[: len(network.works)], expected).flows
         return self.operate(
             network, ahead, _with_orders(network, prompt, curves, sent), stored, expected
         )
 
-    def curves(self, states: Floats, shifts: Floats | None = None) -> Curves:
-        if shifts is None or not isinstance(self.rule, Learned):
-            return self.rule.curves(states)
-        policy = {it.name: getattr(self.rule.policy, it.name) for it in fields(self.rule.policy)}
-        return replace(self.rule, policy=_Shifted(**policy, shifts=shifts)).curves(states)
-
     def within_months(
         self, states: Floats, shifts: Floats | None, rows: Ints, into: Floats
     ) -> Curves:
         """Through a month, values move from those of the last month's end to those of its own."""
-        curves, earlier = self.curves(states, shifts), states.copy()
+        curves, earlier = self.rule.curves(states, shifts), states.copy()
         if isinstance(self.rule, Priorities):
             return curves
         earlier[:, 0] = (states[:, 0] - 1) % SEASONS
-        before = self.curves(earlier, shifts).values[rows]
+        before = self.rule.curves(earlier, shifts).values[rows]
         return curves._replace(values=before + into[:, None, None] * (curves.values[rows] - before))
 
     def operate(

@@ -6,15 +6,15 @@ What is left in a store leaves by its curve's arc, and then by those of the pool
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewstep.core.arrays import Flags, Floats, Ints
-from fewstep.core.errors import SettingError
+from fewstep.core.errors import SettingError, blamed_on
 from fewstep.planning.flows import OUTSIDE
 from fewstep.reservoir.dam import Objective
 from fewstep.reservoir.network.layout import SEA, Demand, Layout, Supply
@@ -65,29 +65,22 @@ class Network:
         """The reservoirs. They share one scale of energy, so that every GWh is worth the same."""
         built = {}
         for name, it in self.layout.reservoirs.items():
-            try:
-                table = f"reservoirs.{name}"
-                works = build_structure(
-                    it, self.unit, it.evaporation_is_depth, table, self.calendar
-                )
-                price = works.plant.price if self.prices is None else self.prices
-                built[name] = stressed(
-                    works._replace(plant=works.plant._replace(price=price)), loss=self.loss
-                )
-            except SettingError as error:
-                raise SettingError(f"At the reservoir '{name}': {error}") from None
-        energy, weight = (
-            sum(it.plant.mean_energy for it in built.values()),
-            self.objective.hydropower * self.steps,
-        )
+            with blamed_on(f"At the reservoir '{name}'"):
+                table, is_depth = f"reservoirs.{name}", it.evaporation_is_depth
+                built[name] = build_structure(it, self.unit, is_depth, table, self.calendar)
+        energy = sum(it.plant.mean_energy for it in built.values())
+        weight = self.objective.hydropower * self.steps
         if weight and not energy:
             raise SettingError("The hydropower objective needs a reservoir with turbines.")
-        return {
-            name: it._replace(
-                plant=it.plant._replace(mean_energy=energy or 1.0), power_weight=weight
-            )
-            for name, it in built.items()
-        }
+        for name, it in built.items():
+            price = it.plant.price if self.prices is None else self.prices
+            plant = it.plant._replace(mean_energy=energy or 1.0, price=price)
+            built[name] = stressed(it._replace(plant=plant, power_weight=weight), loss=self.loss)
+        return built
+
+    def without_delays(self) -> Self:
+        links = tuple(link.changed(delay=0) for link in self.layout.links)
+        return replace(self, layout=self.layout.changed(links=links))
 
     @cached_property
     def wanted(self) -> dict[str, Floats]:
@@ -123,11 +116,8 @@ class Network:
     def limits(self, name: str, conduit: Supply) -> Floats:
         """Return a link's or a supply's least and greatest flow (columns) in each period."""
         least = by_period(conduit.min_flow, self.unit, self.calendar)
-        most = (
-            by_period(conduit.max_flow, self.unit, self.calendar)
-            if conduit.max_flow
-            else least + np.inf
-        )
+        most = by_period(conduit.max_flow, self.unit, self.calendar)
+        most = most if conduit.max_flow else most + np.inf
         if (least > most * (1 + 1e-9)).any():
             raise SettingError(f"The min_flow of '{name}' is above its max_flow.")
         return np.column_stack([np.minimum(least, most), most])
@@ -217,10 +207,8 @@ class Network:
     def monthly_use(self) -> float:
         conduits = self.layout.links + self.layout.supplies
         uses = [it.minimum + it.plant.flow for it in self.works.values()]
-        uses += [
-            *self.wanted.values(),
-            *(by_period(it.min_flow, self.unit, self.calendar) for it in conduits),
-        ]
+        uses += self.wanted.values()
+        uses += [by_period(it.min_flow, self.unit, self.calendar) for it in conduits]
         return float(np.sum(uses, axis=0).max())
 
 

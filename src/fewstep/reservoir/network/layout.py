@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewstep.core.errors import SettingError
+from fewstep.core.errors import SettingError, blamed_on
 from fewstep.core.limits import refuse_past
 from fewstep.core.settings import number, whole
 from fewstep.reservoir import amounts
@@ -155,10 +155,8 @@ def _listed(kind: type[Settings]) -> Callable[[Any], tuple[Any, ...]]:
 
 
 def _entry(kind: type[Settings], label: str, given: Any) -> Settings:
-    try:
+    with blamed_on(label):
         return kind.of(given)
-    except SettingError as error:
-        raise SettingError(f"{label}: {error}") from None
 
 
 class Layout(Settings):

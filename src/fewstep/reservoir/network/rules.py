@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
@@ -27,13 +26,7 @@ SHARES = np.linspace(0, 1, 25) ** 1.4
 """Where the pieces of the priority rule's curves, and of the learned rule's, begin and end."""
 _MIDDLES = (SHARES[:-1] + SHARES[1:]) / 2
 
-
-class Rule(Protocol):
-    @property
-    def operator(self) -> Operator: ...
-
-    def curves(self, states: Floats) -> Curves:
-        """Return the value of what is left in store, given each state of the inflow model."""
+type Rule = Priorities | Learned
 
 
 def follow(rule: Rule, months: Months, start: int, stored: Floats) -> Run:
@@ -69,7 +62,7 @@ class Priorities:
     orders: Floats
     """By season and curve: what to have on its way down a delayed link, or at hand beyond it."""
 
-    def curves(self, states: Floats) -> Curves:
+    def curves(self, states: Floats, shifts: Floats | None = None) -> Curves:
         network = self.operator.network
         curves = valued(network, ZONES, np.zeros((1, len(network.spans), 1)), self.firm)
         if not self.orders.any():
@@ -91,9 +84,9 @@ class Learned:
     operator: Operator
     policy: ValuePolicy
 
-    def curves(self, states: Floats) -> Curves:
-        slopes = self.policy.slopes(states, _MIDDLES)
-        return valued(self.operator.network, SHARES, slopes)
+    def curves(self, states: Floats, shifts: Floats | None = None) -> Curves:
+        """Return the value of what is left in store, in each state of the inflow model."""
+        return valued(self.operator.network, SHARES, self.policy.slopes(states, _MIDDLES, shifts))
 
     def tabulated(self, month: int) -> tuple[Floats, Floats, Floats]:
         """Return the outlooks, the fills, and each curve's value there at the end of ``month``."""
@@ -162,9 +155,7 @@ def _orders(network: Network, training: Months, firm: Floats, fill: float) -> Fl
     For this its source is full, and the other lakes are at that ``fill``.
     """
     layout, orders = network.layout, np.zeros((SEASONS, len(network.spans)))
-    links = [link.by_key() | {"delay": 0} for link in layout.links]
-    prompt = replace(network, layout=Layout(**layout.parts | {"links": links}))
-    season = SEASON_OF_PERIOD[training.period]
+    prompt, season = network.without_delays(), SEASON_OF_PERIOD[training.period]
     dry = np.array([np.quantile(training.inflow[season == m], 0.1, axis=0) for m in range(SEASONS)])
     months = months_of(prompt, np.arange(SEASONS), dry)
     curves = valued(prompt, ZONES, np.zeros((1, len(prompt.spans), 1)), firm)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from fewstep.core.errors import SettingError
+from fewstep.core.errors import SettingError, blamed_on
 from fewstep.core.settings import one_of
 from fewstep.reservoir.network.layout import SEA, Layout
 
@@ -107,10 +107,8 @@ def _check_names(layout: Layout) -> None:
     others += [(f"The demand '{name}'", it.at) for name, it in layout.demands.items()]
     for mentions, choices in ((ends, [*places, SEA]), (others, places)):
         for owner, name in mentions:
-            try:
+            with blamed_on(owner):
                 one_of("node", name, choices)
-            except SettingError as error:
-                raise SettingError(f"{owner}: {error}") from None
     for kind, conduits in (("links", layout.links), ("supplies", layout.supplies)):
         for name, count in Counter(it.name for it in conduits if it.name).items():
             if count > 1:

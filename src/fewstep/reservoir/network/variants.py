@@ -109,10 +109,8 @@ def read_water_values(source: RuleTable, learned: Learned) -> Learned:
     storage, value = table.numbers("active_storage"), table.numbers(source.column or "water_value")
     edited = []
     for season, values in enumerate(learned.policy.values):
-        own, weights = (
-            month == (season - learned.operator.inflow_known) % SEASONS,
-            0 * values.weights,
-        )
+        own = month == (season - learned.operator.inflow_known) % SEASONS
+        weights = 0 * values.weights
         for at in np.unique(curve[own]):
             rows, knots = own & (curve == at), network.spans[at] * values.knots
             nodes, slopes = table.curves(rows, [outlook], storage, value, knots)

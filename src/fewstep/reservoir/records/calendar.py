@@ -8,7 +8,14 @@ import numpy as np
 from fewstep.core.arrays import Floats, Ints
 from fewstep.reservoir.records.years import Years
 from fewstep.tables.cells import last_filled, matches, sample
-from fewstep.tables.dates import Dates, Days, looks_like_times, read_months, read_times
+from fewstep.tables.dates import (
+    Dates,
+    Days,
+    looks_like_dates,
+    looks_like_times,
+    read_months,
+    read_times,
+)
 from fewstep.tables.numbers import parse_numbers
 from fewstep.tables.table import Table, fold
 
@@ -16,6 +23,7 @@ _MONTH = (
     r"(^| )(months?|mon|mo|mnth|mth|mm|mes|mese|mois|monat|maand|manad|maned|ay|bulan|месяц|月)"
 )
 _DAY = r"^(days?|dd|dy|d|dia|jour|tag|giorno|dag|dzien|den|gun|hari|день|日)"
+_MONTH_ALONE = r"|\d{4}[Mm]?\d\d|[\pL\d]+[^\pL\d]+[\pL\d]+[月월]?"
 _HOUR = r"^(hour|hr|hh|hhmm|time|hora|heure|stunde|zeit|uhrzeit)$"
 DATE_NAMES = r"\b(date\w*|dat[ao]|datum|fecha|time\w*|tarih|tanggal|дата|日期|period|month|day)\b"
 WEEK = r"(iso ?)?weeks?|wk|kw|woche|semana|semaine|settimana|uke|vecka"
@@ -89,6 +97,13 @@ def day_column(table: Table, among: list[int]) -> tuple[int, Ints] | None:
         if days.max() <= 31 and (counts_up or (at in named and (days > 0).mean() > 0.6)):
             return at, days
     return None
+
+
+def gives_days(table: Table) -> bool:
+    """Tell whether a table dates its rows to the day, and not only to the month."""
+    dates = (sample(it) for it in table.columns if looks_like_dates(it))
+    has_days = any(not matches(it, _MONTH_ALONE).all() for it in dates)
+    return has_days or bool(named_like(table, rf"{_DAY}( nu| no| of \w+|$)", others(table)))
 
 
 def days_of_year(table: Table, among: list[int]) -> tuple[int, Ints] | None:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from fewstep.reports.figures import inline_svg
 from fewstep.reports.page import render
 from fewstep.reservoir.evidence import intervals
-from fewstep.reservoir.evidence.verdict import title
+from fewstep.reservoir.evidence.case import title
 from fewstep.reservoir.findings import Findings
 from fewstep.reservoir.report import figures, tables
 from fewstep.reservoir.seasons import SEASONS, noun

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fewstep.reports.page import number
+from fewstep.reservoir.evidence.case import is_own, title
 from fewstep.reservoir.evidence.indices import SEVERE, SLIGHT
-from fewstep.reservoir.evidence.verdict import is_own, title
 from fewstep.reservoir.findings import DamFindings, Findings
 from fewstep.reservoir.network.layout import PARTS
 from fewstep.reservoir.seasons import SEASONS, noun

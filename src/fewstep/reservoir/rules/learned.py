@@ -91,10 +91,8 @@ def fit_informed(training: Training, record: Floats, signals: Floats) -> Informe
 
 def fit_stages(training: Training, learned: Rule | Stages, seed: int) -> Stages:
     """Tune the stages on synthetic years, which are not those of the stress test."""
-    simulator, years = (
-        training.simulator,
-        synthetic_months(training.months, _TUNING_YEARS, seed + 1),
-    )
+    simulator = training.simulator
+    years = synthetic_months(training.months, _TUNING_YEARS, seed + 1)
     works, ahead, targets = simulator.works, part_of(years, 1), training.targets(simulator)
     full = np.array([simulator.full(month) for month in range(SEASONS)])
     run = training.operate(learned, years, 1, full[ahead.period[0]])

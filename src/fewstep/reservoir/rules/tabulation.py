@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fewstep.models.seasonal.context import Contexts
-from fewstep.reservoir.operating_rule import OperatingRule
+from fewstep.reservoir.operating.dam_rule import OperatingRule
 from fewstep.reservoir.physics import with_any_cut
 from fewstep.reservoir.rules.base import Informed, Rule, Training
 from fewstep.reservoir.rules.standard import fit_standard

@@ -11,7 +11,6 @@ from fewstep.core.settings import number, whole
 from fewstep.critics.marginal import MarginalValues
 from fewstep.models.seasonal.sites import SCORES, SiteInflows
 from fewstep.reservoir.amounts import Amounts
-from fewstep.reservoir.background import Background
 from fewstep.reservoir.dam import Objective
 from fewstep.reservoir.network.graph import Network
 from fewstep.reservoir.network.layout import Layout
@@ -19,20 +18,20 @@ from fewstep.reservoir.network.month import TRANCHES
 from fewstep.reservoir.network.operator import Operator
 from fewstep.reservoir.network.rules import Learned, Priorities
 from fewstep.reservoir.network.topology import check_topology
-from fewstep.reservoir.rule_file import checked_array, is_network
+from fewstep.reservoir.operating.background import Background
+from fewstep.reservoir.operating.rule_file import checked_array, is_network, labels
 from fewstep.reservoir.seasons import DAYS, SEASONS
 from fewstep.reservoir.settings import Settings
 from fewstep.reservoir.units import Quantity, parse_unit
 
 _FORMAT = 3
-_FEWEST_MONTHS = 5 * SEASONS
 
 
-def network_text(rule: Learned | Priorities, **labels: Any) -> str:
+def network_text(rule: Learned | Priorities, **named: Any) -> str:
     operator, network, inflows = rule.operator, rule.operator.network, rule.operator.inflows
     saved = {
         "format": _FORMAT,
-        **labels,
+        **named,
         "unit": network.unit,
         "layout": network.layout.parts,
         "objective": network.objective,
@@ -41,8 +40,6 @@ def network_text(rule: Learned | Priorities, **labels: Any) -> str:
         "prices": network.prices,
         "steps": network.steps,
         "spares": network.spares,
-        "record": inflows.record,
-        "first_month": inflows.first_season + 1,
         "memory": inflows.memory,
         "ridge": inflows.ridge,
         "spread": inflows.spread,
@@ -70,21 +67,16 @@ def _plain(value: Any) -> Any:
 def network_fields(saved: dict[str, Any]) -> dict[str, Any]:
     if not is_network(saved):
         raise ValueError("it is a single dam's, which OperatingRule.load reads")
-    if saved["format"] != _FORMAT:
-        raise ValueError(f"its format is {saved['format']!r}, not {_FORMAT} or earlier")
-    operator = _operator(saved)
-    layout = operator.network.layout
+    shared, layout = labels(saved, _FORMAT), _layout(saved)
     sizes = len(layout.sites), len(layout.reservoirs), len(layout.demands)
-    return {
-        "method": str(saved["method"]),
-        "recommended": str(saved["recommended"]),
-        "rule": (_priorities if "firm" in saved else _learned)(saved, operator),
-        "background": Background.from_json(saved["background"], *sizes),
-        "rate": parse_unit(str(saved["rate"]), "volume").name if saved["rate"] else None,
-    }
+    background = Background.from_json(saved["background"], *sizes)
+    rule = (_priorities if "firm" in saved else _learned)(
+        saved, _operator(saved, layout, background)
+    )
+    return shared | {"rule": rule, "background": background}
 
 
-def _operator(saved: dict[str, Any]) -> Operator:
+def _layout(saved: dict[str, Any]) -> Layout:
     for reservoir in dict(saved["layout"]["reservoirs"]).values():
         # A rule is complete in itself, and never makes another file be read.
         if set(dict(reservoir).get("levels", ())) - {"storage", "level", "area"}:
@@ -93,11 +85,14 @@ def _operator(saved: dict[str, Any]) -> Operator:
     if not all(isinstance(it.demand, Amounts) for it in layout.demands.values()):
         raise ValueError("'demands' is damaged")
     check_topology(layout)
+    return layout
+
+
+def _operator(saved: dict[str, Any], layout: Layout, background: Background) -> Operator:
     unit = parse_unit(str(saved["unit"]), "volume").name
-    months = max(len(saved["record"]), _FEWEST_MONTHS)
     inflows = SiteInflows(
-        checked_array(saved, "record", months, len(layout.sites)),
-        whole("first_month", saved["first_month"]) - 1,
+        background.record,
+        background.first_month,
         SEASONS,
         number("memory", saved["memory"], least=1),
         number("ridge", saved["ridge"], above=0),

@@ -16,14 +16,14 @@ from fewstep.models.seasonal.predictor import FEWEST_YEARS
 from fewstep.models.seasonal.traces import traces
 from fewstep.reports.folder import write_folder
 from fewstep.reports.page import number
-from fewstep.reservoir.asking import volume_of
-from fewstep.reservoir.background import Background, Forecast, members_of
 from fewstep.reservoir.evidence.indices import SEVERE
-from fewstep.reservoir.outlook.chances import TRACES, Chances
+from fewstep.reservoir.operating.asking import volume_of
+from fewstep.reservoir.operating.background import Background, Forecast, members_of, signal_of
+from fewstep.reservoir.operating.outlook.chances import TRACES, Chances
 from fewstep.reservoir.seasons import SEASONS, noun
 from fewstep.reservoir.units import parse_quantity
 from fewstep.tables.writing import csv_text
-lazy from fewstep.reservoir.outlook.page import outlook_page
+lazy from fewstep.reservoir.operating.outlook.page import outlook_page
 
 PERCENTILES = (5, 10, 25, 50, 75, 90, 95)
 _ALIKE = 50
@@ -105,7 +105,7 @@ def look_ahead(
             "The study had no past forecasts to tell what this one means. If it is the inflow to "
             "come, give it as --volume-forecast."
         )
-    signal, told = background.signal(forecast, month, notes), None
+    signal, told = signal_of(background, forecast, month, notes), None
     last = now[1 + len(now) // 2 :].sum()
     basis = [f"last month's inflow of {number(last)} {unit}"]
     if background.signals is not None and forecast is not None:

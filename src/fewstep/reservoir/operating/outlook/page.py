@@ -7,9 +7,9 @@ import pandas as pd
 lazy from matplotlib.figure import Figure
 
 from fewstep.reports.page import render
+from fewstep.reservoir.evidence.case import title
 from fewstep.reservoir.evidence.indices import SEVERE
-from fewstep.reservoir.evidence.verdict import title
-from fewstep.reservoir.outlook.chances import TRACES, Chances, percent
+from fewstep.reservoir.operating.outlook.chances import TRACES, Chances, percent
 lazy from fewstep.reports.figures import COLOURS, drawing, inline_svg
 lazy from fewstep.reservoir.zone_chart import zones
 
@@ -23,7 +23,7 @@ _BANDS = {"9 years in 10": (5, 95, 0.15), "8 in 10": (10, 90, 0.25), "5 in 10": 
 
 def outlook_page(outlook: Chances) -> str:
     return render(
-        "fewstep.reservoir.outlook",
+        "fewstep.reservoir.operating.outlook",
         "outlook.html",
         title=f"Outlook: {outlook.name}",
         outlook=outlook,

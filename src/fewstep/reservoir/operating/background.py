@@ -40,31 +40,6 @@ class Background:
     """The staged rule's and the user's own, by name."""
     baseline: str
 
-    def signal(self, forecast: Forecast | None, month: int, notes: list[str]) -> float:
-        """Return a forecast of the kind that the study was given as one number, or NaN for none."""
-        if forecast is None:
-            if self.heed:
-                notes.append(
-                    "This rule heeds a forecast, which was taken as usual for such inflows: "
-                    "settle it with --forecast."
-                )
-            return np.nan
-        if self.signals is None:
-            raise SettingError("The study had no [forecast], so this rule cannot heed one.")
-        try:
-            values = [float(it) for it in members_of(forecast)]
-        except ValueError:
-            raise SettingError(
-                "Give the forecast as plain numbers, in the unit of the study's past forecasts."
-            ) from None
-        mean, past = number("The forecast", np.mean(values)), self.signals_in(month)
-        if len(past) and not past.min() <= mean <= past.max():
-            notes.append(
-                f"The forecast of {mean:g} is outside the range of that month's past ones, "
-                f"{past.min():g} to {past.max():g}, so the nearer end was used."
-            )
-        return mean
-
     def signals_in(self, month: int) -> Floats:
         past = np.empty(0) if self.signals is None else self.signals
         past = past[(month - self.first_month) % SEASONS :: SEASONS]
@@ -97,3 +72,31 @@ class Background:
             },
             str(saved["baseline"]),
         )
+
+
+def signal_of(
+    told: Background | None, forecast: Forecast | None, month: int, notes: list[str]
+) -> float:
+    """Return a forecast of the kind that the study was given as one number, or NaN for none."""
+    if forecast is None:
+        if told and told.heed:
+            notes.append(
+                "This rule heeds a forecast, which was taken as usual for such inflows: "
+                "settle it with --forecast."
+            )
+        return np.nan
+    if told is None or told.signals is None:
+        raise SettingError("The study had no [forecast], so this rule cannot heed one.")
+    try:
+        values = [float(it) for it in members_of(forecast)]
+    except ValueError:
+        raise SettingError(
+            "Give the forecast as plain numbers, in the unit of the study's past forecasts."
+        ) from None
+    mean, past = number("The forecast", np.mean(values)), told.signals_in(month)
+    if len(past) and not past.min() <= mean <= past.max():
+        notes.append(
+            f"The forecast of {mean:g} is outside the range of that month's past ones, "
+            f"{past.min():g} to {past.max():g}, so the nearer end was used."
+        )
+    return mean

@@ -1,6 +1,8 @@
 """Reading an operator's question: the month, a storage or a level, a volume or a mean flow."""
 
 import calendar
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,11 +10,12 @@ from fewstep.core.arrays import Floats
 from fewstep.core.errors import SettingError
 from fewstep.core.settings import number, whole
 from fewstep.reservoir.seasons import DAYS, FEBRUARY, SEASONS, noun
-from fewstep.reservoir.units import monthly, parse_quantity
+from fewstep.reservoir.units import is_bare, monthly, parse_quantity
 
 Amount = float | str
 _US_VOLUMES = ("af", "taf", "maf", "ft3", "Mcft", "TMC", "cfs-day", "Mgal")
 _MEAN_MONTH = 365.25 / SEASONS
+USUAL_PAST = "Earlier months were taken as usual: settle it with --earlier-inflows."
 
 
 def month_index(month: int | str) -> int:
@@ -76,14 +79,37 @@ def mean_flow(volume: float, unit: str, days: int) -> float:
     return volume / float(monthly(1.0, flow_unit(unit), unit, days))
 
 
-def refuse_likely_rate(amount: Amount, month: int, unit: str, rate: str, seen: Floats) -> None:
-    """Refuse a bare inflow that is like those ``seen`` in that month only if it is a ``rate``."""
-    as_volume, as_rate = volume_of(amount, unit, month), volume_of(f"{amount} {rate}", unit, month)
-    if seen.min() <= as_rate <= seen.max() and not seen.min() / 2 <= as_volume <= 2 * seen.max():
-        raise SettingError(
-            f'Give the unit of the inflow {amount}, which could mean "{amount} {rate}"'
-            f' as in the record, or "{amount} {unit}" for the month.'
-        )
+@dataclass(frozen=True)
+class Site:
+    """Reads the inflows that are given for one site."""
+
+    unit: str
+    rate: str | None
+    """The unit of the study's record, if that was a rate."""
+    seen: Floats
+    """The least and the greatest inflow (columns) that the rule knows in each month."""
+    notes: list[str]
+
+    def volume(self, given: Amount, month: int | None = None) -> float:
+        """After a record in cfs, 5000 is a volume as ever, unless only a rate would be likely."""
+        volume = volume_of(given, self.unit, month)
+        if self.rate and is_bare(given):
+            seen = self.seen if month is None else self.seen[month % SEASONS]
+            least, most, as_rate = seen.min(), seen.max(), f"{given} {self.rate}"
+            is_likely = least / 2 <= volume <= 2 * most
+            if not is_likely and least <= volume_of(as_rate, self.unit, month) <= most:
+                raise SettingError(
+                    f'Give the unit of the inflow {given}, which could mean "{as_rate}" as in the '
+                    f'record, or "{given} {self.unit}" for the month.'
+                )
+            self.notes.append(
+                f"An inflow without a unit was taken as {self.unit} a month, not {self.rate}."
+            )
+        return volume
+
+    def before(self, month: int, given: Sequence[Amount]) -> Floats:
+        """Return the inflows of the months that led up to ``month``, oldest first."""
+        return np.array([self.volume(it, m) for m, it in enumerate(given, month - len(given))])
 
 
 def not_recommended(method: str, recommended: str) -> str:

@@ -1,34 +1,36 @@
 """The rule to operate a network by: its water values, and this month's releases."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self, Unpack
+from typing import Self, Unpack
 
 import numpy as np
 lazy import pandas as pd
 
 from fewstep.core.arrays import Floats, Ints
-from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike
-from fewstep.core.settings import number, one_of
 from fewstep.models.seasonal.sites import SiteInflows
-from fewstep.reports.page import number as shown
-from fewstep.reservoir import asking
-from fewstep.reservoir.asking import Amount
-from fewstep.reservoir.background import Background, Forecast
 from fewstep.reservoir.network.accounts import accounts, totals
 from fewstep.reservoir.network.control import Control
 from fewstep.reservoir.network.graph import Network
 from fewstep.reservoir.network.minimums import missed_minimums
-from fewstep.reservoir.network.rule_file import network_fields, network_text
 from fewstep.reservoir.network.rules import Learned, Priorities, fit_priorities
 from fewstep.reservoir.network.simulator import months_of
 from fewstep.reservoir.network.variants import curve_names, news, predictor_of
-from fewstep.reservoir.rule_file import read_rule, write_rule
+from fewstep.reservoir.operating import asking
+from fewstep.reservoir.operating.asking import Amount
+from fewstep.reservoir.operating.background import Background, Forecast, signal_of
+from fewstep.reservoir.operating.network_asking import ByName, Question
+from fewstep.reservoir.operating.network_file import network_fields, network_text
+from fewstep.reservoir.operating.rule_file import read_rule, write_rule
 from fewstep.reservoir.seasons import DAYS, MONTHS, SEASONS, Calendar
-from fewstep.reservoir.units import is_bare
-from fewstep.reservoir.works import gauge
-lazy from fewstep.reservoir.outlook.looking import Asked, Month, Outlook, followed, look_ahead
+lazy from fewstep.reservoir.operating.outlook.looking import (
+    Asked,
+    Month,
+    Outlook,
+    followed,
+    look_ahead,
+)
 
 Parts = dict[str, dict[str, float]]
 _TOLD = {
@@ -96,13 +98,13 @@ class NetworkRule:
     def release(
         self,
         month: int | str,
-        storage: Mapping[str, Amount],
-        last_inflow: Mapping[str, Amount],
+        storage: ByName[Amount],
+        last_inflow: ByName[Amount],
         *,
-        earlier_inflows: Mapping[str, Iterable[Amount]] | None = None,
-        recent_inflow: Mapping[str, Amount] | None = None,
-        inflow: Mapping[str, Amount] | None = None,
-        in_transit: Mapping[str, Iterable[Amount]] | None = None,
+        earlier_inflows: ByName[Iterable[Amount]] | None = None,
+        recent_inflow: ByName[Amount] | None = None,
+        inflow: ByName[Amount] | None = None,
+        in_transit: ByName[Iterable[Amount]] | None = None,
         forecast: Forecast | None = None,
         day: int | None = None,
     ) -> NetworkAdvice:
@@ -111,13 +113,13 @@ class NetworkRule:
         A site goes by its column's name or its node's. ``in_transit`` gives what each delayed link
         was sent in the months whose water has yet to arrive, oldest first.
         """
-        m, network, operator = asking.month_index(month), self.network, self.rule.operator
-        stored, notes = self._stored(storage, in_transit or {}, m), list[str]()
-        last = self._volumes("last inflow", last_inflow, m - 1, notes)
-        state = self._state(m, last, earlier_inflows, recent_inflow, notes)
+        network, operator = self.network, self.rule.operator
+        question = self._question(month, earlier_inflows or recent_inflow)
+        m, notes, stored = question.month, question.notes, question.stored(storage, in_transit)
+        state = question.state(last_inflow, earlier_inflows, recent_inflow)
         recent = self._inflows.averages(state)[0]
         into, days = asking.step_on(self.background.step, m, day)
-        shifts = self._shifts(state, self.background.signal(forecast, m, notes))
+        shifts = self._shifts(state, signal_of(self.background, forecast, m, notes))
         if inflow is None:
             coming = self._inflows.median(state) * (days / DAYS[m])
             what = "This rule needs" if operator.inflow_known else "Spill and deliveries depend on"
@@ -125,15 +127,15 @@ class NetworkRule:
                 f"{what} this month's inflows. The forecast was used: settle it with --inflow."
             )
         elif day is None:
-            coming = self._volumes("inflow", inflow, m, notes)[None]
+            coming = question.volumes("inflow", inflow, m)[None]
         else:
-            given = self._by_site("inflow", inflow)
-            coming = np.array([[asking.volume_in(it, network.unit, m, days) for _, it in given]])
+            given = question.by_site("inflow", inflow)
+            coming = np.array([[asking.volume_in(it, network.unit, m, days) for *_, it in given]])
         if operator.inflow_known:
             state = self._inflows.after(state, coming)
 
         control, period = self._control(self.method), np.array([m])
-        curves, expected = control.curves(state, shifts), operator.expected(state)
+        curves, expected = control.rule.curves(state, shifts), operator.expected(state)
         if day is not None:
             network, period = _one_step(network, self.background.step, m, into, days)
             curves = control.within_months(state, shifts, np.zeros(1, int), np.array([into]))
@@ -175,20 +177,20 @@ class NetworkRule:
     def outlook(
         self,
         month: int | str,
-        storage: Mapping[str, Amount],
-        last_inflow: Mapping[str, Amount],
+        storage: ByName[Amount],
+        last_inflow: ByName[Amount],
         *,
-        earlier_inflows: Mapping[str, Iterable[Amount]] | None = None,
-        recent_inflow: Mapping[str, Amount] | None = None,
-        in_transit: Mapping[str, Iterable[Amount]] | None = None,
+        earlier_inflows: ByName[Iterable[Amount]] | None = None,
+        recent_inflow: ByName[Amount] | None = None,
+        in_transit: ByName[Iterable[Amount]] | None = None,
         **asked: Unpack[Asked],
     ) -> Outlook:
         """Return the outlook for the twelve months that begin with ``month``."""
         background, name = followed(self.background, self.method, asked)
-        m, control, model = asking.month_index(month), self._control(name), self._inflows
-        stored, notes = self._stored(storage, in_transit or {}, m), list[str]()
-        last = self._volumes("last inflow", last_inflow, m - 1, notes)
-        state = self._state(m, last, earlier_inflows, recent_inflow, notes)
+        control, model = self._control(name), self._inflows
+        question = self._question(month, earlier_inflows or recent_inflow)
+        m, notes, stored = question.month, question.notes, question.stored(storage, in_transit)
+        state = question.state(last_inflow, earlier_inflows, recent_inflow)
         operator = control.rule.operator
         network, lakes = operator.network, len(operator.network.works)
 
@@ -198,26 +200,25 @@ class NetworkRule:
             states, held = (np.tile(it, (len(inflows), 1)) for it in (state, stored))
             for ahead, coming in enumerate(inflows.swapaxes(0, 1)):
                 shifts = None if ahead else self._shifts(states, signal)
-                months, after = (
-                    months_of(network, states[:, 0].astype(int), coming),
-                    model.after(states, coming),
-                )
+                months = months_of(network, states[:, 0].astype(int), coming)
+                after = model.after(states, coming)
                 known = after if operator.inflow_known else states
-                run = control.operate(
-                    network, months, control.curves(known, shifts), held, operator.expected(known)
-                )
-                parts = accounts(network, months, run)
-                spill = sum(parts["reservoir", it]["spill"] for it in network.works)
-                deficit = totals(network, months, run)["taken_deficit"] * (
-                    1 if supplies else np.nan
-                )
-                yield Month(run.closing[:, :lakes], deficit, np.asarray(spill))
+                curves = control.rule.curves(known, shifts)
+                run = control.operate(network, months, curves, held, operator.expected(known))
+                whole = totals(network, months, run)
+                deficit = whole["taken_deficit"] * (1 if supplies else np.nan)
+                yield Month(run.closing[:, :lakes], deficit, whole["spill"])
                 states, held = after, run.closing
 
         capacities = {lake: it.capacity for lake, it in network.works.items()}
-        now = np.array([m, *model.averages(state)[0], *last])
+        now = np.array([m, *model.averages(state)[0], *model.inflows(state)[0]])
         start = capacities, stored[:lakes], now, model.memory
         return look_ahead(background, name, network.unit, *start, operate, asked, notes)
+
+    def _question(self, month: int | str, has_past: object) -> Question:
+        question = Question(self.rule.operator, self.rate, month)
+        question.notes += [asking.USUAL_PAST] * (isinstance(self.rule, Learned) and not has_past)
+        return question
 
     def _control(self, name: str) -> Control:
         rule, stages = self.rule, self.background.stages.get(name)
@@ -238,13 +239,8 @@ class NetworkRule:
         return told.heed * news(predictor, states[:, 0], last, recent, np.full(len(states), signal))
 
     def text(self) -> str:
-        return network_text(
-            self.rule,
-            method=self.method,
-            recommended=self.recommended,
-            rate=self.rate,
-            background=self.background.to_json(),
-        )
+        labels = {"method": self.method, "recommended": self.recommended, "rate": self.rate}
+        return network_text(self.rule, **labels, background=self.background.to_json())
 
     def save(self, path: PathLike) -> None:
         write_rule(path, self.text())
@@ -254,81 +250,6 @@ class NetworkRule:
         """Read the rule from a study's output folder, or from its file."""
         return cls(**read_rule(path, network_fields))
 
-    def _stored(
-        self, storage: Mapping[str, Amount], in_transit: Mapping[str, Iterable[Amount]], month: int
-    ) -> Floats:
-        layout, unit, stored = self.network.layout, self.network.unit, []
-        for name, given in _each("storage", "reservoir", storage, list(layout.reservoirs)):
-            capacity = self.network.works[name].capacity
-            try:
-                levels = gauge(layout.reservoirs[name], unit, capacity)
-                stored.append(asking.storage_of(given, unit, levels, capacity))
-            except SettingError as error:
-                raise SettingError(f"At '{name}': {error}") from None
-        delays = {name: link.delay for name, link in layout.named_links.items() if link.delay}
-        for name, given in _each("flows (--in-transit)", "delayed link", in_transit, list(delays)):
-            if len(sent := _listed(given)) != delays[name]:
-                raise SettingError(f"The link '{name}' holds the flows of {delays[name]} month(s).")
-            volumes = (
-                asking.volume_of(it, unit, month - 1 - ago) for ago, it in enumerate(sent[::-1])
-            )
-            most = self.network.limits(name, layout.named_links[name])[:, 1].max() * (1 + 1e-3)
-            stored += [number(f"The flow in '{name}'", it, least=0, most=most) for it in volumes]
-        return np.array(stored)
-
-    def _state(
-        self,
-        month: int,
-        last: Floats,
-        earlier: Mapping[str, Iterable[Amount]] | None,
-        recent: Mapping[str, Amount] | None,
-        notes: list[str],
-    ) -> Floats:
-        """Return the inflow model's state as ``month`` begins."""
-        unit = self.network.unit
-        if earlier and recent:
-            raise SettingError("Give the recent mean inflows or the earlier inflows, not both.")
-        if recent:
-            means = [asking.volume_of(it, unit) for _, it in self._by_site("recent mean", recent)]
-            return self._inflows.along(last[None], (month - 1) % SEASONS, np.array(means))
-        if not earlier:
-            if isinstance(self.rule, Learned):
-                notes.append(
-                    "Earlier months were taken as usual: settle it with --earlier-inflows."
-                )
-            return self._inflows.along(last[None], (month - 1) % SEASONS)
-        lists = [_listed(it) for _, it in self._by_site("earlier inflows", earlier)]
-        if len({len(it) for it in lists}) > 1:
-            raise SettingError("Give as many earlier inflows for each site as for the others.")
-        first = month - 1 - len(lists[0])
-        past = [[asking.volume_of(q, unit, m) for m, q in enumerate(it, first)] for it in lists]
-        return self._inflows.along(np.vstack([np.transpose(past), last]), first % SEASONS)[-1:]
-
-    def _volumes(
-        self, what: str, given: Mapping[str, Amount], month: int, notes: list[str]
-    ) -> Floats:
-        unit, inflows, volumes = self.network.unit, self._inflows, []
-        recorded = inflows.record[(month - inflows.first_season) % SEASONS :: SEASONS].T
-        for (site, amount), seen in zip(self._by_site(what, given), recorded, strict=True):
-            if self.rate and is_bare(amount):
-                asking.refuse_likely_rate(amount, month, unit, self.rate, seen)
-                notes.append(
-                    f"An inflow without a unit was taken as {unit} a month, not {self.rate}."
-                )
-            volumes.append(volume := asking.volume_of(amount, unit, month))
-            if not seen.min() <= volume <= seen.max():
-                notes.append(
-                    f"The {what} at '{site}', {shown(volume)} {unit}, is outside the record's "
-                    f"range for that month, {shown(seen.min())} to {shown(seen.max())}."
-                )
-        return np.array(volumes)
-
-    def _by_site(self, what: str, given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-        layout = self.network.layout
-        nodes = {name: it.inflow for name, it in layout.places.items() if it.inflow}
-        aliases = nodes | dict(zip(layout.sites, layout.sites, strict=True))
-        return _each(what, "site", given, layout.sites, aliases)
-
 
 def _one_step(plan: Network, step: str, month: int, into: float, days: int) -> tuple[Network, Ints]:
     """Return the network at the study's step, and the period of one that begins so far in."""
@@ -336,25 +257,3 @@ def _one_step(plan: Network, step: str, month: int, into: float, days: int) -> t
     calendar, period = Calendar.of(step, np.array([first, first + np.timedelta64(days, "D")]))
     prices = None if plan.prices is None else plan.prices[calendar.month]
     return replace(plan, calendar=calendar, prices=prices, steps=1.0), period
-
-
-def _each(
-    what: str, kind: str, given: Any, names: list[str], aliases: Mapping[str, str] | None = None
-) -> Iterator[tuple[str, Any]]:
-    """Yield what is ``given`` for each of ``names``. If there is only one, it need not be named."""
-    if not hasattr(given, "items"):
-        given = dict.fromkeys(names, given) if len(names) == 1 else {}
-    aliases, found = aliases or dict(zip(names, names, strict=True)), {}
-    for key, value in given.items():
-        if (name := aliases[one_of(kind, str(key), aliases)]) in found:
-            raise SettingError(f"The {what} of '{name}' is given twice.")
-        found[name] = value
-    if missing := [f"'{name}'" for name in names if name not in found]:
-        raise SettingError(
-            f"Give the {what} of each {kind} by name. It is missing for {', '.join(missing)}."
-        )
-    return ((name, found[name]) for name in names)
-
-
-def _listed(given: Any) -> list[Amount]:
-    return [given] if np.isscalar(given) else list(given)  # type: ignore[list-item]

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from fewstep.reservoir.evidence.case import title
 from fewstep.reservoir.evidence.indices import SEVERE
-from fewstep.reservoir.evidence.verdict import title
 from fewstep.reservoir.stages import Stages
 
 TRACES = 1_000

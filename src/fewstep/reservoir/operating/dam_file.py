@@ -1,40 +1,25 @@
-"""An operating rule's file: versioned JSON, checked as it is read."""
+"""A dam's rule as JSON: its table and its dam, checked when read."""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewstep.core.errors import DataError
-from fewstep.core.files import FileKind, PathLike, as_path, write_text
 from fewstep.core.settings import number
 from fewstep.models.seasonal.context import ContextGrid
-from fewstep.reports.folder import settle
-from fewstep.reservoir.background import Background
+from fewstep.reservoir.operating.background import Background
+from fewstep.reservoir.operating.rule_file import checked_array, is_network, labels
 from fewstep.reservoir.physics import UNLIMITED, Plant, Works
 from fewstep.reservoir.seasons import SEASON_OF_PERIOD, SEASONS
 from fewstep.reservoir.units import parse_unit
-from fewstep.tables.text import read_text
 
-RULE_FILE = "rule.json"
 _FORMAT = 2
-_MAX_BYTES = 200_000_000
 _LATER = {"minimum": 0.0, "river": 0.0, "brim": UNLIMITED}
 """Tables by month that a file need not have, and what stands in for them."""
 
 
-def _is_rule(path: Path) -> bool:
-    saved = path.stat().st_size <= _MAX_BYTES and json.loads(path.read_bytes())
-    return isinstance(saved, dict) and {"format", "method", "recommended"} <= saved.keys()
-
-
-_KIND = FileKind("an operating rule", _is_rule)
-
-
-def rule_text(fields: dict[str, Any]) -> str:
+def dam_text(fields: dict[str, Any]) -> str:
     saved = {"format": _FORMAT, **fields, "context": asdict(fields["context"])}
     works: Works = saved.pop("works")
     saved["background"] = fields["background"] and fields["background"].to_json()
@@ -57,26 +42,6 @@ def rule_text(fields: dict[str, Any]) -> str:
     return json.dumps(saved, default=np.ndarray.tolist)
 
 
-def write_rule(path: PathLike, text: str) -> None:
-    write_text(path, text, _KIND)
-
-
-def read_rule[T](path: PathLike, parse: Callable[[dict[str, Any]], T]) -> T:
-    """Return what ``parse`` makes of the rule in a file, or in a study's output folder."""
-    file = as_path(path) / RULE_FILE if as_path(path).is_dir() else as_path(path)
-    settle(file.parent)
-    if file.suffix == ".csv" or not file.exists():
-        raise DataError(
-            f"{path} holds no {RULE_FILE}. Give the folder that a reservoir study wrote."
-        )
-    text = read_text(file, max_bytes=_MAX_BYTES)
-    try:
-        return parse(json.loads(text))
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise DataError(f"{file} is not a rule that this fewstep can read: {cause}.") from None
-
-
 def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     """Format 1 made no use of spill, so it needed neither the dam's physics nor a forecast."""
     return saved | {
@@ -90,24 +55,17 @@ def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def is_network(saved: dict[str, Any]) -> bool:
-    return "layout" in saved
-
-
 def dam_fields(saved: dict[str, Any]) -> dict[str, Any]:
     if is_network(saved):
         raise ValueError("it is a network's, which NetworkRule.load reads")
     if saved["format"] == 1:
         saved = _from_format_1(saved)
-    if saved["format"] != _FORMAT:
-        raise ValueError(f"its format is {saved['format']!r}, not {_FORMAT} or earlier")
+    shared, told = labels(saved, _FORMAT), saved.get("background")
     _, averages, levels, storages = np.shape(saved["releases"])
     if not storages or np.any(np.diff(saved["storages"]) <= 0):
         raise ValueError("'storages' is damaged")
     context = saved["context"]
-    return {
-        "method": str(saved["method"]),
-        "recommended": str(saved["recommended"]),
+    return shared | {
         "unit": parse_unit(str(saved["unit"]), "volume").name,
         "inflow_known": bool(saved["inflow_known"]),
         "works": _works(saved),
@@ -120,10 +78,7 @@ def dam_fields(saved: dict[str, Any]) -> dict[str, Any]:
             number("memory", context["memory"], least=1),
         ),
         "forecasts": checked_array(saved, "forecasts", SEASONS, averages, levels),
-        "background": Background.from_json(it, 1, 1, 1)
-        if (it := saved.get("background"))
-        else None,
-        "rate": parse_unit(str(saved["rate"]), "volume").name if saved.get("rate") else None,
+        "background": Background.from_json(told, 1, 1, 1) if told else None,
         "storages": checked_array(saved, "storages", storages),
         "releases": checked_array(saved, "releases", SEASONS, averages, levels, storages),
     }
@@ -161,10 +116,3 @@ def _works(saved: dict[str, Any]) -> Works:
         supply_weight=number("supply_weight", saved.get("supply_weight", 0), least=0),
         power_weight=0.0,
     )
-
-
-def checked_array(source: dict[str, Any], name: str, *shape: int) -> Any:
-    values = np.array(source[name], dtype=float)
-    if values.shape != shape or not np.isfinite(values).all():
-        raise ValueError(f"'{name}' is damaged")
-    return values
