@@ -223,7 +223,7 @@ def pywr(networks: Path, data: Path) -> None:
 
 
 def one_dam(networks: Path, data: Path) -> None:
-    """The learner of networks on a network of one, beside the learner of a single dam."""
+    """A network of one beside a single dam, each with its own learner and cuts of any size."""
     for river, capacity, demand, year, *_ in REFERENCE:
         flows = read_inflow(data / f"{river}_monthly_taf.csv", "taf").volumes.rename("river")
         keys = {"inflow": flows, "unit": "taf", "test_from": year}
@@ -231,7 +231,7 @@ def one_dam(networks: Path, data: Path) -> None:
         trial = Trial(keys | {"reservoirs": {"lake": lake}, "demands": {"town": town}})
         rule, seconds = trial.learn()
 
-        study = Study(**keys, dam={"capacity": capacity, "demand": demand})
+        study = Study(**keys, dam={"capacity": capacity, "demand": demand, "smallest_cut": 0})
         inputs, start = read_inputs(study), time.process_time()
         training = Training(simulator_of(study.dam), inputs.training, False, Replay())
         table, spent = training.solve(training.tuned), time.process_time() - start

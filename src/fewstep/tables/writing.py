@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 _FORMULA = re.compile(r"[\t\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
@@ -20,7 +21,14 @@ def csv_text(frame: pd.DataFrame) -> str:
     """
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biufmM":
+        if dtype == np.float64:
+            # Spelling a float is slow, and a table over a grid repeats most of its own.
+            bits, codes = np.unique(
+                frame.iloc[:, position].to_numpy().view(int), return_inverse=True
+            )
+            words = ["" if it != it else repr(it) for it in bits.view(float).tolist()]
+            safe.isetitem(position, pd.array(np.array(words, object)[codes], dtype=object))
+        elif dtype.kind not in "biufmM":
             cells = frame.iloc[:, position].astype(object)
             safe.isetitem(position, cells.map(_as_text, na_action="ignore").array)
     return safe.to_csv(

@@ -36,6 +36,7 @@ def run_example(tmp_path_factory):
     def run(record):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(network_study, "SYNTHETIC_YEARS", 5)
+            patch.setattr(network_study, "_YIELD_TRIES", 3)
             patch.setattr(variants, "_MOST_YEARS", 5)
             patch.setattr(variants, "_FEWEST_YEARS", 5)
             patch.setattr(variants, "_TRIALS", 4)

@@ -11,8 +11,10 @@ import pytest
 from fewstep import DataError, SettingError
 from fewstep.reservoir import Dam, Study, read_inflow, synthetic_record
 from fewstep.reservoir.inputs import read_inputs
+from fewstep.reservoir.report import page as report
 
 DAM = Dam(capacity=300, demand=58, smallest_cut=0)
+COARSE = {"levels": 5, "averages": 3}
 REFERENCE = Path(__file__).parents[3] / "docs" / "reservoir-reference.md"
 
 
@@ -21,7 +23,7 @@ def test_test_year_inflows_change_neither_the_rule_nor_any_earlier_release(inflo
     record = synthetic_record(30)[4:]
     changed = record.where(record.index < "1960-08", record / 3)
     settings = {"unit": "Mm3", "dam": DAM, "test_from": "1956-03", "inflow_known": inflow_known}
-    settings["rule"] = "learned"
+    settings |= {"rule": "learned", "learner": COARSE}
     one, other = (Study(inflow=each, **settings).run() for each in (record, changed))
 
     pd.testing.assert_frame_equal(one.tested_rule.table(), other.tested_rule.table())
@@ -120,10 +122,11 @@ def test_a_bare_flow_is_taken_where_its_unit_is_not_in_doubt():
     assert "ML a month, not m3/s" in notes(20, unit="m3/s", to="ML")[0]
 
 
-def test_what_is_said_of_a_short_dry_test_follows_from_its_data():
+def test_what_is_said_of_a_short_dry_test_follows_from_its_data(monkeypatch):
+    monkeypatch.setattr(report, "inline_svg", lambda figure: "")
     record = synthetic_record(20)[:-1]
     record = record.where(record.index < "1953-01", record / 3)
-    results = Study(inflow=record, unit="Mm3", dam=DAM, test_from=1953).run()
+    results = Study(inflow=record, unit="Mm3", dam=DAM, test_from=1953, learner=COARSE).run()
     storage, short = 300, 0
     for inflow in record["1953":]:
         short, storage = short + (storage + inflow < 58), np.clip(storage + inflow - 58, 0, 300)
@@ -138,7 +141,9 @@ def test_what_is_said_of_a_short_dry_test_follows_from_its_data():
 def test_a_short_ephemeral_record_with_losses_still_gives_a_report():
     record = (synthetic_record(7) - 60).clip(-3)
     dam = Dam(capacity="80000 ML", demand=[0] * 6 + [90] * 6, initial_storage=0, max_release=89)
-    study = Study(inflow=record, unit="Mm3", dam=dam, rule="hedging", name="<script>$x$")
+    study = Study(
+        inflow=record, unit="Mm3", dam=dam, rule="hedging", name="<script>$x$", learner=COARSE
+    )
     results = study.run()
     assert results.methods["balance_error"].abs().max() < 1e-9
     assert results.methods["penalty"].min() == results.methods["penalty"]["foresight"]

@@ -44,6 +44,7 @@ class Parameters(NamedTuple):
 _LEAST = Parameters(0, -0.5, -0.5, 0, 1 / 3, 0, 0, 0, 0)
 _MOST = Parameters(1.2, 0.5, 0.5, 1, 1, 2, 4, 1, 1)
 _SUPPLY_PARAMETERS = 7
+_GENERATIONS = 40
 _ANGLES = 2 * np.pi * np.arange(SEASONS) / SEASONS
 
 
@@ -69,11 +70,11 @@ class Hedging:
         recent, latest = self.training.normal_inflows
         expected = (
             known.latest * self.training.inflow_known
-            + p.latest_weight * (known.latest - latest[known.season])
-            + p.recent_weight * (known.average - recent[known.season])
+            + p.latest_weight * (known.latest - latest.take(known.season))
+            + p.recent_weight * (known.average - recent.take(known.season))
         )
-        storages = np.column_stack(water)[known.season] + (works.dead - expected)[:, None]
-        return Curves(storages, np.column_stack(releases)[known.season])
+        storages = np.transpose(water).take(known.season, axis=0) + (works.dead - expected)[:, None]
+        return Curves(storages, np.transpose(releases).take(known.season, axis=0))
 
 
 def fit_hedging(training: Training, seed: int = 0) -> Hedging:
@@ -96,7 +97,7 @@ def fit_hedging(training: Training, seed: int = 0) -> Hedging:
         Bounds(_LEAST[:count], _MOST[:count]),
         x0=Parameters()[:count],
         popsize=8,
-        maxiter=40,
+        maxiter=_GENERATIONS,
         tol=1e-4,
         polish=False,
         rng=seed,

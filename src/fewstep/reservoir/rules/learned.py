@@ -16,7 +16,6 @@ from fewstep.core.arrays import Floats
 from fewstep.core.settings import call_with, one_of, whole
 from fewstep.models.seasonal.context import Contexts
 from fewstep.reservoir.rules.base import Informed, Rule, Tabulated, Training
-from fewstep.reservoir.rules.environment import RecordedYears
 from fewstep.reservoir.seasons import SEASONS
 from fewstep.reservoir.simulator import Curves, part_of
 from fewstep.reservoir.stage_search import StageSearch
@@ -24,7 +23,8 @@ from fewstep.reservoir.stages import Stages
 from fewstep.reservoir.study_settings import Learner
 from fewstep.reservoir.synthetic import synthetic_months
 from fewstep.schedules import Harmonic
-from fewstep.training.api import train
+lazy from fewstep.reservoir.rules.environment import RecordedYears
+lazy from fewstep.training.api import train
 
 _TD_CONTROL = [name for name, named in AGENTS.items() if isinstance(named.make(), TDControl)]
 _LEAST_SQUARES_CRITICS = ("ac-lstd", "ac-rlstd", "ac-ilstd")
