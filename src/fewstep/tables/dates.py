@@ -94,9 +94,10 @@ def looks_like_dates(cells: Cells) -> bool:
         r"(1[89]|20)\d\d((\.?\d\d){1,2}(\.0?| ?\d{4,6}([.,]\d+)?)?|\. ?\d\d?\. ?\d\d?\.?)"
         r"|\d\d?\.(\d\d?\.\d\d|(1[89]|20)\d\d).*"
     )
-    shaped = np.where(
-        matches(text, NUMBER), matches(text, likely), matches(text, rf"{DATE}|.*\d{{4}}.*")
-    )
+    is_number = matches(text, NUMBER)
+    shaped = np.where(is_number, matches(text, likely), matches(text, r".*\d{4}.*"))
+    if not (shaped | is_number).all():  # This pattern is slow to compile.
+        shaped |= ~is_number & matches(text, DATE)
     if 2 * shaped.sum() <= len(text):
         return False
     readings = _readings(_parts(text)).values()

@@ -27,7 +27,7 @@ def csv_text(frame: pd.DataFrame) -> str:
                 frame.iloc[:, position].to_numpy().view(int), return_inverse=True
             )
             words = ["" if it != it else repr(it) for it in bits.view(float).tolist()]
-            safe.isetitem(position, pd.array(np.array(words, object)[codes], dtype=object))
+            safe.isetitem(position, np.array(words, object)[codes])
         elif dtype.kind not in "biufmM":
             cells = frame.iloc[:, position].astype(object)
             safe.isetitem(position, cells.map(_as_text, na_action="ignore").array)

@@ -72,10 +72,10 @@ class Network:
         weight = self.objective.hydropower * self.steps
         if weight and not energy:
             raise SettingError("The hydropower objective needs a reservoir with turbines.")
-        for name, it in built.items():
-            price = it.plant.price if self.prices is None else self.prices
-            plant = it.plant._replace(mean_energy=energy or 1.0, price=price)
-            built[name] = stressed(it._replace(plant=plant, power_weight=weight), loss=self.loss)
+        for name, works in built.items():
+            price = works.plant.price if self.prices is None else self.prices
+            plant = works.plant._replace(mean_energy=energy or 1.0, price=price)
+            built[name] = stressed(works._replace(plant=plant, power_weight=weight), loss=self.loss)
         return built
 
     def without_delays(self) -> Self:
