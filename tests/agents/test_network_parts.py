@@ -111,17 +111,14 @@ def test_disturbances_widen_to_the_real_errors_and_never_narrow():
 
 
 def test_leaving_the_known_states_costs_only_those_with_something_to_lose():
-    def cost_outside(reward):
-        data = samples(reward)
+    def cost_outside(rewards):
+        data = samples(lambda s, a, after: np.repeat(rewards, len(s) // 2))
         risk, inside = Risk.of(data, Scale.of(data.rewards), daring=1), data.states / 2
         assert not risk(inside, inside).any()
         return risk(inside + 3, inside).mean()
 
-    mostly_good = cost_outside(lambda s, a, after: 1.0 * (s[:, 0] > -0.8))
-    assert cost_outside(lambda s, a, after: 7 + 10.0 * (s[:, 0] > -0.8)) == pytest.approx(
-        10 * mostly_good
-    )
-    assert cost_outside(lambda s, a, after: 1.0 * (s[:, 0] > 0.8)) == 0 < mostly_good
+    assert cost_outside([7.0, 17.0]) == pytest.approx(10 * cost_outside([0.0, 1.0]))
+    assert cost_outside([1.0, 1.0]) == cost_outside([1.0, 0.0]) == 0 < cost_outside([0.0, 1.0])
 
 
 def test_the_bonus_is_highest_where_visits_are_rarest_even_among_few_places():
