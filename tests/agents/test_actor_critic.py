@@ -17,7 +17,7 @@ def gaussians(state):
     return np.array([1, *np.exp(-0.5 * ((np.array(state) - centres) ** 2).sum(axis=1))])
 
 
-def test_the_paper_preset_follows_the_papers_equations():
+def test_the_paper_preset_follows_the_papers_equations(interpreted):
     run = fs.train(PENDULUM, fs.agent("ac-rlstd", preset="paper"), steps=400, record=True)
     w, z, f, theta = np.zeros(10), np.zeros(10), 500 * np.eye(10), np.zeros((3, 10))
     for t, (action, reward, fell, _, *ends) in enumerate(run.session.trainee.recorder.rows[:400]):

@@ -56,7 +56,7 @@ def test_the_table_reaches_q_star_without_noise_and_comes_close_with_it():
             np.testing.assert_allclose([run.value(s) for s in range(15)], best.values[:15])
 
 
-def test_the_table_explores_past_a_small_reward_to_a_distant_large_one():
+def test_the_table_explores_past_a_small_reward_to_a_distant_large_one(interpreted):
     # Action 0 goes home for a little. Only 15 times action 1 in a row pays more.
     moves, rewards = np.zeros((15, 2, 15)), np.zeros((15, 2))
     moves[:, 0, 0] = moves[range(15), 1, [*range(1, 15), 14]] = 1
@@ -76,7 +76,7 @@ def test_going_on_is_exact_across_refits_and_a_save(tmp_path):
     assert same_run(fs.load(tmp_path / "run.fewstep").train(863), whole)
 
 
-def test_units_do_not_matter():
+def test_units_do_not_matter(interpreted):
     # Powers of two change no rounding, so the very same actions must be taken.
     plain, scaled = compass(), compass(scale=[2.0**-30, 2.0**20], pay=2.0**-25)
     one, other = (fs.train(env, steps=300) for env in (plain, scaled))
@@ -86,7 +86,7 @@ def test_units_do_not_matter():
 
 
 @pytest.mark.parametrize("name", ["auto", "lspi"])
-def test_a_constant_added_to_every_reward_changes_only_the_values(name):
+def test_a_constant_added_to_every_reward_changes_only_the_values(name, interpreted):
     plain = gymnasium.wrappers.TransformReward(
         compass(), lambda reward: round(reward * 1024) / 1024
     )
@@ -120,7 +120,7 @@ def test_it_learns_far_from_the_origin():
     ]
 
 
-def test_continuous_and_discrete_action_dimensions_each_learn_their_job():
+def test_continuous_and_discrete_action_dimensions_each_learn_their_job(interpreted):
     def push(action):
         return np.concatenate([action[0] / 2, action[1]]) - 1
 
@@ -147,7 +147,7 @@ def test_masks_bind_with_continuous_observations(name):
     assert statistics.mode(map(choices, range(3))) == (1, 3)  # lspi is often wrong so early.
 
 
-def test_the_buffer_tells_real_steps_from_their_mirror_images():
+def test_the_buffer_tells_real_steps_from_their_mirror_images(interpreted):
     agent = fs.agent("auto", opposition="type-1", outcomes="symmetry")
     run = fs.train(fs.envs.InvertedPendulum(), agent, steps=100, record=True)
     steps, labels, _ = run.session.trainee.learner.buffer.filled()
@@ -169,7 +169,7 @@ def test_redrawn_outcomes_are_never_counted_as_tries(name, pairs, interpreted):
 
 
 @pytest.mark.parametrize(("gamma", "forever"), [(0.9, -10), (0.9999, -10_000), (0.99999, -100_000)])
-def test_the_table_values_long_horizons_exactly(gamma, forever):
+def test_the_table_values_long_horizons_exactly(gamma, forever, interpreted):
     # The first action costs 1 for ever. The second costs half as much in all, but at once.
     moves = np.array([[[1.0, 0], [0, 1]], [[0, 1], [0, 1]]])
     env = fs.envs.Finite(moves, np.array([[-1, forever / 2], [0, 0]]), start=[1, 0], max_steps=5)

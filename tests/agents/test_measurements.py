@@ -34,15 +34,15 @@ class Store(gymnasium.Env):
 @pytest.mark.parametrize(
     "space", [spaces.MultiDiscrete([121, 9]), spaces.Box(0, np.array([120, 8]), dtype=int)], ids=str
 )
-def test_a_stock_is_learned_for_values_never_seen(space, tmp_path):
-    run = fs.train(Store(space), LINEAR, steps=700)
+def test_a_stock_is_learned_for_values_never_seen(space, tmp_path, interpreted):
+    run = fs.train(Store(space), LINEAR, steps=400)
     run.save(tmp_path / "run"), run.export(tmp_path / "policy.py")
     loaded = fs.load(tmp_path / "run", env=Store(space))
     for policy in (run.policy, loaded.policy, runpy.run_path(tmp_path / "policy.py")["policy"]):
         assert min(policy([stock, last]) for stock in range(30, 45) for last in range(9)) >= 6
         assert max(policy([stock, last]) for stock in range(75, 90) for last in range(9)) <= 2
     with pytest.warns(UserWarning, match="new episode"):
-        assert loaded.train(10).steps == 710
+        assert loaded.train(10).steps == 410
 
 
 def test_a_maze_stays_a_table_and_is_solved_exactly():

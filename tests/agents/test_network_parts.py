@@ -17,8 +17,6 @@ from fewstep.models.ensemble.settings import Settings
 from fewstep.planning.gradient.actor_critic import new_actor_critic
 from fewstep.planning.gradient.risk import Risk
 
-pytestmark = pytest.mark.xdist_group("networks")
-
 
 def samples(reward, count=600):
     rng = np.random.default_rng(0)

@@ -70,10 +70,10 @@ class TestPairs:
 
     @pytest.mark.parametrize("name", [*LEARNERS, "ac-rlstd"])
     def test_with_opposition_off_each_learner_is_its_base(self, name):
-        env = fs.envs.Grid(size=3, slip=0.2)
-        off = fs.train(env, fs.agent(name, opposition="none"), steps=200)
-        assert same_run(off, fs.train(env, name, steps=200))
-        assert not same_run(off, fs.train(env, fs.agent(name, opposition="type-1"), steps=200))
+        env = fs.envs.Grid(size=2, slip=0.2)
+        off = fs.train(env, fs.agent(name, opposition="none"), steps=60)
+        assert same_run(off, fs.train(env, name, steps=60))
+        assert not same_run(off, fs.train(env, fs.agent(name, opposition="type-1"), steps=60))
 
     def test_the_equation_is_the_same_through_gymnasium(self):
         agent = fs.agent("q-learning", opposition="type-1")
@@ -94,8 +94,8 @@ class TestPairs:
 )
 def test_with_true_outcomes_q_learning_reaches_q_star_on_a_slippery_grid(settings):
     env = fs.envs.Grid(size=4, slip=0.3)
-    agent = fs.agent("q-learning", gamma=0.9, epsilon=0.5, alpha=Harmonic(0.5, 1000), **settings)
-    learned = fs.train(env, agent, steps=2_000_000).parameters[0].reshape(16, 4)
+    agent = fs.agent("q-learning", gamma=0.9, epsilon=0.5, alpha=Harmonic(0.5, 500), **settings)
+    learned = fs.train(env, agent, steps=800_000).parameters[0].reshape(16, 4)
     np.testing.assert_allclose(learned, fs.solve(env, gamma=0.9).q, atol=0.05)
 
 

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from released.write_released_files import STUDY, Mixer, advice, answers, history
+from released.write_released_files import STUDY, advice, answers, history, own_environment
 
 import fewstep as fs
+from fewstep.logs.reading import Reading, read_log
 from fewstep.reservoir import OperatingRule
 from fewstep.training.saving.archive import VERSION
 
@@ -38,7 +39,7 @@ def test_the_current_version_has_its_folder():
 @pytest.mark.filterwarnings("ignore:A Gymnasium environment's state")
 @pytest.mark.parametrize("path", RUNS, ids=named)
 def test_a_run_answers_as_it_did_and_trains_on(path, interpreted, tmp_path):
-    env = Mixer.of(path.stem)
+    env = own_environment(path.stem)
     run = fs.load(path, env=env)
     run.save(tmp_path / "again.fewstep")
     for opened in (run, fs.load(tmp_path / "again.fewstep", env=env)):
@@ -59,7 +60,7 @@ def test_a_release_rule_answers_as_it_did(path):
 
 @pytest.mark.parametrize("path", RECORDINGS, ids=named)
 def test_every_step_of_a_recording_is_read(path):
-    assert fs.fit(path).assessment.transitions == len(pd.read_csv(path)) == 120
+    assert len(read_log(path, Reading()).rewards) == len(pd.read_csv(path)) == 120
 
 
 @pytest.mark.parametrize("path", STUDIES, ids=named)

@@ -1,7 +1,7 @@
 """Writes one file of each kind that users save, and what each one answers.
 
 Run it with the folder of a new format as its argument: version-N for runs, or rule-N for an
-operating rule. It leaves alone any file that is there.
+operating rule. It leaves alone any file that is there, and needs the tests folder on PYTHONPATH.
 """
 
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+from agents.dial import Dial
 from gymnasium import spaces
 
 import fewstep as fs
@@ -64,6 +65,10 @@ class Mixer(gymnasium.Env):
         if is_gauge(self.observation_space):
             return np.array([round(1000 * self.level)])
         return np.array([self.level]) if self.observation_space.shape else round(4 + 4 * self.level)
+
+
+def own_environment(name):
+    return Dial() if name == "networks" else Mixer.of(name)
 
 
 def is_gauge(space):
@@ -121,7 +126,7 @@ def cases():
         "unbounded": ("CartPole-v1", "sarsa", {"features": Fourier(1), "opposition": "random"}),
         "fitted": (grid, "q-lambda", {"opposition": "type-2", "values": "approximator"}),
         "box-auto": ("Pendulum-v1", "auto", {}),
-        "networks": ("Pendulum-v1", "auto", {"networks": True}),
+        "networks": (Dial(), "auto", {"networks": True}),
         "box-lspi": ("Pendulum-v1", "lspi", {}),
         "box-sarsa": ("Pendulum-v1", "sarsa-lambda", {"features": Fourier(1)}),
         "box-actor-critic": ("Pendulum-v1", "ac-rlstd", {"features": few}),
@@ -137,7 +142,7 @@ def write_folder(folder):
     for name in cases():
         if not (path := folder / f"{name}.fewstep").exists():
             trained(name).save(path)
-        run = fs.load(path)
+        run = fs.load(path, env=own_environment(name))
         said[path.name], happened[path.name] = answers(run), history(run)
     if not (path := folder / "recording.csv").exists():
         train = "train", "Pendulum-v1", "--steps", "120", "--log", path
