@@ -57,10 +57,6 @@ class Findings:
     def firm_yield(self) -> float:
         return float(self.yields["yearly_yield"].iloc[0])
 
-    @property
-    def has_turbines(self) -> bool:
-        return self.study.has_turbines
-
     def stage_table(self, name: str = "stages") -> pd.DataFrame:
         return self.stages[name].table(list(self.study.demands))
 

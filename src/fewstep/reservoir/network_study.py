@@ -250,23 +250,18 @@ def _stress(fitting: _Fitting, tests: dict[str, Scenario], methods: list[str]) -
 def _yields(fitting: _Fitting, reliability: float) -> pd.DataFrame:
     """The demands that take water grow or shrink together. It goes by months, each inflow known."""
     plan, months = fitting.plan, fitting.months
-    taken = [
-        plan.wanted[name][:SEASONS].sum()
-        for name, it in plan.layout.demands.items()
-        if not it.in_stream
-    ]
-    rule = replace(
-        fitting.priorities, operator=replace(fitting.priorities.operator, inflow_known=True)
-    )
+    yearly = float(_taken(plan)[:SEASONS].sum())
+    operator = replace(fitting.priorities.operator, inflow_known=True)
+    rule = replace(fitting.priorities, operator=operator)
 
     def operate(demand: float) -> Columns:
-        network = replace(plan, growth=demand / sum(taken) - 1)
+        network = replace(plan, growth=demand / yearly - 1)
         run = Control(rule).follow(network, months, 1, full(network, months.period[1]), known=True)
         whole = totals(network, part_of(months, 1), run)
         return {key: whole[f"taken_{key}"] for key in ("deficit", "demand")}
 
-    most = sum(taken) / max(_demand_share(plan, months), 0.05) / max(reliability, 0.1)
-    return yields(operate, 1.1 * most, reliability, SEASONS, _YIELD_TRIES * bool(sum(taken)))
+    most = yearly / max(_demand_share(plan, months), 0.05) / max(reliability, 0.1)
+    return yields(operate, 1.1 * most, reliability, SEASONS, _YIELD_TRIES * bool(yearly))
 
 
 def learner_of(study: StudySettings) -> WaterValues:
@@ -287,7 +282,13 @@ def opening_storage(network: Network, period: int) -> Floats:
 
 def _demand_share(network: Network, months: Months) -> float:
     """What the demands take, over all that the rivers and the supplies could bring."""
-    layout = network.layout
-    taken = [network.wanted[name].mean() for name, it in layout.demands.items() if not it.in_stream]
+    layout, inflow = network.layout, (months.inflow @ network.feeds).sum(axis=1).mean()
     bought = [network.limits(*supply)[:, 1].mean() for supply in layout.named_supplies.items()]
-    return float(sum(taken) / ((months.inflow @ network.feeds).sum(axis=1).mean() + sum(bought)))
+    return float(_taken(network).mean() / (inflow + sum(bought)))
+
+
+def _taken(network: Network) -> Floats:
+    """What the demands that take water ask for in each period."""
+    demands = network.layout.demands
+    asked = (it for name, it in network.wanted.items() if not demands[name].in_stream)
+    return sum(asked, np.zeros(len(network.calendar.days)))

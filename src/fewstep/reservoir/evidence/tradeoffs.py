@@ -19,9 +19,7 @@ _FEWER_POWER, _FEWER_RIVER = (0, 1, 30), (0, 0.1, 1, 10)
 
 
 def tradeoff_points(study: StudySettings) -> list[Objective]:
-    supplies = (
-        study.dam.demand if study.dam else any(not it.in_stream for it in study.demands.values())
-    )
+    supplies = study.dam.demand if study.dam else study.has_supply
     if not supplies or not (study.has_turbines or study.has_river):
         raise SettingError(
             "A trade-off needs a demand and something to weigh against it: turbines, or a flow to "

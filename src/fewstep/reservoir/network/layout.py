@@ -188,6 +188,10 @@ class Layout(Settings):
         return list(dict.fromkeys(place.inflow for place in self.places.values() if place.inflow))
 
     @property
+    def has_supply(self) -> bool:
+        return any(not it.in_stream for it in self.demands.values())
+
+    @property
     def named_links(self) -> dict[str, Link]:
         return _distinct([(it.name or f"{it.from_} to {it.to}", it) for it in self.links])
 

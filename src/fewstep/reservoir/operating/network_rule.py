@@ -194,8 +194,6 @@ class NetworkRule:
         operator = control.rule.operator
         network, lakes = operator.network, len(operator.network.works)
 
-        supplies = any(not it.in_stream for it in network.layout.demands.values())
-
         def operate(inflows: Floats, signal: float) -> Iterator[Month]:
             states, held = (np.tile(it, (len(inflows), 1)) for it in (state, stored))
             for ahead, coming in enumerate(inflows.swapaxes(0, 1)):
@@ -206,7 +204,7 @@ class NetworkRule:
                 curves = control.rule.curves(known, shifts)
                 run = control.operate(network, months, curves, held, operator.expected(known))
                 whole = totals(network, months, run)
-                deficit = whole["taken_deficit"] * (1 if supplies else np.nan)
+                deficit = whole["taken_deficit"] * (1 if network.layout.has_supply else np.nan)
                 yield Month(run.closing[:, :lakes], deficit, whole["spill"])
                 states, held = after, run.closing
 

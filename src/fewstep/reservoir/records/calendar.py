@@ -23,7 +23,7 @@ _MONTH = (
     r"(^| )(months?|mon|mo|mnth|mth|mm|mes|mese|mois|monat|maand|manad|maned|ay|bulan|месяц|月)"
 )
 _DAY = r"^(days?|dd|dy|d|dia|jour|tag|giorno|dag|dzien|den|gun|hari|день|日)"
-_MONTH_ALONE = r"|\d{4}[Mm]?\d\d|[\pL\d]+[^\pL\d]+[\pL\d]+[月월]?"
+_MONTH_ALONE = r"\d{0,2}|\pL+\.?|\d{4}[Mm]?\d\d|[\pL\d]+[^\pL\d]+[\pL\d]+[月월]?"
 _HOUR = r"^(hour|hr|hh|hhmm|time|hora|heure|stunde|zeit|uhrzeit)$"
 DATE_NAMES = r"\b(date\w*|dat[ao]|datum|fecha|time\w*|tarih|tanggal|дата|日期|period|month|day)\b"
 WEEK = r"(iso ?)?weeks?|wk|kw|woche|semana|semaine|settimana|uke|vecka"
@@ -101,8 +101,9 @@ def day_column(table: Table, among: list[int]) -> tuple[int, Ints] | None:
 
 def gives_days(table: Table) -> bool:
     """Tell whether a table dates its rows to the day, and not only to the month."""
-    dates = (sample(it) for it in table.columns if looks_like_dates(it))
-    has_days = any(not matches(it, _MONTH_ALONE).all() for it in dates)
+    found = [at for at, cells in enumerate(table.columns) if looks_like_dates(cells)]
+    found = found or named_like(table, DATE_NAMES, others(table))
+    has_days = any(not matches(sample(table.columns[at]), _MONTH_ALONE).all() for at in found)
     return has_days or bool(named_like(table, rf"{_DAY}( nu| no| of \w+|$)", others(table)))
 
 

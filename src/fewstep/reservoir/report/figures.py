@@ -56,12 +56,8 @@ def stage_chart(results: Findings, name: str = "stages") -> Figure:
         axes, months = figure.subplots(), np.arange(SEASONS)
         axes.stairs(tops, fill=True, color="#d9ecf7", label="Full supply")
         actions = (stage_action(stages, it, demands) for it in range(len(stages.shares)))
-        zones(
-            axes,
-            stages,
-            months,
-            [textwrap.shorten(f"Stage {n}: {it}", 46) for n, it in enumerate(actions, 1)],
-        )
+        names = [textwrap.shorten(f"Stage {n}: {it}", 46) for n, it in enumerate(actions, 1)]
+        zones(axes, stages, months, names)
         if dead:
             axes.stairs(0 * tops + dead, fill=True, color=_GREY, label="Dead storage")
         if stages.has_curves and stages.curves.max() < UNLIMITED:
@@ -159,10 +155,8 @@ def deficits(results: Findings) -> Figure:
         panels = figure.subplots(len(methods), sharex=True, sharey=True)
         for axes, method in zip(panels, methods, strict=True):
             run = _run_of(results, method)
-            edges = (
-                years_of(run["date"]).min()
-                + np.arange(len(run) + 1) / results.inputs.calendar.per_year
-            )
+            spans = np.arange(len(run) + 1) / results.inputs.calendar.per_year
+            edges = years_of(run["date"]).min() + spans
             colour = look_of(results, method)["color"]
             axes.stairs(run["deficit"], edges, fill=True, color=colour)
             axes.set_ylabel(

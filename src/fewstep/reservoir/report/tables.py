@@ -58,13 +58,9 @@ def readable(table: pd.DataFrame, *columns: str, step: str = "month") -> pd.Data
 
 
 def _main_columns(results: Findings, often: str) -> list[str]:
-    columns = ["penalty"] + [often, "volume_reliability", "worst_deficit"] * bool(
-        results.yearly_demand
-    )
-    columns += ["energy_gwh_per_year"] * results.has_turbines
-    return columns + [
-        it for it in ("revenue_per_year", "river_reliability") if it in results.methods
-    ]
+    supply = [often, "volume_reliability", "worst_deficit"] * bool(results.yearly_demand)
+    others = [it for it in ("revenue_per_year", "river_reliability") if it in results.methods]
+    return ["penalty", *supply, *["energy_gwh_per_year"] * results.study.has_turbines, *others]
 
 
 def headline(results: Findings) -> pd.DataFrame:
@@ -87,14 +83,9 @@ def stage_action(stages: Stages, stage: int, demands: list[str]) -> str:
     cuts = 1 - stages.shares[stage]
     if not demands:
         return f"cut {cuts[0]:.0%}"
-    groups = {
-        it: [name for name, own in zip(demands, cuts, strict=True) if own == it]
-        for it in cuts
-        if it
-    }
-    return "cut " + (
-        "; ".join(f"{', '.join(names)} {it:.0%}" for it, names in groups.items()) or "nothing"
-    )
+    named = pd.Series(demands).groupby(cuts, sort=False).agg(", ".join)
+    words = "; ".join(f"{names} {it:.0%}" for it, names in named.items() if it)
+    return f"cut {words or 'nothing'}"
 
 
 def triggers(results: Findings, name: str) -> pd.DataFrame:
@@ -116,43 +107,30 @@ def yields(results: Findings) -> pd.DataFrame:
         f"{100 * it:g}% of {kinds[kind]}"
         for kind, it in zip(table["measure"], table["reliability"], strict=True)
     ]
-    return pd.DataFrame(
-        {
-            "The demand is met in": met,
-            f"Yield ({results.inputs.unit} a year)": table["yearly_yield"],
-        }
-    )
+    heading = f"Yield ({results.inputs.unit} a year)"
+    return pd.DataFrame({"The demand is met in": met, heading: table["yearly_yield"]})
 
 
 def tradeoffs(results: Findings) -> pd.DataFrame:
     table, study = results.tradeoffs, results.study
     assert table is not None
-    shown: dict[str, Any] = {
-        "Point": [f"{it}{'' if ok else ' (beaten)'}" for it, ok in table["efficient"].items()]
+    power, river = study.has_turbines, study.has_river
+    columns = {
+        "Point": (True, [f"{it}{' (beaten)' * (not ok)}" for it, ok in table["efficient"].items()]),
+        "Hydropower weight": (power, table["hydropower"].map("{:g}".format)),
+        "River weight": (river, table["river"].map("{:g}".format)),
+        "Supply penalty": (True, table["supply_penalty"]),
+        "Volume met (%)": (True, 100 * table["volume_reliability"]),
+        "GWh a year": (power, table["energy_gwh_per_year"]),
+        "River flow met (%)": (river, 100 * table["river_reliability"]),
     }
-    shown |= (
-        {"Hydropower weight": table["hydropower"].map("{:g}".format)} if study.has_turbines else {}
-    )
-    shown |= {"River weight": table["river"].map("{:g}".format)} if study.has_river else {}
-    shown |= {
-        "Supply penalty": table["supply_penalty"],
-        "Volume met (%)": 100 * table["volume_reliability"],
-    }
-    shown |= {"GWh a year": table["energy_gwh_per_year"]} if study.has_turbines else {}
-    shown |= {"River flow met (%)": 100 * table["river_reliability"]} if study.has_river else {}
-    return pd.DataFrame(shown)
+    return pd.DataFrame({name: values for name, (counts, values) in columns.items() if counts})
 
 
 def indices(results: Findings) -> pd.DataFrame:
-    reliabilities = (f"{kind}_reliability" for kind in ("time", "near", "annual", "volume"))
-    return readable(
-        results.methods,
-        *reliabilities,
-        "resilience",
-        "vulnerability",
-        "severe_months",
-        step=results.study.step,
-    )
+    columns = [f"{kind}_reliability" for kind in ("time", "near", "annual", "volume")]
+    columns += ["resilience", "vulnerability", "severe_months"]
+    return readable(results.methods, *columns, step=results.study.step)
 
 
 def comparisons(results: Findings) -> pd.DataFrame:
@@ -169,27 +147,16 @@ def comparisons(results: Findings) -> pd.DataFrame:
 
 
 def droughts(results: Findings) -> dict[str, pd.DataFrame]:
-    shortage = ["worst_deficit"] if results.yearly_demand else []
-    return {
-        f"{rows['first'].iloc[0]} to {rows['last'].iloc[0]}": readable(
-            rows.set_index("method"),
-            "penalty",
-            *shortage,
-            "lowest_storage",
-            step=results.study.step,
-        )
-        for _, rows in results.droughts.groupby("first", sort=False)
-    }
+    columns = ["penalty", *["worst_deficit"] * bool(results.yearly_demand), "lowest_storage"]
+    spells = results.droughts.set_index("method").groupby(["first", "last"], sort=False)
+    step = results.study.step
+    return {f"{a} to {b}": readable(rows, *columns, step=step) for (a, b), rows in spells}
 
 
 def stress(results: Findings, column: str) -> pd.DataFrame:
     rows = results.stress
     table = rows.pivot_table(column, "scenario", "method", sort=False)[rows["method"].unique()]
-    table = (
-        (table * (100 if column in _SHARES else 1))
-        .rename(columns=label)
-        .rename(index=str.capitalize)
-    )
+    table = table.rename(columns=label, index=str.capitalize) * (100 if column in _SHARES else 1)
     return pd.DataFrame(table.rename_axis(index="What if").reset_index(allow_duplicates=True))
 
 
@@ -227,16 +194,17 @@ def settings(results: Findings) -> pd.DataFrame:
     return pd.DataFrame(_flattened(results.study), columns=["Setting", "Value"])
 
 
-def _in_one_line(part: Settings) -> str:
-    return "; ".join(f"{key} = {value}" for key, value in _flattened(part))
+def _lines(parts: Any) -> list[tuple[object, str]]:
+    """Return each part's name or number, with its settings in one line."""
+    named = parts.items() if isinstance(parts, dict) else enumerate(parts, start=1)
+    return [(name, "; ".join(map(" = ".join, _flattened(it)))) for name, it in named]
 
 
 def _flattened(group: Settings, prefix: str = "") -> list[tuple[str, str]]:
     rows = []
     for key, value in group.by_key().items():
         if key in (*PARTS, "rules"):
-            named = value.items() if isinstance(value, dict) else enumerate(value, start=1)
-            rows += [(f"{key}.{name}", _in_one_line(part)) for name, part in named]
+            rows += [(f"{key}.{name}", line) for name, line in _lines(value)]
         elif isinstance(value, Settings):
             rows += _flattened(value, f"{prefix}{key}.")
         elif key == "file" and value is not None:
@@ -246,8 +214,7 @@ def _flattened(group: Settings, prefix: str = "") -> list[tuple[str, str]]:
             )
             rows.append((prefix + key, name))
         elif key in ("stages", "rule_curve") and value:
-            parts = value.items() if isinstance(value, dict) else enumerate(value, start=1)
-            rows += [(f"{key} {name}".strip(), f"({_in_one_line(it)})") for name, it in parts]
+            rows += [(f"{key} {name}".strip(), f"({line})") for name, line in _lines(value)]
         elif value is not None and not (isinstance(value, tuple) and not value):
             text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             rows.append((prefix + key, textwrap.shorten(text, _LONGEST_SETTING)))
