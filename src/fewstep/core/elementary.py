@@ -18,7 +18,7 @@ _SIN = tuple((-1.0) ** n / math.factorial(2 * n + 1) for n in range(11))
 _COS = tuple((-1.0) ** n / math.factorial(2 * n) for n in range(11))
 
 
-@jitable(reorder=True)
+@jitable(fuse=True)
 def _series(c: tuple[float, ...], x: float) -> float:
     """The first 11 terms, grouped by Estrin's scheme so that few products wait on each other."""
     x2 = x * x
@@ -29,7 +29,7 @@ def _series(c: tuple[float, ...], x: float) -> float:
     return low + x4 * middle + (x4 * x4) * high
 
 
-@jitable(reorder=True)
+@jitable(fuse=True)
 def _exp_near_zero(x: float) -> float:
     return _EXP[0] + x * (_EXP[1] + x * _series(_EXP[2:], x))
 

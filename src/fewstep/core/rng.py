@@ -49,10 +49,11 @@ class Rng(NamedTuple):
 
 def seeded(seed: int, stream: int = 0) -> Rng:
     """A generator. Different streams of one seed are independent."""
-    return Rng(_first_words(seed, stream).copy())
+    return Rng(first_words(seed, stream).copy())
 
 
 @functools.lru_cache(maxsize=8192)  # Hashing a seed takes longer than a short test episode.
-def _first_words(seed: int, stream: int) -> NDArray[np.uint64]:
+def first_words(seed: int, stream: int) -> NDArray[np.uint64]:
+    """The state that ``seeded`` begins with. It is shared, so copy it."""
     sequence = np.random.SeedSequence(seed, spawn_key=(stream,))
     return np.random.SFC64(sequence).state["state"]["state"]

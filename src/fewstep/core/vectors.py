@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fewstep.core.arrays import Floats, Ints, Places, aligned_zeros, check_saved
-from fewstep.core.jit import dot_product, jitable, part, scaled_sum
+from fewstep.core.jit import dot_product, jitable, part, scaled_sum, sum_of_squares
 
 
 class Vector(Protocol):
@@ -40,12 +40,19 @@ def add(weights: Floats, scale: float, x: Vector) -> None:
         weights[np.uintp(place)] += scale * amount
 
 
-@jitable(reorder=True)
-def squared_length(x: Vector) -> float:
-    """x'x, or 1 for the zero vector, so that it is safe to divide by."""
+@sum_of_squares
+def _squares(x: Vector) -> float:
     total = 0.0
     for k in range(x.entries()):
-        total += x.entry(k)[1] ** 2
+        amount = x.entry(k)[1]
+        total += amount * amount  # Numba compiles ** once, with the rounding of its first caller.
+    return total
+
+
+@jitable
+def squared_length(x: Vector) -> float:
+    """x'x, or 1 for the zero vector, so that it is safe to divide by."""
+    total = _squares(x)
     return total if total > 0.0 else 1.0
 
 

@@ -43,7 +43,7 @@ class Acrobot(Environment):
         return _Acrobot()
 
 
-@jitable(reorder=True)
+@jitable(fuse=True)
 def _rates(joints: Joints, torque: float) -> Joints:
     """Solve M(q) q'' = (0, torque) - bias for the two accelerations."""
     shoulder, elbow, v1, v2 = joints
@@ -56,7 +56,7 @@ def _rates(joints: Joints, torque: float) -> Joints:
     return v1, v2, (m22 * f1 - m12 * f2) * inverse, (m11 * f2 - m12 * f1) * inverse
 
 
-@jitable(reorder=True)
+@jitable(fuse=True)
 def _along(q: Joints, h: float, k: Joints) -> Joints:
     return q[0] + h * k[0], q[1] + h * k[1], q[2] + h * k[2], q[3] + h * k[3]
 

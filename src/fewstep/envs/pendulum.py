@@ -46,7 +46,7 @@ class InvertedPendulum(Environment):
         return _Pendulum(noise, number("start", self.start, least=0, most=math.pi / 2))
 
 
-@jitable(reorder=True)
+@jitable(fuse=True)
 def _acceleration(angle: float, velocity: float, force: float) -> float:
     sin, cos = sin_cos(angle)
     mass, moment = POLE_MASS + CART_MASS, POLE_MASS * POLE_LENGTH
@@ -65,7 +65,7 @@ class _Pendulum(NamedTuple):
     def disturbance(self, state: tuple[float, float], rng: Rng) -> float:
         return rng.between(-self.noise, self.noise)
 
-    @jitable(reorder=True)
+    @jitable(fuse=True)
     def outcome(
         self, state: tuple[float, float], action: int, gust: float
     ) -> tuple[tuple[float, float], float, bool]:

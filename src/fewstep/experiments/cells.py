@@ -21,6 +21,7 @@ from fewstep.experiments.fingerprints import describe, digest, fingerprint, vers
 from fewstep.experiments.protocol import PROTOCOL_KEYS, Protocol, protocol_from
 from fewstep.experiments.sources import Source, name_of, source_of
 from fewstep.experiments.study import Entry, Study
+from fewstep.training.cohort import lanes_for
 from fewstep.training.run import Run
 
 
@@ -56,6 +57,8 @@ class Cell:
     """A digest of the user's code that it runs, if any. Cells that share it go stale together."""
     inputs: frozenset[str]
     """What that code is known to depend on before it has run."""
+    lanes: int
+    """How many of its runs can be made at once, on one core."""
 
     def __str__(self) -> str:
         return f"{self.label} on {self.place.label}"
@@ -145,7 +148,8 @@ def cell_for(
     label, given = _with(family, swept), {**fixed, **swept, **tuned}
     with blamed_on(f"{label} on {place.label}"), place.source.opened() as env:
         agent = _agent(subject, given)
-        settled = Run(env, agent).agent
+        run = Run(env, agent)
+        settled, lanes = run.agent, _lanes(run, place.protocol)
     description = {"agent": describe(settled), "environment": place.source.description}
     key = digest([description, place.protocol.procedure, versions(), is_interpreted()])
     prints = [place.source.fingerprint]
@@ -154,7 +158,15 @@ def cell_for(
     own = [found for found in prints if found is not None and found.is_users]
     code = f"{digest([found.digest for found in own])[:16]}/" if own else ""
     inputs, key = frozenset(name for found in own for name in found.inputs), code + key
-    return Cell(place, label, family, agent, given, swept, tuned, description, key, code, inputs)
+    identity = description, key, code, inputs
+    return Cell(place, label, family, agent, given, swept, tuned, *identity, 1 if code else lanes)
+
+
+def _lanes(run: Run, protocol: Protocol) -> int:
+    """Runs in lanes keep in step, so they must all take the same number of steps."""
+    if protocol.steps is None or protocol.stop_at_threshold:
+        return 1
+    return lanes_for(run, protocol.marks[-1], protocol.test_episodes)
 
 
 def _agent(subject: Any, settings: Mapping[str, Any]) -> Agent:

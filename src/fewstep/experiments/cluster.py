@@ -40,6 +40,7 @@ class Cluster(Engine):
         self._address = self._client.scheduler.address if self._client.scheduler else scheduler
         self._lost = False
         self._threads, self._counted, self._last_with_workers = 0, -math.inf, time.monotonic()
+        self.workers = max(self._count_threads(), 1)
 
     def capacity(self) -> int:
         if time.monotonic() - self._counted > _RECOUNT:

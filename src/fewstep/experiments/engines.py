@@ -37,6 +37,9 @@ _FED_WHILE_WORKING = 4  # With more workers, this process needs its GIL to keep 
 
 
 class Engine(ABC):
+    workers: int
+    """How many batches it can work on at once."""
+
     @abstractmethod
     def capacity(self) -> int:
         """How many batches it wants to hold just now."""
@@ -74,11 +77,11 @@ def _compiles_here(cell: Cell) -> bool:
 
 class Threads(Engine):
     def __init__(self, workers: int) -> None:
-        self._workers, self._pool = workers, ThreadPoolExecutor(workers, "fewstep")
+        self.workers, self._pool = workers, ThreadPoolExecutor(workers, "fewstep")
         self._stop = threading.Event()
 
     def capacity(self) -> int:
-        return 2 * self._workers  # One in hand and one waiting, so that no worker is ever idle.
+        return 2 * self.workers  # One in hand and one waiting, so that no worker is ever idle.
 
     def submit(self, batch: Batch) -> Future[list[Record]]:
         context = contextvars.copy_context()
@@ -96,13 +99,13 @@ class Processes(Engine):
     def __init__(self, workers: int) -> None:
         # Loky renews a worker that has grown, and warns of a leak. Compiling causes that.
         warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
-        self._workers, self._lifeline = workers, Pipe(duplex=False)
+        self.workers, self._lifeline = workers, Pipe(duplex=False)
         self.pool = loky.ProcessPoolExecutor(
             workers, initializer=_become_worker, initargs=(self._lifeline[0],)
         )
 
     def capacity(self) -> int:
-        return 2 * self._workers
+        return 2 * self.workers
 
     def submit(self, batch: Batch) -> Future[list[Record]]:
         return self.pool.submit(run_packed, packed(batch))  # type: ignore[no-any-return]
@@ -119,7 +122,7 @@ class ThreadAndProcesses(Engine):
     """
 
     def __init__(self, workers: int, sources: Sequence[Source], delay: float) -> None:
-        self._workers, self._sources, self._threads = workers, sources, Threads(workers)
+        self.workers, self._sources, self._threads = workers, sources, Threads(workers)
         self._keeps_thread = workers <= _FED_WHILE_WORKING
         self._due = time.perf_counter() + delay
         self._processes: Processes | None = None
@@ -129,7 +132,7 @@ class ThreadAndProcesses(Engine):
 
     def capacity(self) -> int:
         self._start_if_due()
-        return 2 * self._workers - self._keeps_thread if self._opened.done() else 1
+        return 2 * self.workers - self._keeps_thread if self._opened.done() else 1
 
     def submit(self, batch: Batch) -> Future[list[Record]]:
         thread_is_free = self._keeps_thread and (self._on_thread is None or self._on_thread.done())
@@ -146,7 +149,7 @@ class ThreadAndProcesses(Engine):
 
     def _start_if_due(self) -> None:
         if self._processes is None and time.perf_counter() >= self._due:
-            self._processes = Processes(self._workers - self._keeps_thread)
+            self._processes = Processes(self.workers - self._keeps_thread)
             # This fails if the environments cannot travel, and the threads then do all the work.
             self._opened = self._processes.pool.submit(len, self._sources)
 

@@ -1,8 +1,5 @@
 """Feeding an engine the runs that are not stored yet, and storing each as it ends."""
 
-import json
-import re
-from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, contextmanager, nullcontext
@@ -18,12 +15,12 @@ from fewstep.experiments.cells import Cell
 from fewstep.experiments.cluster import Cluster
 from fewstep.experiments.engines import WHAT_IS_KEPT, Engine, local_engine
 from fewstep.experiments.inputs import state_of
+from fewstep.experiments.queue import Queue
 from fewstep.experiments.store import Store
-from fewstep.experiments.trial import BATCH_SECONDS, Batch, Record
+from fewstep.experiments.trial import Batch, Record
 from fewstep.training.progress import Show, progress_shown
 
 _POLL_SECONDS, _LOG_SECONDS = 0.05, 10.0
-_NUMBER = re.compile(r"(?<=[ \[])-?\d[\d.e+-]*")
 
 
 @dataclass
@@ -63,7 +60,7 @@ class Runner:
             self.tally.reused += len(distinct) * len(seeds) - left
             self.tally.computed += remade
             self._count([])
-            for batch, records in self._carry_out(_Queue(missing)):
+            for batch, records in self._carry_out(Queue(missing, self._engine.workers)):
                 self._store.add(batch, records)
                 self._count(records)
                 found[batch.cell.key].update(zip(batch.seeds, records, strict=True))
@@ -95,7 +92,8 @@ class Runner:
         for code in codes - samples.keys():
             self._store.forget(code)
         remade = 0
-        for batch, (now,) in self._carry_out(_Queue([batch for batch, _ in samples.values()])):
+        again = Queue([batch for batch, _ in samples.values()], self._engine.workers)
+        for batch, (now,) in self._carry_out(again):
             then = samples[batch.cell.user_code][1]
             if not np.array_equal(now.curve, then.curve, equal_nan=True):
                 self._store.forget(batch.cell.user_code)
@@ -111,7 +109,7 @@ class Runner:
         if self._show is not None:
             self._show(tally.stage, tally.computed / max(tally.planned, 1), str(tally))
 
-    def _carry_out(self, queue: _Queue) -> Iterator[tuple[Batch, list[Record]]]:
+    def _carry_out(self, queue: Queue) -> Iterator[tuple[Batch, list[Record]]]:
         running: dict[Future[list[Record]], Batch] = {}
         while queue or running:
             capacity = self._engine.capacity()
@@ -123,7 +121,9 @@ class Runner:
             failed = {future for future in done if future.cancelled() or future.exception()}
             for future in done - failed:
                 records = future.result()
-                yield queue.settle(running.pop(future), records), records
+                made = queue.settle(running.pop(future), records)
+                if records:
+                    yield made, records
             for future in failed:
                 self._raise_from(future, running[future])
 
@@ -134,44 +134,6 @@ class Runner:
             if (cause := self._engine.loss(error)) is None:
                 raise
             raise FewstepError(f"While running {batch.cell}, {cause}. {WHAT_IS_KEPT}") from error
-
-
-class _Queue:
-    """One run of each kind goes first, so that workers compile different things."""
-
-    def __init__(self, missing: Sequence[Batch]) -> None:
-        cells = [(cell, deque(seeds)) for cell, seeds in missing if seeds]
-        self._kinds = {cell.key: _kind(cell) for cell, _ in cells}
-        firsts = {self._kinds[cell.key]: (cell, seeds) for cell, seeds in cells}
-        self._openers = deque(Batch(cell, [seeds.popleft()]) for cell, seeds in firsts.values())
-        self._cells = deque(pair for pair in cells if pair[1])
-        self._seconds: dict[str, float] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._openers or self._cells)
-
-    def take(self) -> Batch:
-        if self._openers:
-            return self._openers.popleft()
-        cell, seeds = self._cells[0]
-        fitting = int(BATCH_SECONDS / self._seconds.get(self._kinds[cell.key], BATCH_SECONDS))
-        batch = Batch(cell, [seeds.popleft() for _ in range(max(1, min(fitting, len(seeds))))])
-        if not seeds:
-            self._cells.popleft()
-        return batch
-
-    def settle(self, batch: Batch, records: Sequence[Record]) -> Batch:
-        """Note how long such runs take, take back any not made, and return the part that was."""
-        spent = sum(record.training_seconds + record.testing_seconds for record in records)
-        self._seconds[self._kinds[batch.cell.key]] = max(spent / len(records), 1e-4)
-        if left := batch.seeds[len(records) :]:
-            self._cells.appendleft((batch.cell, deque(left)))
-        return Batch(batch.cell, batch.seeds[: len(records)])
-
-
-def _kind(cell: Cell) -> str:
-    """Cells that differ only in numbers share their compiled code."""
-    return _NUMBER.sub("", json.dumps(cell.description))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+lazy from scipy import stats
 
 from fewstep.core.arrays import Floats
 

@@ -54,7 +54,7 @@ class _EpsilonGreedy(NamedTuple):
         draw = rng.uniform()
         bar = min(highest(values, actions), LOWEST if draw < self.epsilon.at(t) else -LOWEST)
         # The draw's leading bits have decided whether to explore, and its last ones pick.
-        return any_reaching(values, actions, bar, draw * 2.0**24 - int(draw * 2.0**24))
+        return any_reaching(values, actions, bar, draw * 2.0**24 - np.floor(draw * 2.0**24))
 
     def expected(self, values: Floats, actions: int, t: int) -> float:
         best, shortfall, admissible = highest(values, actions), 0.0, 0

@@ -45,9 +45,14 @@ class Kernel[**P, R]:
     """A function compiled once for each composition of parts that it is called with."""
 
     def __init__(
-        self, function: Callable[P, R], *, release_gil: bool = True, hot: bool = False
+        self,
+        function: Callable[P, R],
+        *,
+        release_gil: bool = True,
+        hot: bool = False,
+        pipeline: type = KERNEL,
     ) -> None:
-        self._hot = hot
+        self._hot, self._pipeline = hot, pipeline
         self._options = {"nogil": release_gil, "no_cfunc_wrapper": True, **safety_options(function)}
         self._function: Any = function
         self._entries: dict[Hashable, Callable[P, R]] = {}
@@ -73,18 +78,18 @@ class Kernel[**P, R]:
 
     def _compile(self, args: tuple[Any, ...], shape: Hashable) -> Any:
         function = self._function
-        if any(isinstance(value, Uncompiled) for value in _contents(args)):
+        if any(isinstance(value, Uncompiled) for value in contents(args)):
             return np.errstate(all="ignore")(function)
-        sources = [function, *(type(it) for it in _contents(args) if hasattr(it, "_fields"))]
+        sources = [function, *(type(it) for it in contents(args) if hasattr(it, "_fields"))]
         cacheable = all(map(is_ours, sources))
         # Numba's cache sees only the file of the function itself. A clone that is named for every
         # file it draws on can be neither stale nor mistaken for another composition.
         clone = FunctionType(function.__code__, function.__globals__, function.__name__)
-        apart = self._hot and cacheable and _arrays_apart(args)
+        apart = self._hot and cacheable and arrays_apart(args)
         if cacheable:
             digest = _digest({source.__module__ for source in sources}, repr((shape, apart)))
             clone.__qualname__ = f"{function.__name__}_{digest}"
-        pipeline = KERNEL_OF_SEPARATE_ARRAYS if apart else KERNEL
+        pipeline = KERNEL_OF_SEPARATE_ARRAYS if apart else self._pipeline
         dispatcher = numba.njit(pipeline_class=pipeline, **self._options)(clone)
         if cacheable:
             with suppress(RuntimeError):  # No folder is writable, so each process compiles.
@@ -161,15 +166,15 @@ def _shape_of(value: Any) -> Hashable:
     return float if kind is np.float64 else kind
 
 
-def _contents(value: Any) -> Iterator[Any]:
+def contents(value: Any) -> Iterator[Any]:
     yield value
     if isinstance(value, tuple):
         for field in value:
-            yield from _contents(field)
+            yield from contents(field)
 
 
-def _arrays_apart(args: tuple[Any, ...]) -> bool:
-    arrays = [value for value in _contents(args) if isinstance(value, np.ndarray)]
+def arrays_apart(args: tuple[Any, ...]) -> bool:
+    arrays = [value for value in contents(args) if isinstance(value, np.ndarray)]
     return not any(np.may_share_memory(*pair) for pair in itertools.combinations(arrays, 2))
 
 

@@ -9,6 +9,7 @@ from numba.core import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import models, register_model, typeof_impl
 
+from fewstep.core.jit.fusing import FUSED
 from fewstep.core.jit.pipelines import INLINED, KERNEL
 
 
@@ -35,19 +36,22 @@ def safety_options(function: Callable[..., Any]) -> dict[str, Any]:
 @overload
 def jitable[F: Callable[..., Any]](function: F, /) -> F: ...
 @overload
-def jitable[F: Callable[..., Any]](*, reorder: bool) -> Callable[[F], F]: ...
-def jitable(function: Any = None, /, *, reorder: bool = False) -> Any:
+def jitable[F: Callable[..., Any]](
+    *, fuse: bool = ..., reorder: bool = ...
+) -> Callable[[F], F]: ...
+def jitable(function: Any = None, /, *, fuse: bool = False, reorder: bool = False) -> Any:
     """Let compiled code call ``function``.
 
-    ``reorder=True`` lets the compiler regroup sums and fuse products, which vectorises a
-    reduction and changes only its rounding.
+    ``fuse=True`` makes each ``a * b + c`` one operation. ``reorder=True`` also lets the compiler
+    regroup sums as it likes, which vectorises a reduction but rules out lanes. Both change only
+    the rounding.
     """
     if function is None:
-        return functools.partial(jitable, reorder=reorder)
+        return functools.partial(jitable, fuse=fuse, reorder=reorder)
     if not numba.config.DISABLE_JIT:
         function.dispatcher = numba.njit(
             forceinline=True,
-            fastmath={"reassoc", "contract", "nsz"} if reorder else False,
+            fastmath={"reassoc", "contract", "nsz"} if reorder else {*FUSED} if fuse else False,
             no_cpython_wrapper=True,
             no_cfunc_wrapper=True,
             pipeline_class=INLINED if is_ours(function) else KERNEL,

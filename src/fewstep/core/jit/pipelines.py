@@ -14,6 +14,8 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from fewstep.core.jit.fusing import fuse_products
+
 _ANNOUNCE: ContextVar[Callable[[], None]] = ContextVar("announce", default=lambda: None)
 
 
@@ -33,6 +35,10 @@ class _InlinedLibrary(JITCodeLibrary):  # type: ignore[misc]
     @property
     def codegen(self) -> Any:
         return SimpleNamespace(set_env=lambda name, environment: None)
+
+    def add_ir_module(self, module: Any) -> None:
+        fuse_products(module)
+        super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -59,19 +65,21 @@ class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
             passes.run(self._final_module, builder)
 
 
-def _pipeline(library_class: type, apart: bool = False) -> type:
+def pipeline_for(library_class: type, apart: bool = False, returns: Any = None) -> type:
     class Pipeline(Compiler):  # type: ignore[misc]
         def compile_extra(self, function: Any) -> Any:
-            if library_class is _KernelLibrary:
+            if library_class is not _InlinedLibrary:
                 _ANNOUNCE.get()()
             library = library_class(self.state.targetctx.codegen(), function.__qualname__)
             library.enable_object_caching()
+            library.argument_types = self.state.args
             self.state.library = library
+            self.state.return_type = returns or self.state.return_type
             self.state.flags.noalias = apart
             return super().compile_extra(function)
 
     return Pipeline
 
 
-INLINED, KERNEL = _pipeline(_InlinedLibrary), _pipeline(_KernelLibrary)
-KERNEL_OF_SEPARATE_ARRAYS = _pipeline(_KernelLibrary, apart=True)
+INLINED, KERNEL = pipeline_for(_InlinedLibrary), pipeline_for(_KernelLibrary)
+KERNEL_OF_SEPARATE_ARRAYS = pipeline_for(_KernelLibrary, apart=True)

@@ -6,10 +6,12 @@ from fewstep.core.admissible import Admissible, OneMask, restrict
 from fewstep.core.arrays import Action, Flags, Floats, State
 from fewstep.core.choice import greedy
 from fewstep.core.errors import TaskError
-from fewstep.core.jit import brief_kernel, jitable, kernel
+from fewstep.core.jit import brief_kernel, from_row, jitable, kernel, lane_kernel
 from fewstep.core.learner import Learner
 from fewstep.core.rng import Rng
 from fewstep.core.task import Dynamics
+from fewstep.core.vectors import fill
+from fewstep.training.loop.compiled import keep
 
 RETURN, LENGTH, DISCOUNTED, DISCOUNT = range(4)
 """The columns of a test episode's row."""
@@ -40,6 +42,7 @@ def state_value(learner: Learner, state: State, forbidden: Flags) -> float:
 
 
 @kernel
+@jitable
 def play_steps(
     dynamics: Dynamics,
     max_steps: int,
@@ -83,6 +86,54 @@ def play_steps(
         elif row[LENGTH] == _LEAD_IN + _LAP and certain and state == lap_start:
             _add_laps(row, before, max_steps, gamma)
     return state, episode
+
+
+@lane_kernel
+def play_lanes(
+    lanes: int,
+    dynamics: Dynamics,
+    max_steps: int,
+    gamma: float,
+    learner: Learner,
+    scores: Floats,
+    world: Rng,
+    first_draw: int,
+    results: Floats,
+    example: State,
+    place: Floats,
+    first_world: Rng,
+    means: Floats,
+    steps: int,
+    begins: bool,
+) -> bool:
+    """The same for several runs, with the ``means`` of the first columns of their results.
+
+    ``place`` keeps each one's state and episode, until a new test ``begins``.
+    """
+    state, episode = from_row(example, place), 0 if begins else int(place[-1])
+    if begins:
+        for k in range(len(world.words)):
+            world.words[k] = first_world.words[k]
+        for k in range(len(results)):
+            fill(results[k], results.shape[1], 0.0)
+    if episode < len(results):
+        fixed = dynamics, max_steps, gamma, learner, scores, world, first_draw, results
+        state, episode = play_steps(*fixed, state, episode, steps)
+    keep(place, state, episode)
+    for column in range(len(means)):
+        means[column] = mean_of(results[:, column])
+    return True
+
+
+@jitable
+def mean_of(numbers: Floats | list[float]) -> float:
+    """With what each addition rounds away put back (Knuth's two-sum), so ten tenths make one."""
+    total = lost = 0.0
+    for k in range(len(numbers)):
+        before, total = total, total + numbers[k]
+        added = total - before
+        lost += (before - (total - added)) + (numbers[k] - added)
+    return (total + lost) / len(numbers)
 
 
 @jitable

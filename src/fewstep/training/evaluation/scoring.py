@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from fewstep.core.arrays import Floats, Ints
+from fewstep.core.arrays import Floats, Ints, State
 from fewstep.core.errors import TaskError
 from fewstep.core.interrupts import raise_if_interrupted
+from fewstep.core.jit import Entry
 from fewstep.core.rng import Rng
 from fewstep.core.settings import KNOWN_SETTINGS
 from fewstep.envs import Environment
@@ -71,18 +72,22 @@ class CompiledTester:
     def __init__(self, session: Session, env: Environment) -> None:
         self._session, self._dynamics = session, env.dynamics
         self._scores, self._pace = np.zeros(session.task.actions), Pace()
-        self._play, self._limit = session.entry(play_steps), int(env.max_steps or NEVER)
+        self._play: Entry[..., tuple[State, int]] = session.entry(play_steps)
+        self._limit = int(env.max_steps or NEVER)
         self._gamma, self._any_state = float(session.agent.gamma), session.task.observations.example
         self._all_chance_seen = type(env) in KNOWN_SETTINGS.values()  # A user's may draw its own.
 
-    def evaluate(self, episodes: int, max_steps: int | None, rng: Rng) -> Evaluation:
+    def arguments(self, episodes: int, max_steps: int | None, rng: Rng) -> Any:
+        """Those of ``play_steps`` that stay the same throughout, ending with the results."""
         limit = min(max_steps, self._limit) if max_steps else self._limit
-        max_steps = LONGEST_UNLIMITED if limit == NEVER else limit
-        gamma, learner = self._gamma, self._session.trainee.learner
-        results = np.zeros((episodes, 4))
+        limit = LONGEST_UNLIMITED if limit == NEVER else limit
         first_draw = rng.draws() if self._all_chance_seen else -1
-        fixed = self._dynamics, max_steps, gamma, learner, self._scores, rng, first_draw, results
-        state, episode = self._any_state, 0
+        learner, results = self._session.trainee.learner, np.zeros((episodes, 4))
+        return self._dynamics, limit, self._gamma, learner, self._scores, rng, first_draw, results
+
+    def evaluate(self, episodes: int, max_steps: int | None, rng: Rng) -> Evaluation:
+        fixed = self.arguments(episodes, max_steps, rng)
+        state, episode, results = self._any_state, 0, fixed[-1]
         while episode < episodes:
             steps, started = max(self._pace.steps, FIRST_SLICE), time.perf_counter()
             state, episode = self._play.call(*fixed, state, episode, steps)
@@ -90,7 +95,8 @@ class CompiledTester:
                 self._pace.adjust(steps, time.perf_counter() - started)
                 raise_if_interrupted()
         lengths = results[:, LENGTH].astype(np.int64)
-        cut_off = lengths.tolist().count(max_steps) if limit == NEVER else 0
+        unlimited = not max_steps and self._limit == NEVER
+        cut_off = lengths.tolist().count(LONGEST_UNLIMITED) if unlimited else 0
         return Evaluation(results[:, RETURN], lengths, results[:, DISCOUNTED], cut_off)
 
 

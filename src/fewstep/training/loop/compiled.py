@@ -1,7 +1,15 @@
 """The compiled training loop, and its single steps for when Python drives the loop itself."""
 
-from fewstep.core.arrays import Action, State
-from fewstep.core.jit import brief_kernel, hot_kernel
+from fewstep.core.arrays import Action, Floats, State
+from fewstep.core.jit import (
+    as_point,
+    brief_kernel,
+    from_row,
+    hot_kernel,
+    jitable,
+    lane_kernel,
+    reconverge,
+)
 from fewstep.core.learner import NO_ACTION
 from fewstep.core.rng import Rng
 from fewstep.core.task import Dynamics, Transition
@@ -24,16 +32,63 @@ def train_steps(
     counts = trainee.tally.counts
     t = int(counts[STEPS])
     while t < until_step and counts[FINISHED] < episodes and trainee.ready(t):
-        if action == NO_ACTION:
-            state = dynamics.start(world)
-            action = trainee.begin(state, t, rng)
-        disturbance = dynamics.disturbance(state, world)
-        successor, reward, terminated = dynamics.outcome(state, action, disturbance)
-        truncated = t + 1 - counts[EPISODE_START] >= max_steps
-        step = Transition(state, action, reward, successor, terminated, truncated)
-        state, action = successor, trainee.step(step, disturbance, t, rng)
-        action, t = NO_ACTION if terminated or truncated else action, t + 1
+        state, action = _step(dynamics, max_steps, trainee, world, rng, state, action, t)
+        t += 1
     return state, action
+
+
+@lane_kernel
+def train_lanes(
+    lanes: int,
+    dynamics: Dynamics,
+    max_steps: int,
+    trainee: Trainee,
+    world: Rng,
+    rng: Rng,
+    example: State,
+    place: Floats,
+    first_step: int,
+    until_step: int,
+) -> bool:
+    """Train runs in step with each other. ``place`` keeps each one's state and pending action."""
+    state, action = from_row(example, place), int(place[-1])
+    for t in range(first_step, until_step):
+        if not trainee.ready(t):
+            raise NotImplementedError  # Python can see only to a run that is alone.
+        state, action = _step(dynamics, max_steps, trainee, world, rng, state, action, t)
+        reconverge()
+    keep(place, state, action)
+    return True
+
+
+@jitable
+def keep(place: Floats, state: State, count: int) -> None:
+    """Write a state, and one whole number last."""
+    for k, number in enumerate(as_point(state)):
+        place[k] = number
+    place[-1] = count
+
+
+@jitable
+def _step(
+    dynamics: Dynamics,
+    max_steps: int,
+    trainee: Trainee,
+    world: Rng,
+    rng: Rng,
+    state: State,
+    action: int,
+    t: int,
+) -> tuple[State, int]:
+    if action == NO_ACTION:
+        state = dynamics.start(world)
+        action = trainee.begin(state, t, rng)
+    disturbance = dynamics.disturbance(state, world)
+    successor, reward, terminated = dynamics.outcome(state, action, disturbance)
+    truncated = t + 1 - trainee.tally.counts[EPISODE_START] >= max_steps
+    step = Transition(state, action, reward, successor, terminated, truncated)
+    action = trainee.step(step, disturbance, t, rng)
+    return successor, NO_ACTION if terminated or truncated else action
 
 
 @brief_kernel

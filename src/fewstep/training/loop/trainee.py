@@ -42,6 +42,9 @@ class Tally(NamedTuple):
             row[2], row[3] = step.terminated, t + 1
             self.counts[FINISHED] += 1
 
+    def ready(self) -> bool:
+        return bool(self.counts[FINISHED] < _BUFFERED_EPISODES)
+
     def check(self) -> None:
         check_saved(self.counts[FINISHED] == 0 and self.counts.min() >= 0, "step count")
 
@@ -49,6 +52,28 @@ class Tally(NamedTuple):
 def new_tally() -> Tally:
     episodes = np.empty((_BUFFERED_EPISODES, len(EPISODE_COLUMNS)))
     return Tally(np.zeros(3, np.int64), np.array([0.0, 1.0]), episodes)
+
+
+@part
+class Totals(NamedTuple):
+    """A tally that only adds the finished episodes up, and so is never full."""
+
+    counts: Ints
+    sums: Floats
+    finished: Floats  # their number, and the sums of their returns and of their lengths
+
+    def begin(self, t: int) -> None:
+        self.counts[EPISODE_START], self.sums[RETURN] = t, 0.0
+
+    def add(self, step: Transition, t: int) -> None:
+        self.sums[RETURN] += step.reward
+        if step.terminated or step.truncated:
+            self.finished[0] += 1
+            self.finished[1] += self.sums[RETURN]
+            self.finished[2] += float(t + 1 - self.counts[EPISODE_START])
+
+    def ready(self) -> bool:
+        return True
 
 
 @part
@@ -102,5 +127,5 @@ class Trainee(NamedTuple):
 
     def ready(self, t: int) -> bool:
         """Whether it can take another step before Python sees to it."""
-        roomy = self.tally.counts[FINISHED] < _BUFFERED_EPISODES and self.recorder.ready(t)
+        roomy = self.tally.ready() and self.recorder.ready(t)
         return bool(roomy and self.learner.ready(t) and self.opposer.ready(t))

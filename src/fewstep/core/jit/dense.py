@@ -11,32 +11,37 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, type_callable
 
+from fewstep.core.jit.fusing import multiply_add
 from fewstep.core.jit.parts import jitable
 
-_FAST = ("reassoc", "contract", "nsz")
 
-
-def _registers(context: Any, builder: Any, call: Any, args: Any, x_at: int, array_at: int) -> Any:
-    """Yield each register's worth of x, with a pointer to the array's matching entries."""
-    amounts_type, size = call.args[x_at].types[0], call.args[x_at].types[1].literal_value
-    x = context.make_array(amounts_type)(context, builder, builder.extract_value(args[x_at], 0))
-    array = context.make_array(call.args[array_at])(context, builder, args[array_at])
-    done = 0
+def _registers(context: Any, builder: Any, kind: Any, x: Any, data: Any = None) -> Any:
+    """Yield each register's worth of x, with a pointer to the matching entries of ``data``."""
+    own = _data(context, builder, kind.types[0], builder.extract_value(x, 0))
+    done, size = 0, kind.types[1].literal_value
     while done < size:
         width = min(8, 1 << (size - done).bit_length() - 1)
-        kind = ir.VectorType(ir.DoubleType(), width).as_pointer()
-        ours, its = (builder.bitcast(cgutils.gep(builder, a.data, done), kind) for a in (x, array))
+        wide = ir.VectorType(ir.DoubleType(), width).as_pointer()
+        ours, its = (
+            builder.bitcast(cgutils.gep(builder, a, done), wide) for a in (own, data or own)
+        )
         yield builder.load(ours, align=8), its
         done += width
 
 
+def _data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    return context.make_array(kind)(context, builder, array).data
+
+
 def _dot(context: Any, builder: Any, call: Any, args: Any) -> Any:
-    sums = None
-    for x, weights in _registers(context, builder, call, args, x_at=0, array_at=1):
-        products = builder.fmul(x, builder.load(weights, align=8), flags=_FAST)
-        if sums is not None:
-            products = builder.fadd(_folded(builder, sums, x.type.count), products, flags=_FAST)
-        sums = products
+    """Given no weights, x with itself."""
+    sums, data = None, _data(context, builder, call.args[1], args[1]) if args[1:] else None
+    for x, place in _registers(context, builder, call.args[0], args[0], data):
+        weights = builder.load(place, align=8)
+        if sums is None:
+            sums = builder.fmul(x, weights)
+        else:
+            sums = multiply_add(builder, x, weights, _folded(builder, sums, x.type.count))
     return builder.extract_element(_folded(builder, sums, 1), ir.IntType(32)(0))
 
 
@@ -46,29 +51,29 @@ def _folded(builder: Any, sums: Any, width: int) -> Any:
         half = sums.type.count // 2
         picks = (ir.VectorType(ir.IntType(32), half)([*range(k, k + half)]) for k in (0, half))
         low, high = (builder.shuffle_vector(sums, sums, pick) for pick in picks)
-        sums = builder.fadd(low, high, flags=_FAST)
+        sums = builder.fadd(low, high)
     return sums
 
 
 def _add(context: Any, builder: Any, call: Any, args: Any) -> Any:
     number = context.cast(builder, args[1], call.args[1], types.float64)
-    for x, weights in _registers(context, builder, call, args, x_at=2, array_at=0):
+    data = _data(context, builder, call.args[0], args[0])
+    for x, weights in _registers(context, builder, call.args[2], args[2], data):
         scale = x.type(ir.Undefined)
         for lane in range(x.type.count):
             scale = builder.insert_element(scale, number, ir.IntType(32)(lane))
-        step = builder.fmul(scale, x, flags=_FAST)
-        total = builder.fadd(builder.load(weights, align=8), step, flags=_FAST)
+        total = multiply_add(builder, scale, x, builder.load(weights, align=8))
         builder.store(total, weights, align=8)
     return context.get_dummy_value()
 
 
-def _with_lanes[F: Callable[..., Any]](
-    lower_short: Any, result: Any, vector_at: int
+def _with_registers[F: Callable[..., Any]](
+    lower_short: Any, result: Any, vector_at: int, **rounding: bool
 ) -> Callable[[F], F]:
     """Like ``jitable``, but a dense part of a fixed size takes ``lower_short`` instead."""
 
     def decorate(function: F) -> F:
-        general: Any = vars(jitable(reorder=True)(function)).pop("_numba_type_", None)
+        general: Any = vars(jitable(**rounding)(function)).pop("_numba_type_", None)
 
         def lower(context: Any, builder: Any, call: Any, args: Any) -> Any:
             x = call.args[vector_at]
@@ -86,5 +91,6 @@ def _with_lanes[F: Callable[..., Any]](
     return decorate
 
 
-dot_product = _with_lanes(_dot, types.float64, vector_at=0)
-scaled_sum = _with_lanes(_add, types.none, vector_at=2)
+dot_product = _with_registers(_dot, types.float64, vector_at=0, reorder=True)
+sum_of_squares = _with_registers(_dot, types.float64, vector_at=0, reorder=True)
+scaled_sum = _with_registers(_add, types.none, vector_at=2, fuse=True)
