@@ -4,7 +4,7 @@
     python benchmarks/speed.py [NAME ...]
 
 Everything runs on one core, in float64. A figure is the best of several runs, in CPU time, once
-compiled; ours is a whole call to ``fs.train``, with its episodes recorded.
+compiled; ours is a whole call to ``fs.train``, with its episodes recorded, or to ``fs.compare``.
 """
 
 import argparse

@@ -1,13 +1,13 @@
 """What a study of many short runs costs beyond its learning, and what a second core brings.
 
-    python benchmarks/studies.py [--runs 10000] [--steps 1000 20000 200000] [--reproductions]
+    python benchmarks/studies.py [--runs 10000] [--steps 1000 20000 100000] [--reproductions]
 
 Each figure comes from a fresh process, start-up included, with the compile cache warm. The study is
-Q-learning on the 10x10 grid with ten step sizes, tested at the default ten checkpoints. Two shares
-of the time on one core are given: that outside the runs' training and testing, and that outside the
-compiled training loop, timed on unbroken runs. Memory is the peak of the process
-and its workers together. --reproductions times those instead, from an empty compile cache.
-Run it on an idle machine. It takes about two minutes.
+Q-learning on the 10x10 grid with ten step sizes, tested at the default ten checkpoints. On one core
+it gives the CPU seconds, and the share of the time outside training. That share is also given for a
+second call in the same process, which has no start-up. The gain from two cores is in wall time, so
+it needs an idle machine with two. Memory is the peak of the process and its workers together.
+--reproductions times those instead, from an empty compile cache. It takes about a minute.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 
@@ -31,9 +32,11 @@ environments = "fewstep/Grid-v0"
 agents = {{ name = "q-learning", sweep.alpha = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1] }}
 """
 IN_PYTHON = """
-import sys, fewstep as fs
-timings = fs.compare(sys.argv[1], workers=int(sys.argv[2])).timings
-print(timings["training"].sum(), timings["testing"].sum())
+import sys, time, fewstep as fs
+for _ in range(int(sys.argv[3])):
+    started = time.time()
+    training = fs.compare(sys.argv[1], workers=int(sys.argv[2])).timings["training"].sum()
+    print(started, time.time(), training, time.process_time())
 """
 
 
@@ -59,44 +62,45 @@ def timed(*arguments: object, **variables: str) -> tuple[float, float, str]:
     return time.perf_counter() - started, peak / 1e6, output
 
 
-def in_python(study: Path, workers: int) -> tuple[float, ...]:
-    seconds, memory, output = timed("-c", IN_PYTHON, study, workers)
-    return seconds, memory, *map(float, output.split())
+def in_python(study: Path) -> tuple[float, float, str, float]:
+    """On one core: the CPU and wall seconds, the shares outside training, and the megabytes."""
+    launched = time.time()
+    _, memory, output = timed("-c", IN_PYTHON, study, 1, 2)
+    (_, ended, training, cpu), again = np.loadtxt(output.splitlines())
+    shares = f"{1 - training / (ended - launched):.0%} | {1 - again[2] / (again[1] - again[0]):.0%}"
+    return cpu, ended - launched, shares, memory
 
 
-def on_command_line(study: Path, workers: int) -> tuple[float, ...]:
+def on_command_line(study: Path, workers: int = 1) -> tuple[float, float, str, float]:
     with tempfile.TemporaryDirectory() as out:
         command = "-m", "fewstep", "compare", study, "--out", out, "--workers", workers
+        before = os.times()
         seconds, memory, _ = timed(*command)
-        return (
-            seconds,
-            memory,
-            *pd.read_csv(Path(out, "timings.csv"))[["training", "testing"]].sum(),
-        )
-
-
-def seconds_a_step(study: Path, steps: int = 200_000) -> float:
-    timings = fs.compare(study, steps=steps, seeds=20, checkpoints=1, workers=1).timings
-    return float(timings["training"].median()) / steps
+        cpu = sum(os.times()[2:4]) - sum(before[2:4])
+        training = pd.read_csv(Path(out, "timings.csv"))["training"].sum()
+    return cpu, seconds, f"{1 - training / seconds:.0%} | ", memory
 
 
 def short_runs(folder: Path, runs: int, budgets: list[int]) -> None:
     study = folder / "study.toml"
-    study.write_text(STUDY.format(steps=100, seeds=1))
-    on_command_line(study, 1)
-    step = seconds_a_step(study)
+    study.write_text(STUDY.format(steps=100, seeds=runs // 10))
+    fs.compare(study, workers=1)  # compiles
     print(
-        "| Steps a run | Through | One core | Outside training and tests "
-        "| Outside the training loop | Two cores | Gain | Memory |\n" + "|---" * 8 + "|"
+        "| Steps a run | Through | CPU | Outside training | In a second call | Memory "
+        "| Gain from two cores |\n" + "|---" * 7 + "|"
     )
     rows = [(steps, "`fs.compare`", in_python) for steps in budgets]
     middle = sorted(budgets)[len(budgets) // 2]
     for steps, name, run in [*rows, (middle, "The command, with its report", on_command_line)]:
         study.write_text(STUDY.format(steps=steps, seeds=runs // 10))
-        (one, _, training, testing), (two, memory, *_) = run(study, 1), run(study, 2)
-        shares = f"{1 - (training + testing) / one:.0%} | {1 - runs * steps * step / one:.0%}"
-        rest = f"{two:.1f} s | {one / two:.2f}x | {memory:.0f} MB"
-        print(f"| {steps:,} | {name} | {one:.1f} s | {shares} | {rest} |", flush=True)
+        (cpu, one, shares, memory), gain = run(study), ""
+        if os.process_cpu_count() > 1:
+            two = timed("-c", IN_PYTHON, study, 2, 1)[0] if run is in_python else run(study, 2)[1]
+            gain = f"{one / two:.2f}x"
+        print(
+            f"| {steps:,} | {name} | {cpu:.1f} s | {shares} | {memory:.0f} MB | {gain} |",
+            flush=True,
+        )
 
 
 def reproductions(folder: Path) -> None:
@@ -109,7 +113,7 @@ def reproductions(folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=10_000)
-    parser.add_argument("--steps", type=int, nargs="+", default=[1_000, 20_000, 200_000])
+    parser.add_argument("--steps", type=int, nargs="+", default=[1_000, 20_000, 100_000])
     parser.add_argument("--reproductions", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

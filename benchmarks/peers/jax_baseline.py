@@ -140,7 +140,7 @@ def trainer(task, seeds):
 def measure(task, steps):
     rates, results = {}, {}
     for seeds in (1, 20, 1000):
-        seconds, results[seeds] = best_of(5, partial(trainer(task, seeds), steps))
+        seconds, results[seeds] = best_of(6, partial(trainer(task, seeds), steps), patience=3)
         rates[seeds] = steps / seconds
     carry, returns = results[1]
     learned = {"episodes": len(returns), "start_value": float(task.start_value(carry))}

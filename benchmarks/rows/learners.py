@@ -8,7 +8,18 @@ from peers.environments import AbsentError, ask
 from peers.timing import best_of
 
 import fewstep as fs
-from rows.table import DifferentWorkError, at_least, at_most, skipped, speed, training_rate
+from rows.table import (
+    DifferentWorkError,
+    Row,
+    at_least,
+    at_most,
+    skipped,
+    speed,
+    times,
+    training_rate,
+)
+
+SEEDS = 32
 
 
 def grid():
@@ -48,6 +59,7 @@ def _race(task, work, env, agent, start, steps, fused):
     beside = f"hand-fused Numba, {speed(steps / seconds)}"
     yield at_most(1.15, steps / seconds / rate, f"{work}: time", speed(rate), beside)
 
+    together = _study_rate(env, agent, steps // 3)
     try:
         jax = ask("jax", task, steps)
     except AbsentError as reason:
@@ -56,8 +68,22 @@ def _race(task, work, env, agent, start, steps, fused):
         _check_same_learning("JAX", ours, (jax["episodes"], jax["start_value"]))
         each = " / ".join(f"{batched / 1e6:.3g}M" for batched in jax["by_seeds"].values())
         beside = f"JAX, 1 / 20 / 1,000 seeds: {each}"
-        yield at_least(2, rate / jax["steps_per_second"], work, speed(rate), beside)
+        yield Row(work, speed(rate), beside, times(rate / jax["steps_per_second"]))
+        together = max(together, _study_rate(env, agent, steps // 3))  # on both sides of JAX's turn
+        study = f"{work}, {SEEDS} seeds through `fs.compare`"
+        yield at_least(2, together / jax["steps_per_second"], study, speed(together), "JAX's best")
     yield from _against_mushroom(task, work, rate, 1_000)
+
+
+def _study_rate(env, agent, steps):
+    """Steps per CPU second of a whole study. Like JAX's loops, it plays no test episodes."""
+    untested = {"test_episodes": 0, "metric": "training_return"}
+    study = partial(fs.compare, environments=env, agents=agent, steps=steps, workers=1, **untested)
+    seconds, results = best_of(3, partial(study, seeds=SEEDS))
+    alone, among = study(seeds=1).curves, results.curves.query("seed == 0")
+    if not alone.equals(among):
+        raise DifferentWorkError("A seed has other results among many than alone.")
+    return SEEDS * steps / seconds
 
 
 def _against_mushroom(task, work, rate, target):

@@ -22,7 +22,7 @@ def both_ways(monkeypatch, assert_same):
             return records
 
         with monkeypatch.context() as patch:
-            patch.setitem(queue.WORTH_LANES, 8, 0)
+            patch.setattr(queue, "WORTH_LANES", 0)
             patch.setattr(engines, "run_batch", counted)
             assert_same(fs.compare(study, workers=1), alone)
         return alone, [made[label] for label in sorted(made)]

@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from fewstep.experiments.cells import Cell
 from fewstep.experiments.trial import BATCH_SECONDS, Batch, Record
 
-WORTH_LANES = {8: 10**8, 4: 10**7}
-"""By the number of lanes, the steps that take some two seconds without. Compiling takes as long."""
+WORTH_LANES = 2.0
+"""Runs of one kind go together once they would take this many seconds alone, as compiling does."""
 
+_STEP_SECONDS = {8: 2e-8, 4: 2e-7}  # roughly, by the number of lanes: a table's, and features'
+_CHECKPOINT_SECONDS = 5e-5
 _NUMBER = re.compile(r"(?<=[ \[])-?\d[\d.e+-]*")
 
 
@@ -21,16 +23,14 @@ class Queue:
         cells = [(cell, deque(seeds)) for cell, seeds, _ in missing if seeds]
         self._kinds = {cell.key: _kind(cell) for cell, _ in cells}
         self._seconds: dict[str, float] = {}
-        runs, steps = sum(len(seeds) for _, seeds in cells), Counter[str]()
-        for cell, seeds in cells:
-            steps[self._kinds[cell.key]] += len(seeds) * cell.place.protocol.marks[-1]
-        self._together = {
-            cell.key
-            for cell, _ in cells
-            if cell.lanes > 1
-            and runs >= cell.lanes * workers  # An idle core loses more than lanes gain.
-            and steps[self._kinds[cell.key]] >= WORTH_LANES[cell.lanes]
-        }
+        runs, alone = sum(len(seeds) for _, seeds in cells), defaultdict[str, float](float)
+        # An idle core loses more than lanes gain.
+        able = [(cell, len(seeds)) for cell, seeds in cells if 1 < cell.lanes <= runs / workers]
+        for cell, count in able:
+            marks = cell.place.protocol.marks
+            seconds = marks[-1] * _STEP_SECONDS[cell.lanes] + len(marks) * _CHECKPOINT_SECONDS
+            alone[self._kinds[cell.key]] += count * seconds
+        self._together = {c.key for c, _ in able if alone[self._kinds[c.key]] >= WORTH_LANES}
         firsts = {self._kinds[cell.key]: (cell, seeds) for cell, seeds in cells}
         self._openers = deque(self._cut(*pair) for pair in firsts.values())
         self._cells = deque(pair for pair in cells if pair[1])
