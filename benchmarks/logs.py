@@ -21,7 +21,8 @@ import numpy as np
 import pandas as pd
 
 import fewstep as fs
-from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.reading import read_log
+from fewstep.logs.rows import Reading
 from fewstep.logs.writing import write_log
 
 

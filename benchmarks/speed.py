@@ -18,7 +18,7 @@ from peers.timing import pin_to_one_core
 def main():
     os.environ.update(ONE_THREAD)  # before NumPy starts its threads
     pin_to_one_core()
-    from rows import interfaces, learners, scaling, solver, table
+    from rows import interfaces, learners, reading, scaling, solver, table
 
     work = {
         "grid": learners.grid,
@@ -31,6 +31,7 @@ def main():
         "bridge": interfaces.bridge,
         "solve": partial(solver.solver, 10_000),
         "solve-large": partial(solver.solver, 1_000_000),
+        "reading": reading.logs,
         "startup": interfaces.startup,
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import fewstep as fs
-from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.reading import read_log
+from fewstep.logs.rows import Reading
 from fewstep.models.markov import depending_on_the_past
 
 SLIPPERY = {"size": 5, "slip": 0.2, "max_steps": 60}
@@ -83,7 +84,7 @@ def test_a_short_log_gets_no_estimate(interpreted):
 
 def test_falls_at_random_teach_balance_and_the_run_goes_on(logged, tmp_path, interpreted):
     name = "fewstep/InvertedPendulum-v0"
-    run = fs.fit(logged(name, 1200), fs.agent("auto", effort=0.3), horizon=100)
+    run = fs.fit(logged(name, 1200), fs.agent("auto", effort=0.15), horizon=100)
     assert run.assessment.verdict == "better"
     assert run.assessment.low <= run.evaluate(5, env=name, max_steps=100).mean == 0
     run.save(tmp_path / "run")

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import fewstep as fs
-from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.reading import read_log
+from fewstep.logs.rows import Reading
 
 PV, SP, OP = "TIC101.PV [degC]", "TIC101.SP [degC]", "TIC101.OP [%]"
 ERROR = "(`TIC101.PV` - `TIC101.SP`) ** 2"

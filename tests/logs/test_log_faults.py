@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import fewstep as fs
-from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.reading import read_log
+from fewstep.logs.rows import Reading
 from fewstep.logs.spaces import observation_space_of
 
 

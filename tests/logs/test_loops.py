@@ -1,7 +1,9 @@
 """Replays of a loop with dead time, a drifting load and a noisy sensor, against the truth."""
 
 import copy
+import importlib
 import runpy
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -13,10 +15,12 @@ from typer.testing import CliRunner
 import fewstep as fs
 from fewstep.cli.app import app
 from fewstep.core.history import Controller, History
+from fewstep.core.log import Log
 from fewstep.logs.loops.behaviour import Behaviour
-from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.reading import read_log
 from fewstep.logs.returns import logged_return
-from fewstep.models.loops.outside import is_idle, outside_inputs
+from fewstep.logs.rows import Reading
+from fewstep.models.loops.outside import is_idle, outside_inputs, without_doubtful
 from fewstep.models.loops.plant import Plant
 from fewstep.models.loops.record import BLOCKS, Record, Windows
 from fewstep.models.loops.replay import Models, replayed
@@ -168,6 +172,34 @@ def test_a_position_that_the_action_moves_only_slowly_is_no_outside_input():
     run = fs.fit(log, cost="x^2 + 0.1 * v^2 + 0.1 * action^2")
     assert run.assessment.outside == ()
     assert run.policy([0.1, 0])[0] == pytest.approx(-0.276, abs=0.15)
+
+
+def record_of(rows):
+    readings, actions = np.hsplit(np.array(rows), [-1])
+    steps = readings[:-1], actions[:-1], -(readings[:-1, 0] ** 2), readings[1:]
+    return Record(Log.of_steps(*steps, np.arange(len(rows) - 1) == 0), 1, episodic=False)
+
+
+def test_a_slow_reading_that_costs_nothing_is_modelled_but_a_quick_load_is_not():
+    """The action warms a wall, too slowly for these steps to show."""
+    rng, rows, (air, wall, load) = np.random.default_rng(0), [], np.zeros(3)
+    for _ in range(1000):
+        rows.append((air, wall, load, u := rng.uniform(-0.3, 0.3) - 0.5 * air))
+        air += 0.2 * (u + wall + load - air)
+        wall += 0.005 * (u - wall) + rng.normal(0, 0.01)
+        load += rng.normal(0, 0.02) - 0.1 * load
+    outside = outside_inputs(record := record_of(rows), [""] * 3)
+    assert outside.tolist() == [False, True, True]
+    outside = without_doubtful(outside, record, lambda _, it, __: -(it[:, 0] ** 2), outside & False)
+    assert outside.tolist() == [False, False, True]
+
+
+def test_a_coarse_sensor_under_tight_control_is_no_change_of_the_plant(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    log = importlib.import_module("control_loops").logged("room", "optimal, dither, drift", 100)[0]
+    record, rng = record_of(log.drop(columns="cost")), np.random.default_rng(100)
+    plant = Plant(record, np.array([False, True, True]), np.array([True, True, False]), rng)
+    assert not Behaviour(plant).shows_a_change()
 
 
 def test_a_valve_that_does_nothing_is_named(log, plant):

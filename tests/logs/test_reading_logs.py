@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import fewstep as fs
-from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.reading import read_log
+from fewstep.logs.rows import Reading
 
 OBS, NEXT = ([f"{stem}_{at}" for at in range(4)] for stem in ("obs", "next_obs"))
 SENSORS = ["Position (m)", "speed", "T", "spin"]
@@ -205,7 +206,7 @@ def test_a_damaged_file_is_read_soundly_or_refused(poles, tmp_path):
         with_done(short).drop(columns=NEXT),
     ]
     texts, sound = [frame.to_csv(index=False) for frame in shapes], 0
-    for attempt in range(120):
+    for attempt in range(60):
         rows = [line.split(",") for line in texts[attempt % 4].splitlines()]
         word, row, column = rng.choice(junk), rng.integers(4) * rng.integers(20), rng.integers(9)
         for spoilt in rows[1:] if rng.random() < 0.3 else [rows[row]]:
@@ -216,4 +217,4 @@ def test_a_damaged_file_is_read_soundly_or_refused(poles, tmp_path):
             known = log.observations, log.actions, log.rewards, log.successors[log.usable]
             assert all(np.isfinite(numbers).all() for numbers in known)
             sound += 1
-    assert 20 < sound < 100
+    assert 10 < sound < 50

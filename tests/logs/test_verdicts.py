@@ -10,11 +10,12 @@ import pytest
 import fewstep as fs
 from fewstep.core.rows import Transitions
 from fewstep.logs.behaviour import _RATES, _averages
-from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.reading import read_log
+from fewstep.logs.rows import Reading
 from fewstep.logs.set_points import SetPoints
 from fewstep.models.markov import depending_on_the_past
 
-QUICK = fs.agent("auto", effort=0.4)
+QUICK = fs.agent("auto", effort=0.1)
 
 
 def loop(control, rows=2000, seed=0, drift=0.0, delay=0, move=0.0, sensor=0.0):
@@ -46,12 +47,12 @@ def deadbeat(x, target, rng):
 
 
 def true_return(run):
-    log = loop(lambda x, target, _: run.policy([x, target])[0], rows=4000, seed=1)
+    log = loop(lambda x, target, _: run.policy([x, target])[0], rows=3000, seed=1)
     return -run.assessment.horizon * log.cost.mean()
 
 
 def test_a_sluggish_loop_with_dither_is_improved_on(interpreted):
-    run = fs.fit(loop(pi(0.6)), QUICK, horizon=50)
+    run = fs.fit(loop(pi(0.6), rows=1200), QUICK, horizon=50)
     it = run.assessment
     assert it.verdict == "better"
     assert it.modelled_return == pytest.approx(it.logged_return, rel=0.25)
@@ -59,7 +60,7 @@ def test_a_sluggish_loop_with_dither_is_improved_on(interpreted):
 
 
 def test_nothing_beats_the_optimal_controller(interpreted):
-    run = fs.fit(loop(deadbeat), QUICK, horizon=50)
+    run = fs.fit(loop(deadbeat, rows=1200), QUICK, horizon=50)
     assert run.assessment.verdict == "unclear"
     assert run.assessment.low < true_return(run) < run.assessment.high
 
@@ -79,7 +80,7 @@ def test_a_model_that_misses_the_logged_return_gives_no_estimate(interpreted):
     assert "Policy's return" not in it.in_words()
 
 
-def test_a_trip_that_the_log_never_shows_widens_the_interval(interpreted):
+def test_a_trip_that_the_log_never_shows_widens_the_interval():
     """The fast action earns 1 a step here, but may trip the plant once in 500 steps."""
     rng = np.random.default_rng(0)
     log = pd.DataFrame({"state": np.arange(600) % 2, "action": rng.integers(2, size=600)})

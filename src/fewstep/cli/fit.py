@@ -19,8 +19,8 @@ from fewstep.cli.options import (
 )
 from fewstep.cli.output import JsonFlag, print_json, print_rows
 lazy from fewstep.core.files import check_writable
-lazy from fewstep.logs.reading import Reading
 lazy from fewstep.logs.report.page import REPORT
+lazy from fewstep.logs.rows import Reading
 lazy from fewstep.training.progress import compiling_announced
 lazy from fewstep.training.saving.archive import RUN_FILE
 

@@ -90,6 +90,14 @@ class Log:
         return np.cumsum(opens, dtype=np.int64) - 1
 
 
+def even_pieces(count: int, pieces: int, length: int) -> Ints:
+    """Of ``count`` rows, at most so many evenly spaced runs, each of this length."""
+    if count <= pieces * length:
+        return np.arange(count)
+    firsts = np.linspace(0, count - length, pieces).astype(np.int64)
+    return (firsts[:, None] + np.arange(length)).ravel()
+
+
 def thinned(rows: Ints, most: int) -> Ints:
     """At most this many of ``rows``, always the same ones."""
     if len(rows) <= most:

@@ -41,10 +41,14 @@ def is_text(cells: Cells) -> bool:
 
 def is_clock(cells: Cells) -> bool:
     """Whether a column plainly holds dates or times of day."""
-    some = _filled_sample(cells)
-    if pa.types.is_temporal(cells.type) or looks_like_times(cells):
+    if pa.types.is_temporal(cells.type):
         return True
-    return not matches(some, r"[-+]?\d*[.,]?\d*").all() and looks_like_dates(cells)
+    some = _filled_sample(cells)
+    if matches(some, r"[-+]?\d*[.,]?\d*").all() or not any(
+        map(str.isdigit, "".join(some.to_pylist()))
+    ):
+        return False
+    return looks_like_times(cells) or looks_like_dates(cells)
 
 
 def is_reading(cells: Cells) -> bool:
@@ -90,8 +94,10 @@ def numbers(
             [title] if block.shape[1] == 1 else [f"{title}[{at}]" for at in range(block.shape[1])]
         )
     limits.refuse_past(limits.OBSERVATION_DIMENSIONS, len(names), "dimensions in a space")
-    values = np.vstack([block.T for block in blocks]).T  # Whole columns are quickest to scan.
-    values[np.abs(values) > _HUGE] = np.nan
+    # Whole columns are quickest to scan.
+    values = blocks[0] if len(blocks) == 1 else np.vstack([block.T for block in blocks]).T
+    if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > _HUGE:
+        values[np.abs(values) > _HUGE] = np.nan
     return values, names, statuses
 
 

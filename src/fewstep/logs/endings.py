@@ -4,11 +4,14 @@ After a termination nothing more can be earned. At a time limit the process woul
 Mistaking one for the other teaches a policy to seek or shun a state for no reason.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from fewstep.core.arrays import Flags
 from fewstep.core.errors import DataError
 from fewstep.core.log import Log, thinned
+from fewstep.least_squares import Ridge
 from fewstep.logs.neighbours import Neighbours
 
 _SOMEWHAT, _MOSTLY = 0.15, 0.5
@@ -60,3 +63,19 @@ def _alikeness(log: Log, ends: Flags) -> float:
     nearest, _ = Neighbours(steps[known]).nearest(steps[asked], (episodes[asked], episodes[known]))
     by_chance = log.ended.mean()
     return float((log.ended[known[nearest]].mean() - by_chance) / max(1 - by_chance, 1e-9))
+
+
+def completed(log: Log) -> Log:
+    """A termination must be learned even if its last observation is not logged, so guess that."""
+    unseen, seen = log.terminated & ~log.usable, log.usable
+    if not unseen.any():
+        return log
+    successors = log.successors.copy()
+    successors[unseen] = log.observations[unseen]
+    if seen.any() and (log.observations % 1 != 0).any():
+        causes = np.column_stack([log.observations, log.actions])
+        causes = (causes - causes.mean(axis=0)) / (causes.std(axis=0) + 1e-30)
+        causes = np.column_stack([causes, np.ones(len(log))])
+        effects = Ridge(causes[seen], 1e-9).fit((successors - log.observations)[seen])
+        successors[unseen] += causes[unseen] @ effects
+    return replace(log, successors=successors)

@@ -56,14 +56,15 @@ class RowFilter:
     def _apply(self, where: Formula) -> None:
         table = self._table
         answers = np.broadcast_to(where(self._numbers, self._words), len(table))
-        if not np.isin(answers[~np.isnan(answers)], (0, 1)).all():
+        if not ((answers == 0) | (answers == 1) | np.isnan(answers)).all():
             raise SettingError("--where needs a condition, such as \"MODE == 'AUTO'\".")
         self._passing = answers == 1
         if not self._passing.any():
             raise DataError(f"{table.source}: no row has {where.text:.200}.")
         self.notes.append(f"{self._passing.sum():,} of {len(table):,} rows have {where.text}.")
         for at in {table.column(name) for name, _ in where.uses}:
-            if len(pc.unique(table.columns[at].filter(self._passing))) == 1:
+            ends = pc.min_max(table.columns[at].filter(self._passing))
+            if ends["min"] == ends["max"]:
                 self.no_readings.add(at)
 
     def _numbers(self, name: str, shift: int) -> Floats:
@@ -85,17 +86,19 @@ class RowFilter:
                     asked = pd.Timestamp(text).timestamp()
                     return cells.times(table, column, self._decimal, self._date_order), asked
             raise SettingError(f"Compare '{name}' with a time such as '2026-03-02 14:30'.")
-        lower, asked = pc.utf8_lower(table.text(column)), text.strip().lower()
+        coded, asked = table.text(column).dictionary_encode(), text.strip().lower()
+        lower = pc.utf8_lower(coded.dictionary)
         order = pc.subtract(*(it(lower, asked).cast("int8") for it in (pc.greater, pc.less)))
         if np.all(order):  # A slip in the spelling must not pass for a filter.
-            held = listing(pc.unique(table.text(column)).to_pylist())
+            held = listing(coded.dictionary.to_pylist())
             raise SettingError(f"{table.source}: '{name}' is never {text!r:.60}, only {held}.")
-        return np.asarray(order, float), 0.0
+        return np.asarray(order.take(coded.indices), float), 0.0
 
 
 def blanked(table: Table, columns: list[int], wanted: Flags) -> Table:
     """Whatever these columns hold on the other rows is then no fault."""
+    mask = pa.array(wanted)
     for at in () if wanted.all() else set(columns):
         own = table.columns[at]
-        table = table.with_column(at, pc.if_else(wanted, own, "" if own.type == "string" else None))
+        table = table.with_column(at, pc.if_else(mask, own, None))
     return table

@@ -30,9 +30,10 @@ from fewstep.logs.estimate import Estimate
 from fewstep.logs.estimation import Estimator
 from fewstep.logs.limits import limits_on, position_of
 from fewstep.logs.loops.fitting import NO_EFFECT, UNEXCITED, Choice, Loop
-from fewstep.logs.reading import Reading, read_log
+from fewstep.logs.reading import read_log
 from fewstep.logs.report.findings import Findings, findings_of
 from fewstep.logs.returns import LONGEST_HORIZON, logged_return
+from fewstep.logs.rows import Reading
 from fewstep.logs.spaces import action_space_of, check_within, observation_space_of
 from fewstep.models.dataset import is_monotonous
 from fewstep.models.loops.outside import is_idle
@@ -82,7 +83,7 @@ def fit(
     readings, by name or position. ``history`` lets the policy remember so many steps, or as
     many as "auto" finds useful. ``outside`` names the readings that no action moves, if they are
     not to be found from the log. The other options name columns and say how to read them. They are
-    the fields of :class:`~fewstep.logs.reading.Reading`.
+    the fields of :class:`~fewstep.logs.rows.Reading`.
     """
     chosen, how = as_agent(agent), call_with(Reading, "fit", reading)
     if not isinstance(chosen, Auto | LSPI):

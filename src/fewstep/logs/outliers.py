@@ -18,13 +18,22 @@ _SAMPLE = 5000
 
 def outliers(column: Floats, endings: Flags, *, is_reward: bool) -> Flags:
     """The suspect cells. A value that only comes with ``endings`` is what ends an episode."""
-    coded = np.abs(column) > min(SMALL_CODES) - 0.01
-    coded[coded] = is_among(np.abs(column[coded]), SMALL_CODES + LARGE_CODES)
-    coded |= (column == -9) & (not is_reward)  # As a reward, that is a common penalty.
+    far = _FAR_REWARD if is_reward else _FAR
+    # If its two extremes pass among a sample, so does every cell between them.
+    ends = np.array([np.fmin.reduce(column), np.fmax.reduce(column)])
+    some = np.append(ends, column[:: 1 + len(column) // _SAMPLE])
+    is_ordinary = ~_are_codes(some, is_reward) & ~np.isnan(some)
+    if (
+        len(column) > _SAMPLE
+        and is_ordinary[:2].all()
+        and _bulk(some[is_ordinary], far) == tuple(ends)
+    ):
+        return np.zeros(len(column), bool)
+    coded = _are_codes(column, is_reward)
     ordinary = ~coded & ~np.isnan(column)
     if not ordinary.any():
         return np.zeros_like(coded)
-    low, high = _bulk(column[ordinary], _FAR_REWARD if is_reward else _FAR)
+    low, high = _bulk(column[ordinary], far)
     gaps = np.maximum(low - column, column - high)
     suspect = gaps > 0
     if not suspect.any():
@@ -43,6 +52,12 @@ def outliers(column: Floats, endings: Flags, *, is_reward: bool) -> Flags:
     if endings.mean() < 0.5:
         suspect &= absurd | np.isin(column, column[suspect & ~endings])
     return np.asarray(suspect)
+
+
+def _are_codes(column: Floats, is_reward: bool) -> Flags:
+    coded = np.abs(column) > min(SMALL_CODES) - 0.01
+    coded[coded] = is_among(np.abs(column[coded]), SMALL_CODES + LARGE_CODES)
+    return np.asarray(coded | ((column == -9) & (not is_reward)))  # That is a common penalty.
 
 
 def _bulk(values: Floats, far: float) -> tuple[float, float]:

@@ -11,7 +11,8 @@ _SPAN, _STEADY = 32, 0.8  # A steady clock takes the same time over most spans o
 
 
 class Timeline(NamedTuple):
-    order: Ints
+    order: Ints | slice
+    """A slice leaves the rows as they are, and copies nothing."""
     restarts: Flags
     """For each row in that order, whether the next begins another episode."""
     gaps: Flags
@@ -19,6 +20,8 @@ class Timeline(NamedTuple):
 
 
 def timeline(count: int, episodes: Floats | None, times: Floats | None) -> Timeline:
+    if episodes is None and times is None:
+        return Timeline(slice(None), *np.zeros((2, count), bool))
     times = None if times is None else _filled(times)
     order = _order(count, episodes, times)
     restarts, gaps = np.zeros((2, count), bool)
@@ -37,9 +40,9 @@ def timeline(count: int, episodes: Floats | None, times: Floats | None) -> Timel
 
 def _filled(times: Floats) -> Floats:
     """A blank time lies evenly between its neighbours, so that it hides no gap."""
-    known = np.flatnonzero(~np.isnan(times))
-    if len(known) in (0, len(times)):
+    if (blank := np.isnan(times)).all() or not blank.any():
         return times
+    known = np.flatnonzero(~blank)
     return np.interp(np.arange(len(times)), known, times[known], np.nan, np.nan)
 
 
@@ -59,19 +62,22 @@ def _gaps(intervals: Floats, within: Floats) -> Flags:
     return np.asarray((intervals > _LATE * tick) | (intervals <= 0))
 
 
-def _order(count: int, episodes: Floats | None, times: Floats | None) -> Ints:
+def _order(count: int, episodes: Floats | None, times: Floats | None) -> Ints | slice:
     """Rows may be newest first or sorted by some reading, and episodes may be interleaved."""
-    groups = np.zeros(count) if episodes is None else episodes
     # A label that comes back after a long while is another episode, from another day's file.
-    is_interleaved = 2 * np.count_nonzero(np.diff(groups)) >= count
-    order = np.argsort(groups, kind="stable") if is_interleaved else np.arange(count)
+    order: Ints | slice = slice(None)
+    if episodes is not None and 2 * np.count_nonzero(np.diff(episodes)) >= count:
+        order = np.argsort(episodes, kind="stable")
     if times is None:
         return order
-    intervals = np.diff(times[order])[np.diff(groups[order]) == 0]
+    intervals = np.diff(times[order])
+    if episodes is not None:
+        intervals = intervals[np.diff(episodes[order]) == 0]
     backward, forward = np.count_nonzero(intervals < 0), np.count_nonzero(intervals > 0)
     # A clock that only now and then goes back has been restarted, so sorting would mix trials.
     if 3 * backward <= forward:
         return order
     if 3 * forward <= backward:
-        return order[::-1]
-    return order if np.isnan(times).any() else np.lexsort((times, groups))
+        return np.arange(count)[order][::-1]
+    keys = (times,) if episodes is None else (times, episodes)
+    return order if np.isnan(times).any() else np.lexsort(keys)

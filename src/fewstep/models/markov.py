@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats
-from fewstep.core.log import Log
+from fewstep.core.log import Log, even_pieces
 from fewstep.features.placed import frame_around, place_features
 from fewstep.models.explaining import CHANCE, explains, fitted, standard
 
@@ -73,8 +73,7 @@ class _Steps:
     """Runs of consecutive steps, with each column in units of its own spread."""
 
     def __init__(self, log: Log, is_table: bool, kept: Flags) -> None:
-        firsts = np.linspace(0, max(len(log) - _PIECE, 0), _PIECES).astype(int)
-        rows = np.unique(np.minimum(firsts[:, None] + np.arange(_PIECE), len(log) - 1))
+        rows = even_pieces(len(log), _PIECES, _PIECE)
         rows = rows[kept[rows]]
         self.ages = log.ages_among(rows)
         changes = np.nan_to_num(log.successors[rows] - log.observations[rows])

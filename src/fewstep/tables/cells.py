@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from fewstep.core.arrays import Flags, Ints
 from fewstep.core.errors import LimitError
@@ -30,18 +31,45 @@ MISSING = r"(?i)[-–—?.*]*|n/?a|[-+]?nan|null|none|#.*[!?]|#n/a"
 
 def matches(cells: Cells, pattern: str) -> Flags:
     """Return which cells are matched whole by a regular expression."""
-    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"), dtype=bool)
+    return as_flags(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+
+
+def as_flags(truths: Cells) -> Flags:
+    """Return Arrow's bits as NumPy's flags, ten times sooner than Arrow does. A null is false."""
+    truths = truths.fill_null(False) if truths.null_count else truths
+    bits = np.frombuffer(truths.buffers()[1] or b"", np.uint8)
+    end = truths.offset + len(truths)
+    return np.unpackbits(bits, count=end, bitorder="little")[truths.offset :].view(bool)
+
+
+def bytes_of(cells: Cells) -> NDArray[np.uint8]:
+    """Return the text of all the cells end to end. One scan of that often spares a search."""
+    _, offsets, data = cells.buffers()
+    first, last = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
+    return np.frombuffer(data or b"", np.uint8)[first:last]
+
+
+def end_bytes(cells: Cells, *, last: bool) -> NDArray[np.uint8]:
+    """Return the first or the last byte of each cell. An empty one shows a neighbour's."""
+    _, offsets, data = cells.buffers()
+    places = np.frombuffer(offsets, np.int32)[cells.offset + last :][: len(cells)]
+    return np.frombuffer(data or b"0", np.uint8).take(places - 1 if last else places, mode="clip")
+
+
+def holds_any(cells: Cells, marks: bytes) -> bool:
+    return any((bytes_of(cells) == mark).any() for mark in marks)
 
 
 def repeats_match(cells: Cells, pattern: str) -> Flags:
     """Return the same as ``matches``, and sooner if the column holds few different cells."""
     coded = cells.dictionary_encode()
-    return matches(coded.dictionary, pattern).take(np.asarray(coded.indices, dtype=int))
+    return as_flags(pa.array(matches(coded.dictionary, pattern)).take(coded.indices))
 
 
 def as_text(cells: Cells) -> Cells:
     """Return cells of any type as text, an absent one as empty."""
-    return cells.cast(pa.string()).fill_null("")
+    text = cells.cast(pa.string())
+    return text.fill_null("") if text.null_count else text
 
 
 def cell_text(cell: object) -> str:

@@ -44,6 +44,7 @@ _REWRITES = (
     (r"(\d) ?[年月日년월일]", r"\1 "),
     (r"^(\d\d?)(\pL{3,})(\d+)", r"\1 \2 \3"),
 )
+_LONG = 5000  # rows
 _SERIAL_ZERO = np.datetime64("1899-12-30")
 
 
@@ -115,20 +116,29 @@ def read_dates(table: Table, column: int, order: str | None = None) -> Dates:
 
 def read_instants(table: Table, column: int, order: str | None = None) -> Floats:
     """Return the seconds since 1970, which run on evenly where an offset from UTC changes."""
+    if (stamps := _iso_stamps(table, column)) is not None:
+        return np.where(np.isnat(stamps), np.nan, stamps.view(np.int64) / 1e6)
     (days, seconds, _), offsets = _local_times(table, column, order)
     midnights = (days - np.datetime64(0, "D")) / np.timedelta64(1, "s")
     return np.asarray(midnights + seconds - np.nan_to_num(offsets))
 
 
+def _iso_stamps(table: Table, column: int) -> Days | None:
+    """Plain ISO dates, the common case, need no study."""
+    cells = table.columns[column]
+    with suppress(pa.ArrowInvalid):
+        if not pa.types.is_timestamp(cells.type):
+            sample(cells := table.text(column)).cast(pa.timestamp("us"))  # To fail is slow.
+        return np.asarray(cells.cast(pa.timestamp("us"), safe=False))
+    return None
+
+
 def _local_times(table: Table, column: int, order: str | None) -> tuple[Dates, Floats]:
     """Return the dates as written, and their offsets from UTC in seconds, or NaN."""
-    cells = table.columns[column]
-    with suppress(pa.ArrowInvalid):  # Plain ISO dates, the common case, need no study.
-        typed = cells if pa.types.is_timestamp(cells.type) else table.text(column)
-        stamps = np.asarray(typed.cast(pa.timestamp("us"), safe=False))
+    if (stamps := _iso_stamps(table, column)) is not None:
         days = stamps.astype("M8[D]")
         return Dates(days, (stamps - days) / np.timedelta64(1, "s")), np.full(len(days), np.nan)
-    parts = _parts(table.text(column))
+    parts = _parts_by_halves(table.text(column))
     readings = _readings(parts)
     valid = {it: np.count_nonzero(~np.isnat(days)) for it, (days, _) in readings.items()}
     fitting = [it for it in readings if valid[it] == max(valid.values())]
@@ -172,6 +182,31 @@ def _refuse_stray_dates(table: Table, column: int, days: Days, meant: Flags) -> 
         amid = np.cumsum(~unread[::-1])[::-1] > 0
         bad = unread & (meant | (amid & matches(table.text(column), r"\d[^ ]*")))
         table.refuse(column, bad, "is not a date, or not written as the other dates are")
+
+
+def _parts_by_halves(text: Cells) -> dict[str, Cells]:
+    """The same as ``_parts``. A long log has few different hours, and few different endings after
+    them, so only a row with each is studied.
+    """
+    halves = pc.split_pattern(text, ":", max_splits=1)
+    if len(text) < _LONG or len(pieces := halves.flatten()) < 1.5 * len(text):
+        return _parts(text)
+    coded, starts = pieces.dictionary_encode(), np.asarray(halves.offsets)
+    codes, is_timed = np.asarray(coded.indices, dtype=int), np.diff(starts) == 2
+    heads = 3 * codes[starts[:-1]] + is_timed
+    tails = np.where(is_timed, 3 * codes[starts[1:] - 1] + 2, heads)
+    examples = np.zeros(3 * len(coded.dictionary), dtype=int)
+    examples[heads] = examples[tails] = np.arange(len(text))
+    rows, places = np.unique(examples, return_inverse=True)
+    parts = _parts(studied := text.take(rows))
+    is_plain = matches(studied, r"[^:]*[ tT]\d\d?:.*") & ~matches(parts["minute"], "")
+    if not is_plain[is_timed[rows]].all():
+        return _parts(text)
+    by_head, by_tail = places[heads], places[tails]
+    return {
+        name: cells.take(by_head if name in ("a", "b", "c", "hour") else by_tail)
+        for name, cells in parts.items()
+    }
 
 
 def _parts(text: Cells) -> dict[str, Cells]:

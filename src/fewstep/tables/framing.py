@@ -5,9 +5,20 @@ import re
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from fewstep.core.arrays import Flags, Ints
-from fewstep.tables.cells import DATE, MISSING, NUMBER, YEAR, Cells, matches
+from fewstep.tables.cells import (
+    DATE,
+    MISSING,
+    NUMBER,
+    YEAR,
+    Cells,
+    as_flags,
+    bytes_of,
+    end_bytes,
+    matches,
+)
 from fewstep.tables.grid import Grid
 from fewstep.tables.table import Table
 
@@ -19,17 +30,22 @@ def frame(grid: Grid, source: str, separator: str = "") -> Table | None:
     """Return the table in ``grid``, or None if it holds no data."""
     columns, lengths, lines = grid
     for position, cells in enumerate(columns):  # In place, so that a large file is held once.
-        columns[position] = pc.utf8_trim_whitespace(cells)
+        if _may_be_padded(cells):
+            columns[position] = pc.utf8_trim_whitespace(cells)
     while columns and not _holds_anything(columns[-1]):
         columns.pop()
     if not columns:
         return None
-    filled = np.zeros(len(lines), dtype=bool)
+    filled, comment = np.zeros((2, len(lines)), dtype=bool)
     for cells in columns:
-        filled |= np.asarray(pc.binary_length(cells)) > 0
-    comment = matches(columns[0], r"(?s)(#|//|```).*") & ~matches(columns[0], r"#[A-Z/0]+[!?]?")
-    keep = filled & ~comment
-    edges = np.union1d(np.flatnonzero(keep)[:_EDGE_ROWS], np.flatnonzero(keep)[-_EDGE_ROWS:])
+        if not filled.all():
+            filled |= as_flags(pc.not_equal(cells, ""))
+    initials = end_bytes(columns[0], last=False).tobytes()
+    if any(mark in initials for mark in b"#/`"):
+        comment = matches(columns[0], r"(?s)(#|//|```).*")
+        comment[comment] = ~matches(columns[0].filter(comment), r"#[A-Z/0]+[!?]?")
+    kept = np.flatnonzero(keep := filled & ~comment)
+    edges = np.union1d(kept[:_EDGE_ROWS], kept[-_EDGE_ROWS:])
     is_data, has_number = _data_rows([cells.take(edges) for cells in columns])
     if not is_data.any():
         return None
@@ -42,7 +58,7 @@ def frame(grid: Grid, source: str, separator: str = "") -> Table | None:
     names, named_in, widths = [""] * len(columns), first, None
     if (at := _name_row(header, used)) is not None:
         names, named_in = header[at], above[at]
-        keep &= ~_repeats(columns, names)
+        keep[_repeats(columns, names)] = False
         width = lengths[named_in]
         if separator == " " and width not in lengths[keep]:
             # A name of several words, or one left out, shifts the others off their columns.
@@ -51,13 +67,22 @@ def frame(grid: Grid, source: str, separator: str = "") -> Table | None:
             names[0] = names[0].lstrip("# ")
         else:
             named = max((at + 1 for at, name in enumerate(names) if name), default=width)
-            widths = _last_number(columns[named:], len(lines)) * (lengths > width)
+            if columns[named:]:
+                widths = _last_number(columns[named:], len(lines)) * (lengths > width)
     left_out = tuple(lines[edges[has_number & (edges > named_in) & ~keep[edges]]].tolist())
     return Table(source, columns, lines, names, header, separator, left_out, widths).rows(keep)
 
 
+def _may_be_padded(cells: Cells) -> bool:
+    def has_space(text: NDArray[np.uint8]) -> bool:  # Any byte past ASCII may be part of one.
+        return bool(text.view(np.int8).min(initial=127) <= ord(" "))
+
+    ends = (end_bytes(cells, last=it) for it in (False, True))
+    return has_space(bytes_of(cells)) and any(map(has_space, ends))
+
+
 def _holds_anything(cells: Cells) -> bool:
-    return bool(pc.max(pc.binary_length(cells)).as_py())
+    return bool(len(bytes_of(cells)))
 
 
 def _data_rows(columns: list[Cells]) -> tuple[Flags, Flags]:
@@ -117,10 +142,9 @@ def _name_row(header: list[list[str]], used: list[bool]) -> int | None:
     return at if named else None
 
 
-def _repeats(columns: list[Cells], names: list[str]) -> Flags:
+def _repeats(columns: list[Cells], names: list[str]) -> Ints:
     """Return the rows that repeat the header, as where files were joined end to end."""
-    same = np.ones(len(columns[0]), dtype=bool)
+    rows = np.flatnonzero(as_flags(pc.equal(columns[0], names[0])))
     for cells, name in zip(columns, names, strict=True):
-        if same.any():
-            same &= np.asarray(pc.equal(cells, name), dtype=bool)
-    return same
+        rows = rows[as_flags(pc.equal(cells.take(rows), name))]
+    return rows

@@ -9,7 +9,16 @@ import pyarrow.compute as pc
 
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.errors import DataError
-from fewstep.tables.cells import MISSING, Cells, matches, repeats_match, sample
+from fewstep.tables.cells import (
+    MISSING,
+    Cells,
+    as_flags,
+    as_text,
+    holds_any,
+    matches,
+    repeats_match,
+    sample,
+)
 from fewstep.tables.table import Table
 
 _SPACERS = " '\u2019"
@@ -31,8 +40,8 @@ _TRUE, _FALSE = r"(?i:true|t|yes|y)", r"(?i:false|f|no|n)"
 def read_numbers(table: Table, column: int, *, decimal: str | None = None) -> Floats:
     """Return a column's numbers, NaN for an empty or missing cell. Other text is an error."""
     values = parse_numbers(table, column, decimal=decimal)
-    if np.isnan(values).any():
-        unread = np.isnan(values) & ~matches(table.text(column), MISSING)
+    if np.count_nonzero(unread := np.isnan(values)) > (cells := table.columns[column]).null_count:
+        unread[unread] = ~matches(as_text(cells.filter(unread)), MISSING)
         table.refuse(column, unread, "is not a number")
     return values
 
@@ -59,15 +68,48 @@ def parse_numbers(
         return np.full(len(cells), np.nan)
     if not pa.types.is_string(cells.type):
         return _floats(cells)
-    if decimal == "." or (decimal is None and table.separator == ","):
-        with suppress(pa.ArrowInvalid):
-            return _floats(cells)
-    cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+    marks = {decimal} if decimal else _marks(sample(cells))
+    if not marks and (table.separator == "," or not holds_any(cells, b".,")):
+        marks = {"."}
+    if len(marks) == 1 and (values := _plain(cells, marks.pop())) is not None:
+        return values
+    coded = as_text(cells).dictionary_encode()
+    return _spelled(table, column, coded, decimal, suffix)[np.asarray(coded.indices)]
+
+
+def _plain(cells: Cells, mark: str) -> Floats | None:
+    """Return the numbers if every cell is one without groups, or else has no digit at all."""
+    if mark == ",":
+        if holds_any(cells, b"."):
+            return None
+        nulls, offsets, data = cells.buffers()
+        text = np.frombuffer(data, np.uint8)
+        swapped = pa.py_buffer(text + (text == ord(",")) * np.uint8(ord(".") - ord(",")))
+        cells = pa.Array.from_buffers(
+            cells.type, len(cells), [nulls, offsets, swapped], -1, cells.offset
+        )
+    some = cells[:: 1 + len(cells) // 200]
+    for is_whole in (True, False):
+        with suppress(pa.ArrowInvalid):  # Each cell that fails is slow, so a few are tried first.
+            _floats(some if is_whole else _without_words(some))
+            return _floats(cells if is_whole else _without_words(cells))
+    return None
+
+
+def _without_words(cells: Cells) -> Cells:
+    return pc.if_else(pc.match_substring_regex(cells, r"\pN|^(?i:[-+]?inf(inity)?)$"), cells, None)
+
+
+def _spelled(
+    table: Table, column: int, coded: Cells, decimal: str | None, suffix: str | None
+) -> Floats:
+    """Return the number in each of a column's different cells, however it is written."""
+    cells = pc.replace_substring(pc.utf8_normalize(coded.dictionary, "NFKC"), "−", "-")
     if suffix:
         cells = pc.replace_substring_regex(cells, rf"(\d)\s*(?:{suffix})$", r"\1")
     point, comma = matches(cells, _POINT), matches(cells, _COMMA)
     if decimal is None and matches(cells, _EITHER).any():
-        point &= ~comma | (_decimal_mark(table, column, cells) == ".")
+        point &= ~comma | (_decimal_mark(table, column, cells, coded.indices) == ".")
     elif decimal is not None:
         point, comma = point & (decimal == "."), comma & (decimal == ",")
     plain = pc.if_else(point, pc.replace_substring(cells, ",", ""), None)
@@ -78,7 +120,13 @@ def parse_numbers(
 
 
 def _floats(cells: Cells) -> Floats:
-    return np.array(cells.cast(pa.float64(), safe=False), dtype=float)
+    numbers = cells.cast(pa.float64(), safe=False)
+    if not (pa.types.is_string(cells.type) and len(cells)):
+        return np.array(numbers, dtype=float)
+    values = np.frombuffer(numbers.buffers()[1], float, len(numbers), 8 * numbers.offset)  # no copy
+    if numbers.null_count:
+        values[as_flags(numbers.is_null())] = np.nan
+    return values
 
 
 def _marks(cells: Cells) -> set[str]:
@@ -87,7 +135,7 @@ def _marks(cells: Cells) -> set[str]:
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 
-def _decimal_mark(table: Table, column: int, cells: Cells) -> str:
+def _decimal_mark(table: Table, column: int, cells: Cells, by_row: Cells) -> str:
     """Settle 1,234 or 1.234 by the column, else by the table, else by the custom of the format."""
     around = pa.concat_arrays([sample(it) for it in table.columns])
     marks = _marks(cells) or _marks(around)
@@ -105,8 +153,8 @@ def _decimal_mark(table: Table, column: int, cells: Cells) -> str:
     is_usual = has_hundreds if has_comma else not (has_hundreds or table.separator)
     if not marks and ((is_usual and not is_mixed) or (table.separator == "," and not has_comma)):
         return "."
-    row = int(doubtful.argmax())
-    whole, mark, rest = re.split("([.,])", cells[row].as_py())
+    row = int(doubtful[np.asarray(by_row)].argmax())
+    whole, mark, rest = re.split("([.,])", cells[by_row[row].as_py()].as_py())
     other = "," if mark == "." else "."
     raise DataError(
         f"{table.place(row, column)} could have thousands or decimals. Give --decimal {mark} if it "

@@ -13,7 +13,7 @@ from fewstep.tables.cells import check_size
 from fewstep.tables.delimited import split_text
 from fewstep.tables.framing import frame
 from fewstep.tables.table import Table, listing
-from fewstep.tables.text import MAX_FILE_BYTES, decode, read_bytes
+from fewstep.tables.text import MAX_FILE_BYTES, as_utf8, read_bytes
 from fewstep.tables.workbook import is_workbook, split_sheets
 
 
@@ -43,10 +43,9 @@ def read_table(
     elif content.startswith(b"PAR1"):
         table = _from_parquet(content, source)
     else:
-        text = decode(content, source)
+        content = as_utf8(content, source)
+        grid, separator = split_text(content, source)
         del content
-        grid, separator = split_text(text, source)
-        del text
         table = frame(grid, source, separator)
     if not table:
         raise DataError(f"{source} holds no rows of numbers.")
@@ -72,7 +71,6 @@ def _from_workbook(
 
 
 def _from_parquet(content: bytes, source: str) -> Table:
-
     try:
         file = ParquetFile(pa.BufferReader(content))
         check_size(source, file.metadata.num_rows, file.metadata.num_columns)

@@ -62,15 +62,14 @@ class Table:
 
     def rows(self, keep: Flags) -> Table:
         """Return the table with only some of its rows."""
-        kept = np.flatnonzero(keep)
-        is_run = len(kept) and kept[-1] - kept[0] < len(kept)  # A slice copies nothing.
+        first, count = int(keep.argmax()) if len(keep) else 0, np.count_nonzero(keep)
+        is_run = keep[first : first + count].all()  # A slice copies nothing.
+        kept = slice(first, first + count) if is_run else np.flatnonzero(keep)
         return replace(
             self,
-            columns=[
-                it.slice(kept[0], len(kept)) if is_run else it.take(kept) for it in self.columns
-            ],
-            lines=self.lines[keep],
-            widths=None if self.widths is None else self.widths[keep],
+            columns=[it[kept] if is_run else it.take(kept) for it in self.columns],
+            lines=self.lines[kept],
+            widths=None if self.widths is None else self.widths[kept],
         )
 
     @property

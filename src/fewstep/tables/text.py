@@ -27,20 +27,19 @@ def read_bytes(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> bytes:
     raise LimitError(f"{path} is larger than the limit of {max_bytes / 1e6:,g} MB.")
 
 
-def decode(content: bytes, name: str) -> str:
-    """Return UTF-8, UTF-16 or Windows-1252 as text, with every line ending in a newline."""
-
-    # A table holds too few words to judge by, so none is sampled: the first valid encoding wins.
-    text = str(
-        from_bytes(
+def as_utf8(content: bytes, name: str) -> bytes:
+    """Return UTF-8, UTF-16 or Windows-1252 as UTF-8, with every line ending in a newline."""
+    if not content.isascii() or b"\0" in content[:1000]:
+        # A table has too few words to judge by, so none is sampled: the first valid encoding wins.
+        found = from_bytes(
             content, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-        ).best()
-    )
-    if "\0" in text[:1000]:
+        )
+        content = str(found.best()).encode()
+    if b"\0" in content[:1000]:
         raise DataError(f"{name} is not a text file. Save it as UTF-8 text.")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
 def read_text(path: PathLike, *, max_bytes: int = MAX_FILE_BYTES) -> str:
-    """Return the text of a file, as :func:`decode` gives it."""
-    return decode(read_bytes(path, max_bytes=max_bytes), str(path))
+    """Return the text of a file, as :func:`as_utf8` gives it."""
+    return as_utf8(read_bytes(path, max_bytes=max_bytes), str(path)).decode()

@@ -99,10 +99,12 @@ class Behaviour:
             [errors / unit, *(effects / unit * (parts == it) for it in range(_PARTS))]
         )
         error, *local = np.hsplit(columns - fitted(design, columns), 1 + _PARTS)
-        for effect in local:
-            size = np.square(effect).sum() + 1e-300
-            surplus = (effect * error).sum() / size
-            chance = np.linalg.norm((effect * (error - surplus * effect)).sum(axis=1)) / size
-            if abs(surplus) - CHANCE * chance > _CHANGE:
-                return True
-        return False
+        sizes = np.array([np.square(it).sum() + 1e-300 for it in local])
+        surpluses = np.array([(it * error).sum() for it in local]) / sizes
+        # What every part has alike is a misfit of the model, as under a coarse sensor.
+        changes = np.minimum(np.abs(surpluses), np.abs(surpluses - np.median(surpluses)))
+        chances = [
+            np.linalg.norm((effect * (error - surplus * effect)).sum(axis=1))
+            for effect, surplus in zip(local, surpluses, strict=True)
+        ]
+        return bool((changes - CHANCE * np.array(chances) / sizes > _CHANGE).any())

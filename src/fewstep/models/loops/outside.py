@@ -20,6 +20,7 @@ from fewstep.tables.table import fold, without_unit
 _LAGS, _RATES = 2, (1 / 4, 1 / 16, 1 / 64)
 _SET_POINT = r".*\b(sp|sv|set ?point|target|ref|reference)\b.*"
 _BY_ITS_TIMING = 0.03  # Other signals foretell a little of a jump that comes on time.
+_TURNS = 40
 _FREE = 1e-3  # of an action's variance
 
 
@@ -55,15 +56,23 @@ def is_idle(record: Record, outside: Flags) -> bool:
     return not any(explains(actions, it, 0, 0) for it in changes.T)
 
 
+def _are_slow(record: Record) -> Flags:
+    """Whether each reading wanders so slowly that the record holds few of its turns."""
+    readings = standard(record.readings)
+    near, far = (
+        (readings[lag:] * readings[:-lag]).mean(axis=0) for lag in (1, 2 + len(record) // _TURNS)
+    )
+    return np.asarray(far > np.maximum(near, 0.2) / 2)  # A sensor's noise lowers both alike.
+
+
 def without_doubtful(
     outside: Flags, record: Record, reward: RewardFormula, limited: Flags
 ) -> Flags:
     """Few steps may not show that a slow reading, such as a position, answers the action. If it
-    were replayed, letting go of it would look like a saving. So a varying reading that is paid for
-    or ``limited`` is modelled, unless it is another's set point.
+    were replayed, letting go of it would look like a saving. So a varying reading is modelled if
+    it is paid for, ``limited`` or too slow to judge, unless it is another's set point.
     """
-    varies = (record.successors == record.readings).mean(axis=0) <= HELD
-    doubtful = outside & varies & (paid_for(record, reward) | limited)
+    doubtful = outside & ~record.is_held & (paid_for(record, reward) | limited | _are_slow(record))
     if doubtful.any():
         doubtful &= ~tracked_errors(record, reward, outside)[:, 1:].any(axis=0)
     return np.asarray(outside & ~doubtful)

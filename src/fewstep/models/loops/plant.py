@@ -10,7 +10,6 @@ differences, so the bumps may enter by their change since the step before.
 import numpy as np
 
 from fewstep.core.arrays import Flags, Floats, Ints
-from fewstep.core.log import HELD
 from fewstep.features.placed import PlacedFeatures, frame_around, place_features
 from fewstep.least_squares import Ridge
 from fewstep.models.explaining import explains, fitted, standard
@@ -41,15 +40,17 @@ class Plant:
         self.changes = (record.successors - record.readings)[:, ~outside] / self._unit
 
         scaled = standard(inputs[self.kept])
-        is_target = outside & paid & ((record.successors == record.readings).mean(axis=0) > HELD)
+        is_target = outside & paid & record.is_held
         shares = self._shares(scaled, roots, is_target)
         self.feels_a_target = bool((shares[is_target] > _SLIGHTLY).any())
         # A set point hints at what a noisy sensor hides. Taken for a cause, it would seem to move
         # the plant by itself. Left out, the answer to its steps shows what the action does.
         least = np.where(is_target, _PLAINLY, _SLIGHTLY * paid)
         acting = ~np.isin(roots, np.flatnonzero(shares <= least))
-        self.matters = np.append(acting[:size] | paid, np.ones(len(actuators), bool))
-        """The signals that the plant or the reward depends on."""
+        self.causes = np.append(acting[:size], np.ones(len(actuators), bool))
+        """The signals that the plant depends on."""
+        self.matters = self.causes | np.pad(paid, (0, len(actuators)))
+        """Those, and the ones that the reward depends on."""
         is_past = np.arange(len(roots)) >= size
         is_past[-len(actuators) :] = False
         is_average = np.pad(np.array(self.history.rates) < 1, (size, len(actuators)))

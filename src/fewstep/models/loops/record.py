@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fewstep.core.arrays import Floats, Ints
+from fewstep.core.arrays import Flags, Floats, Ints
 from fewstep.core.history import History
-from fewstep.core.log import Log, thinned
+from fewstep.core.log import HELD, Log, even_pieces, thinned
 from fewstep.features.placed import Frame, frame_around
 from fewstep.least_squares import Ridge
 
@@ -38,6 +38,8 @@ class Record:
         ages = log.ages_among(rows)
         self.ages: Ints = np.where(usable, ages, -1)
         """How many steps lead up to each without a break, or -1 if its outcome is not known."""
+        self.is_held: Flags = (self.successors == self.readings).mean(axis=0) > HELD
+        """Whether each reading mostly stands still, as a set point does."""
         self.signals = np.hstack([self.readings, self.actions])
         self.earlier = np.where(ages[:, None] > 0, np.roll(self.signals, 1, axis=0), self.signals)
         self.blocks: Ints = np.arange(len(rows)) * BLOCKS // len(rows)
@@ -84,10 +86,7 @@ def _episodes(log: Log, horizon: int) -> tuple[Ints, Windows]:
 
 
 def _pieces(log: Log, horizon: int) -> tuple[Ints, Windows]:
-    rows = np.arange(len(log))
-    if len(log) > _ROWS:
-        firsts = np.linspace(0, len(log) - _ROWS // BLOCKS, BLOCKS).astype(np.int64)
-        rows = (firsts[:, None] + np.arange(_ROWS // BLOCKS)).ravel()
+    rows = even_pieces(len(log), BLOCKS, _ROWS // BLOCKS)
     length = min(horizon, max(len(rows) // _FEWEST_WINDOWS, 1))
     starts = np.linspace(0, len(rows) - length, round(len(rows) / length)).astype(np.int64)
     return rows, Windows(starts, np.full(len(starts), length))
