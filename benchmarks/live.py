@@ -1,6 +1,6 @@
 """Whether a run on a plant improves on the engineer's controller, and what that costs meanwhile.
 
-    python benchmarks/live.py {servo,cstr,inventory,counted,tank,oven,mixer,cruise} ...
+    python benchmarks/live.py {servo,cstr,inventory,counted,limits,tank,oven,mixer,cruise} ...
     python benchmarks/live.py deadline [--seeds 1000 ...]
 
 Each policy is scored on the same fresh episodes as the classical controllers. "While learning" is
@@ -117,7 +117,20 @@ def on_rig(kind, seed):
     return f"cost {own.sum() / usual.sum():.2f} of the PID's, {costs}, {breaches}"
 
 
+def past_a_limit(seed):
+    """The set points often lie past these limits, and the baselines follow them."""
+    results = []
+    for env, high in ((RIGS["tank"](), 1.3), (RIGS["oven"](), 168)):
+        agent, limits = fs.agent("auto", history="auto"), {0: (None, high)}
+        run = fs.train(env, agent, steps=1000, seed=seed, baseline=env.baseline(), limits=limits)
+        for control in (env.baseline(), run.controller()):
+            excess = played(env, control, 10, 5000)[1][:, 0] - high
+            results.append(f"{(excess > 0).mean():.1%} past it, by up to {excess.max():.2g}")
+    return "tank: PID {}, ours {}; oven: PID {}, ours {}".format(*results)
+
+
 TASKS = {"servo": on_servo, "deadline": in_real_time, "cstr": on_cstr, "inventory": on_inventory}
+TASKS["limits"] = past_a_limit
 TASKS["counted"] = functools.partial(on_inventory, space="multi")
 RIGS = DEVELOPMENT | HELD_OUT
 

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import threading
 import time
 
 import gymnasium
@@ -13,11 +14,12 @@ from typer.testing import CliRunner
 
 import fewstep as fs
 from fewstep.cli.app import app
+from fewstep.core.guard import Override
 from fewstep.core.reading_limits import Limits
 from fewstep.core.supervision import Supervision
 
 READINGS, VALVE = Box(-np.inf, np.inf, (2,), np.float64), Box(-2.0, 2.0, (1,), np.float64)
-QUICK, REMEMBERING = (fs.agent("auto", effort=0.2, history=it) for it in (0, "auto"))
+QUICK, REMEMBERING = (fs.agent("auto", effort=0.1, history=it) for it in (0, "auto"))
 
 
 class Lag(gymnasium.Env):
@@ -46,6 +48,11 @@ class Lag(gymnasium.Env):
 
 def weak(x):
     return [x[1] + 0.5 * (x[1] - x[0])]
+
+
+def lqr(x):
+    """For a mass, whose position hardly answers the action within a step."""
+    return [-2.762 * x[0] - 2.508 * x[1]]
 
 
 class PI:
@@ -105,9 +112,8 @@ def test_it_is_the_baseline_at_a_limit_and_outside_what_is_known(plain, observat
 
 
 def test_a_baseline_that_cannot_be_beaten_stays_in_charge():
-    """It is LQR for a mass, whose position hardly answers the action within a step."""
-    rng, x, gains = np.random.default_rng(0), np.zeros(2), np.array([-2.762, -2.508])
-    run = fs.online(READINGS, VALVE, QUICK, baseline=lambda x: [gains @ x])
+    rng, x = np.random.default_rng(0), np.zeros(2)
+    run = fs.online(READINGS, VALVE, QUICK, baseline=lqr)
     (u,) = run.start(x)
     for _ in range(200):
         paid = -(x[0] ** 2 + 0.1 * x[1] ** 2 + 0.1 * u**2)
@@ -121,11 +127,90 @@ def test_a_wound_up_baseline_does_not_get_to_push_past_a_limit():
     limits, actions = Limits(np.array([-9.0]), np.array([1.0])), fs.online(READINGS, VALVE)
     rules = Supervision(limits, np.ones(1), "stateful", None, True)
     guard = rules.guard(actions.session.task.action_space)
-    guard = guard._replace(trust=np.full(1, 9.0), effects=np.ones((1, 1)), band=np.full(1, 0.1))
-    high, low = np.array([2.0]), np.array([-1.0])
-    assert guard.corrected(np.array([0.95]), low, high) == low
-    assert guard.corrected(np.array([0.95]), high, low) == low
-    assert guard.corrected(np.array([0.85]), high, low) == pytest.approx(0.5)
+    raises = Override(0, -9.0, 9.0, [0.0, 0.0], [1.0], [1.0])
+    guard = guard._replace(trust=[9.0], overrides=[raises], band=[0.1])
+    assert guard.wanted([0.95], [-1.0], [2.0]) == [-1.0]
+    assert guard.wanted([0.95], [2.0], [-1.0]) == [-1.0]
+    assert guard.wanted([0.85], [2.0], [-1.0]) == pytest.approx([0.5])
+
+
+def test_an_override_asks_of_one_actuator_what_another_cannot_give():
+    actions = fs.online(READINGS, Box(0, 1, (2,))).session.task.action_space
+    limits = Limits(np.array([-9.0]), np.array([1.0]))
+    guard = Supervision(limits, np.ones(2), "none", None, True).guard(actions)
+    guard = guard._replace(overrides=guard.overriding([[0.0, 1.0, 1.0, 1.0]], [0.1]))
+    assert guard.wanted([0.0], [0.3, 0.4], None) == [0.3, 0.4]
+    assert guard.wanted([0.0], [0.5, 0.8], None) == pytest.approx([0.3, 0.6])
+    assert guard.wanted([0.5], [0.0, 1.0], None) == pytest.approx([0, 0.4], abs=0.04)
+
+
+def test_a_limit_is_held_where_the_baseline_would_pass_it(tmp_path):
+    with pytest.warns(UserWarning, match="ended past a limit") as caught:
+        run = fs.train(Lag(delay=1), REMEMBERING, steps=200, baseline=PI(), limits={0: (None, 0.2)})
+    assert len(caught) == 1 < run.status.breaches
+    for load in (0, 0.6):  # The second is far beyond any that it has seen.
+        env, control, levels = Lag(delay=1, load=load), run.controller(), []
+        x = env.reset(seed=0)[0]
+        for t in range(200):
+            x = env.step(control([x[0], -0.3 if t < 100 else 0.5]))[0]
+            levels.append(x[0])
+        assert 0.1 < min(levels[-50:]) <= max(levels[50:]) <= 0.2
+    assert CompiledPolicy(run, tmp_path).self_test() == 0
+
+
+@pytest.mark.parametrize("width", [2, 20, 2000])
+def test_the_first_dither_costs_little_however_wide_the_range(width):
+    def paid(run):
+        rng, x, total = np.random.default_rng(0), np.zeros(2), 0
+        (u,) = run.start(x) if run else lqr(x)
+        for _ in range(199):
+            total += (cost := x[0] ** 2 + 0.1 * x[1] ** 2 + 0.1 * u**2)
+            x = x + 0.1 * np.array([x[1] + 0.05 * u, u]) + rng.normal(0, 0.03, 2)
+            (u,) = run.step(x, -cost) if run else lqr(x)
+        return total
+
+    run = fs.online(READINGS, Box(-width, width, (1,), np.float64), baseline=lqr)
+    assert paid(None) != paid(run) < 1.15 * paid(None)
+
+
+def test_a_baseline_that_never_moves_is_dithered_too():
+    run = fs.online(READINGS, VALVE, baseline=lambda x: [1.0], record=True)
+    assert 0 < (drive(run, Lag(), 50).log["action_0"] - 1).abs().max() <= 0.04
+
+
+@pytest.mark.parametrize(
+    "use", [lambda it: it.evaluate(1, env=Lag()), lambda it: it.controller()([9, 0])]
+)
+def test_trying_the_policy_in_mid_loop_leaves_the_baseline_alone(use):
+    tried, left = (fs.online(READINGS, VALVE, REMEMBERING, baseline=it) for it in (PI(), PI()))
+    for run in (tried, left):
+        run.start([0.0, 1.0])
+        [run.step([0.0, 1.0], 0.0) for _ in range(9)]
+    use(tried)
+    assert tried.step([0.0, 1.0], 0.0) == pytest.approx(left.step([0.0, 1.0], 0.0), abs=0.05)
+
+
+def test_a_baseline_in_service_that_cannot_be_copied_is_not_lent():
+    (control := PI()).port = threading.Lock()
+    run = fs.online(READINGS, VALVE, baseline=control)
+    run.start([0.0, 1.0])
+    with pytest.raises(fs.SettingError, match="another instance"):
+        run.evaluate(1, env=Lag())
+    run.step([0.0, 1.0], 0.0)
+    assert (run.steps, control.summed) == (1, 0.08)
+
+
+@pytest.mark.parametrize("fault", [([5.0, 0.0], -1), ([np.nan, 0.0], -1), ([0.0, 0.0], np.nan)])
+def test_after_a_step_that_fails_the_episode_goes_on_and_the_gap_is_not_fitted(fault):
+    run = fs.online(READINGS, VALVE, baseline=lambda x: [1 / float(5 - x[0])])
+    run.start([0.0, 0.0])
+    run.step([0.1, 0.0], -1)
+    with pytest.raises((ZeroDivisionError, fs.TaskError)):
+        run.step(*fault)
+    assert run.step([1.0, 0.0], -1) == pytest.approx(0.25, abs=0.01)
+    run.step([1.1, 0.0], -1, truncated=True)
+    assert run.episodes["return"].tolist() == [-3]
+    assert run.session.trainee.learner.log().successors[:, 0].tolist() == [0.1, 1.1]
 
 
 def test_history_beats_the_pi_and_leaves_no_offset_under_a_new_load(remembering):
@@ -217,7 +302,7 @@ def test_a_run_without_history_says_that_state_is_hidden():
         drive(run, Lag(delay=3), 1500, lambda x: rng.uniform(-1, 1, 1))
 
 
-def test_choices_get_a_history_and_a_max_move_too(tmp_path):
+def test_choices_get_a_history_and_a_max_move_too(tmp_path, interpreted):
     agent = fs.agent("auto", history=1, networks=False)
     run = fs.train("fewstep/MountainCar-v0", agent, steps=40, max_move=1, record=True)
     assert run.log["action"].diff().abs().max() == 1
@@ -248,15 +333,6 @@ def test_a_loop_that_is_killed_during_a_refit_goes_on_at_once_with_every_step(tm
         fs.online(READINGS, VALVE, autosave=path)
 
 
-def test_the_first_step_past_a_limit_draws_a_warning():
-    run = fs.online(READINGS, VALVE, baseline=weak, limits={0: (None, 0.1)})
-    run.start([0.0, 0.5])
-    run.step([0.05, 0.5], 0.0)
-    with pytest.warns(UserWarning, match="Step 2 ended past a limit") as caught:
-        [run.step([reading, 0.5], 0.0) for reading in (0.2, 0.3)]
-    assert (len(caught), run.status.breaches) == (1, 2)
-
-
 def test_limits_are_named_by_the_keys_of_a_dict():
     space = Dict({"speed": Box(-1, 1, (2,)), "level": Box(0, 2, ())})
     run = fs.online(space, VALVE, limits={"level": (None, 1.5), "speed[1]": (-0.5, 0.5)})
@@ -274,6 +350,8 @@ def test_limits_are_named_by_the_keys_of_a_dict():
         ({"baseline": weak, "agent": "q-learning"}, "need the agent auto"),
         ({"limits": {"level": (0, 1)}}, "position"),
         ({"limits": {2: (0, 1)}}, "0 to 1"),
+        ({"history": 2}, r'agent=fs.agent\("auto", history='),
+        ({"dedline": 2}, "Did you mean 'deadline'"),
         ({"max_move": 0}, "above 0"),
         ({"max_move": [1, 1]}, "each of 1"),
         ({"deadline": 0.01, "agent": "sarsa"}, "auto or lspi"),
@@ -283,6 +361,14 @@ def test_limits_are_named_by_the_keys_of_a_dict():
 def test_bad_options_are_refused_by_name(options, message):
     with pytest.raises(fs.SettingError, match=message):
         fs.online(**{"observation_space": READINGS, "action_space": VALVE} | options)
+
+
+def test_options_that_train_does_not_take_are_sent_to_their_place():
+    for start in (fs.train, fs.Run, fs.load):
+        with pytest.raises(fs.SettingError, match='"auto", history='):
+            start(Lag(), history="auto")
+    with pytest.raises(fs.SettingError, match=r"fs\.online"):
+        fs.train(Lag(), deadline=0.01)
 
 
 def test_the_commands_take_a_baseline_by_its_name(tmp_path, monkeypatch):

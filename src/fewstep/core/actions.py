@@ -75,6 +75,12 @@ class Actions(NamedTuple):
         """Many actions or levels, as a row of numbers each."""
         return actions if actions.ndim == 2 else self.grid.points[actions]
 
+    def numbers_of(self, action: Action) -> list[float]:
+        """One action, as plain floats."""
+        if isinstance(action, tuple):
+            return list(action)
+        return list((self.low + np.unravel_index(action, self.shape)).tolist())
+
     def nearest(self, actions: Reals) -> Ints:
         """The levels nearest to many actions."""
         return self.grid.place(actions.T).astype(np.int64) if actions.ndim == 2 else actions

@@ -1,133 +1,118 @@
 """What stands between a policy and a plant. Exports hold this code, so it is NumPy only."""
 
-from collections.abc import Callable
+# One step is reckoned in plain floats. A loop that has slept since its last step finds the caches
+# cold, and each kind of NumPy call then costs as much as all this arithmetic.
+
+from collections.abc import Sequence
+from operator import mul, sub
 from typing import Any, NamedTuple
 
-import numpy as np
 
-from fewstep.core.history import History, finite_numbers
+def within(value: Any, low: float, high: float) -> Any:
+    return low if value < low else high if value > high else value
+
+
+def affine(weights: Sequence[float], values: Sequence[float]) -> float:
+    """The weights are those of [1, values]."""
+    return sum(map(mul, weights[1:], values), weights[0])
+
+
+class Override(NamedTuple):
+    """A forecast of a reading some steps on, if the action were held, and what that must keep."""
+
+    reading: int
+    low: float
+    high: float
+    weights: list[float]  # of [1, y, m]
+    gains: list[float]  # of the action
+    moves: list[float]  # the change of the action that raises the forecast by one
 
 
 class Guard(NamedTuple):
-    """The action is the baseline's, plus a share of the correction that the policy proposes.
+    """The action is the baseline's, plus a share of the correction that the policy proposes, and
+    then as little more as keeps every forecast within its limits.
 
-    Each field but the last is an array. A pair of rows holds the low ends and then the high ones.
+    A pair of lists holds the low ends and then the high ones. With an array's ``clip``, each number
+    that ``held`` and ``allowed`` take may be an array of many.
     """
 
-    bounds: Any  # of the action
-    whole: Any
-    max_move: Any
-    trust: Any  # the largest correction
-    known: Any  # Beyond these readings the correction fades, and one ``fade`` further it is gone.
-    fade: Any
-    limits: Any  # Two ``band`` within these it begins to fade, and one within it is gone.
-    band: Any
-    effects: Any  # by reading and actuator: 1 if it raises the reading, -1 if it lowers it, or 0
+    bounds: list[list[float]]  # of the action
+    whole: list[bool]
+    max_move: list[float]
+    trust: list[float]  # the largest correction
+    known: list[
+        list[float]
+    ]  # Beyond these the correction fades, and a ``fade`` further it is gone.
+    fade: list[float]
+    limits: list[list[float]]  # Two ``band`` within these it begins to fade, and at one it is gone.
+    band: list[float]
+    overrides: list[Override]
     baseline: str  # "none", "stateless", "tracking", or "stateful" if its state may have wound up
 
-    def corrected(self, readings: Any, proposal: Any, baseline: Any) -> Any:
-        gaps = np.array([readings - self.limits[0], self.limits[1] - readings]) / self.band
-        side, at = divmod(int(gaps.argmin()), len(readings))
-        nearness, toward = _share(2 - gaps.item(side, at)), (2 * side - 1) * self.effects[at]
-        low, high = self.bounds[0], self.bounds[1]
-        proposal = _within(proposal, low, high)
-        if self.baseline == "none":
-            return _within(proposal - nearness * toward * (high - low), low, high)
-        beyond = np.maximum(self.known[0] - readings, readings - self.known[1]) / self.fade
-        known = _share(1 - max(beyond.tolist()))
-        correction = _within(proposal - baseline, -self.trust, self.trust)
-        share: Any = min(known, 1 - nearness)
-        # An integrator that has not been in charge may be far off, so the safer action is taken.
-        if nearness and self.baseline == "stateful":
-            share = np.where(correction * toward < 0, max(known, nearness), share)
-        return baseline + correction * share
-
-    def allowed(self, action: Any, previous: Any) -> Any:
-        """The nearest that the actuators can take, after the ``previous`` one if that is known."""
-        if previous is not None:
-            action = _within(action, previous - self.max_move, previous + self.max_move)
-        if any(self.whole):
-            action = np.where(self.whole, np.floor(action + 0.5), action)
-        return _within(action, self.bounds[0], self.bounds[1])
-
-
-def _within(values: Any, low: Any, high: Any) -> Any:
-    return np.minimum(np.maximum(values, low), high)  # np.clip takes three times as long.
-
-
-def _share(value: float) -> float:
-    return min(max(value, 0.0), 1.0)
-
-
-class Baseline:
-    """The user's controller, answering in flat numbers. It need not have a reset or a track."""
-
-    def __init__(self, control: Any, guard: Guard, numbers_of: Callable[[Any], Any]) -> None:
-        if isinstance(control, type):
-            raise ValueError(f"baseline is a class. Give an instance, as {control.__name__}().")
-        self._control, self._bounds, self._numbers_of = control, guard.bounds, numbers_of
-
-    def reset(self) -> None:
-        if hasattr(self._control, "reset"):
-            self._control.reset()
-
-    def __call__(self, observation: Any, applied: Any = None) -> Any:
-        """``applied`` is what the plant got at the step before."""
-        if applied is not None and hasattr(self._control, "track"):
-            self._control.track(applied)
-        action = self._numbers_of(self._control(observation))
-        low, high = self._bounds[0], self._bounds[1]
-        return _within(finite_numbers(action, len(low), "baseline's action"), low, high)
-
-
-class GuardedController:
-    """Call it once a step, and reset it after any break.
-
-    ``policy`` is a ``runtime.Policy`` that has a guard.
-    """
-
-    def __init__(self, policy: Any, baseline: Any) -> None:
-        if (baseline is None) != (policy.guard.baseline == "none"):
-            wanted = "needs it: controller(baseline)" if baseline is None else "takes none"
-            which = "a" if baseline is None else "no"
-            raise ValueError(f"This policy was trained with {which} baseline, so it {wanted}.")
-        self._policy, self._guard = policy, policy.guard
-        self._history: History | None = policy.history
-        self._baseline = None
-        if baseline is not None:
-            self._baseline = Baseline(baseline, self._guard, policy.action_numbers)
-        self._last: tuple[Any, Any, Any] | None = None
-        self._is_reset = False
-
-    def reset(self) -> None:
-        self._last, self._is_reset = None, True
-        if self._baseline is not None:
-            self._baseline.reset()
-
     @property
-    def exact(self) -> Any:
-        """The latest action, before it was rounded to the precision of its space."""
-        return self._last and self._last[2]
+    def passes(self) -> int:
+        """Over the overrides. What a saturated actuator cannot give is asked of the others."""
+        return 4 if len(self.whole) > 1 else 1
 
-    def __call__(self, observation: Any, mask: Any = None, *, applied: Any = None) -> Any:
-        """The action. If the plant got another one at the step before, say what was ``applied``."""
-        policy, guard, history = self._policy, self._guard, self._history
-        readings = policy.readings(observation)
-        if not self._is_reset:
-            self.reset()
-        memory, earlier, previous = self._last or (None, None, None)
-        if applied is not None:
-            previous = finite_numbers(policy.action_numbers(applied), len(guard.whole), "action")
-        if history is None:
-            memory = readings[:0]
-        elif memory is None:
-            memory = history.first(readings, previous)
-        else:
-            memory = history.after(memory, earlier, previous)
-        own = None
-        if self._baseline is not None:
-            own = self._baseline(observation, None if previous is None else policy.formed(previous))
-        proposal = policy.choose(np.concatenate([readings, memory]), mask)
-        action = guard.allowed(guard.corrected(readings, proposal, own), previous)
-        self._last = memory, readings, action
-        return policy.formed(action)
+    def overriding(self, forecasts: list[list[float]], margins: list[float]) -> list[Override]:
+        """For each reading that has a forecast, which is the weights of [1, y, m, u].
+
+        An override moves the actuators as little as it can, in shares of their ranges.
+        """
+        spans, found = list(map(sub, *self.bounds[::-1])), []
+        for at, (low, high, row) in enumerate(zip(*self.limits, forecasts, strict=True)):
+            weights, gains = row[: -len(spans)], row[-len(spans) :]
+            moves = [gain * span**2 for gain, span in zip(gains, spans, strict=True)]
+            if rise := sum(map(mul, gains, moves)):
+                margin, moves = min(margins[at], (high - low) / 4), [it / rise for it in moves]
+                found.append(Override(at, low + margin, high - margin, weights, gains, moves))
+        return found
+
+    def wanted(self, state: Sequence[float], proposal: Any, baseline: Any) -> list[float]:
+        """``state`` is [y, m]."""
+        action = list(map(within, proposal, *self.bounds))
+        if baseline is not None:
+            action = self._corrected(state, action, baseline)
+        return self.held([affine(it.weights, state) for it in self.overrides], action)
+
+    def _corrected(self, state: Sequence[float], proposal: Any, baseline: Any) -> list[float]:
+        gap, nearest, side, known = 2.0, -1, 0, 1.0
+        (low, high), (least, most) = self.limits, self.known
+        for at, band in enumerate(self.band):
+            reading = state[at]
+            for own_gap, own_side in ((reading - low[at], -1), (high[at] - reading, 1)):
+                if own_gap < gap * band:
+                    gap, nearest, side = own_gap / band, at, own_side
+            if not least[at] <= reading <= most[at]:
+                beyond = max(least[at] - reading, reading - most[at])
+                known = within(1 - beyond / self.fade[at], 0.0, known)
+        nearness, action = within(2 - gap, 0.0, 1.0), []
+        for at, trust in enumerate(self.trust):
+            correction = within(proposal[at] - baseline[at], -trust, trust)
+            share = within(1 - nearness, 0.0, known)
+            # An integrator that has not been in charge may be far off, so the safer action wins.
+            for it in self.overrides if self.baseline == "stateful" else ():
+                if it.reading == nearest and side * it.moves[at] * correction < 0:
+                    share = within(known, nearness, 1.0)
+            action.append(baseline[at] + correction * share)
+        return action
+
+    def held(self, foreseen: list[Any], action: list[Any], clip: Any = within) -> list[Any]:
+        """``foreseen`` has the part of each override's forecast that the state gives."""
+        for _ in range(self.passes):
+            for at, it in enumerate(self.overrides):
+                forecast = sum(map(mul, it.gains, action), foreseen[at])
+                lack = clip(forecast, it.low, it.high) - forecast
+                moved = [action[k] + lack * move for k, move in enumerate(it.moves)]
+                action = list(map(clip, moved, *self.bounds))
+        return action
+
+    def allowed(self, action: Sequence[Any], previous: Any, clip: Any = within) -> list[Any]:
+        """The nearest that the actuators can take, after the ``previous`` one if that is known."""
+        (low, high), taken = self.bounds, []
+        for at, value in enumerate(action):
+            if previous is not None:
+                move = self.max_move[at]
+                value = clip(value, previous[at] - move, previous[at] + move)
+            taken.append(clip((value + 0.5) // 1 if self.whole[at] else value, low[at], high[at]))
+        return taken

@@ -1,6 +1,7 @@
 """What a controller remembers of earlier steps. Exports hold this code, so it is NumPy only."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ class History(NamedTuple):
         m[i] + rates[i] * ([y, u, m][sources[i]] - m[i]).
 
     With a rate of 1 that is its source one step earlier, and with less it is a fading average.
-    An entry's source comes before it. The methods take one step's vectors, or rows of them.
+    An entry's source comes before it.
     """
 
     sources: list[int]
@@ -43,15 +44,24 @@ class History(NamedTuple):
         return roots[signals:]
 
     def first(self, readings: Any, action: Any = None) -> Any:
-        """The memory if these readings and this action, or the usual one, had always held."""
+        """The memory if these readings and this action, or the usual one, had always held.
+
+        It takes one step's vectors, or rows of them.
+        """
         if action is None:
             weights = np.array(self.resting)
             action = weights[:, 0] + readings @ weights[:, 1:].T
         return np.concatenate([readings, action], axis=-1)[..., self.roots()]
 
     def after(self, memory: Any, readings: Any, action: Any) -> Any:
+        """The next memory, for each row of these arrays."""
         news = np.concatenate([readings, action, memory], axis=-1)[..., self.sources] - memory
         return memory + np.array(self.rates) * news
+
+    def stepped(self, memory: Sequence[float], readings: Any, action: Any) -> list[float]:
+        """The same for one step in plain floats, which are far quicker when the caches are cold."""
+        last, sources, rates = [*readings, *action, *memory], self.sources, self.rates
+        return [it + rates[at] * (last[sources[at]] - it) for at, it in enumerate(memory)]
 
 
 class Controller:
@@ -82,25 +92,24 @@ class Controller:
             None if applied is None else finite_numbers(applied, len(history.resting), "action")
         )
         if self._last is None:
-            memory = history.first(readings, applied)
+            memory = history.first(readings, applied).tolist()
         else:
             memory, earlier, chosen = self._last
-            memory = history.after(memory, earlier, chosen if applied is None else applied)
-        action = self._policy(np.concatenate([readings, memory]), mask)
+            memory = history.stepped(memory, earlier, chosen if applied is None else applied)
+        action = self._policy(np.array(readings + memory), mask)
         self._last = memory, readings, _flat(action)
         return action
 
 
-def _flat(value: Any) -> Any:
-    if isinstance(value, dict | tuple):
-        return np.hstack(
-            [_flat(it) for it in (value.values() if isinstance(value, dict) else value)]
-        )
-    return np.array(value, float).ravel()
+def _flat(value: Any) -> list[float]:
+    if isinstance(value, (dict, tuple)):
+        parts = value.values() if isinstance(value, dict) else value
+        return [number for part in parts for number in _flat(part)]
+    return list(np.asarray(value, float).ravel().tolist())
 
 
-def finite_numbers(value: Any, count: int, what: str) -> Any:
+def finite_numbers(value: Any, count: int, what: str) -> list[float]:
     numbers = _flat(value)
-    if len(numbers) != count or not np.isfinite(numbers).all():
+    if len(numbers) != count or not math.isfinite(sum(numbers)):
         raise ValueError(f"The {what} {value!r} does not fit: it needs {count} finite numbers.")
     return numbers

@@ -1,6 +1,6 @@
 """The contract between a learner and the loop that trains it."""
 
-from typing import Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 from fewstep.core.admissible import Admissible
 from fewstep.core.arrays import Action, Floats, State
@@ -52,6 +52,22 @@ class Learner(Protocol):
 
     def parameters(self) -> tuple[Floats, ...]:
         """Python only: the arrays whose settling means convergence."""
+
+
+@runtime_checkable
+class HandsOver(Protocol):
+    """A learner whose refits a copy of it can make, in another process. It is for Python only."""
+
+    def is_due(self, t: int) -> bool: ...
+
+    def has_room(self) -> bool: ...
+
+    def with_room(self) -> Self: ...
+
+    def handover(self, t: int) -> Any:
+        """What the copy gives to the learner that acts."""
+
+    def adopt(self, handover: Any, t: int, /) -> Self: ...
 
 
 class Serviceable(Protocol):

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from fewstep.core.actions import Actions
 from fewstep.core.arrays import Floats
 from fewstep.core.guard import Guard
@@ -25,15 +23,15 @@ class Supervision(NamedTuple):
         """The one that applies before anything has been learned."""
         size, count = len(self.limits.low), len(actions.low)
         return Guard(
-            bounds=np.array([actions.low, actions.high]),
-            whole=actions.whole,
-            max_move=self.max_move,
-            trust=np.zeros(count),
-            known=np.outer([-NO_BOUND, NO_BOUND], np.ones(size)),
-            fade=np.ones(size),
-            limits=np.array(self.limits),
-            band=np.ones(size),
-            effects=np.zeros((size, count)),
+            bounds=[actions.low.tolist(), actions.high.tolist()],
+            whole=actions.whole.tolist(),
+            max_move=self.max_move.tolist(),
+            trust=[0.0] * count,
+            known=[[-NO_BOUND] * size, [NO_BOUND] * size],
+            fade=[1.0] * size,
+            limits=[it.tolist() for it in self.limits],
+            band=[1.0] * size,
+            overrides=[],
             baseline=self.baseline,
         )
 

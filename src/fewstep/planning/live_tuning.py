@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewstep.core.arrays import Floats
-from fewstep.core.log import HELD, RewardFormula
+from fewstep.core.log import RewardFormula
 from fewstep.core.reading_limits import Limits
 from fewstep.models.loops.plant import Plant
 from fewstep.models.loops.record import Windows
@@ -37,7 +37,7 @@ class LiveTuner(Tuner):
     ) -> None:
         record = plant.record
         changes = record.successors - record.readings
-        is_target = plant.outside & ((changes == 0).mean(axis=0) > HELD)
+        is_target = plant.outside & record.is_held
         paid = int(np.clip(_WINDOWS * effort, 6, 4 * _WINDOWS))
         self._harsh = int(_HARSH * paid) * bool(is_target.any() and limits.given.any())
         self.count, self.settled = paid + self._harsh, min(_SETTLED / effort**2, 0.1)

@@ -22,7 +22,7 @@ class Regulator:
     record: Record
     history: History
     states: Floats  # [y, m] at each row of the record
-    guard: Guard
+    guard: Guard  # Its overrides take this history.
     weights: Floats
     dither: Floats | None = None  # by row; the controller does not remember it
     loads: Floats | float = 0.0  # by model; they add to the action without the controller knowing
@@ -31,6 +31,11 @@ class Regulator:
     def started(self) -> Control:
         size, history, last = self.history.readings, self.history, list[Floats]()
         feedback, resting = np.split(self.weights, [1 + self.states.shape[1]], axis=-2)
+
+        guard = self.guard
+        forecasts = np.reshape(
+            [it.weights for it in guard.overrides], (-1, 1 + self.states.shape[1])
+        )
 
         def control(states: Floats, rows: Ints) -> Floats:
             readings = states[..., :size]
@@ -43,15 +48,27 @@ class Regulator:
                 cold = history.first(readings, _affine(readings, resting))
                 memory = np.where(is_first, cold, self.states[rows, size:])
                 previous = self.record.earlier[rows, size:]
-            actions = _affine(np.concatenate([readings, memory], axis=-1), feedback)
+            inputs = np.concatenate([readings, memory], axis=-1)
+            foreseen = _columns(forecasts[:, 0] + inputs @ forecasts[:, 1:].T)
+            actions = list(map(_clip, _columns(_affine(inputs, feedback)), *guard.bounds))
+            actions = guard.held(foreseen, actions, _clip)
             if not last:
-                previous = np.where(is_first, actions, previous)
-            last[:] = memory, readings, self.guard.allowed(actions, previous)
+                previous = np.where(is_first, np.stack(actions, axis=-1), previous)
+            taken = np.stack(guard.allowed(actions, _columns(previous), _clip), axis=-1)
+            last[:] = memory, readings, taken
             if self.dither is None:
-                return last[-1] + self.loads
-            return np.asarray(self.guard.allowed(last[-1] + self.dither[rows], None))
+                return np.asarray(taken + self.loads)
+            return np.stack(guard.allowed(_columns(taken + self.dither[rows]), None, _clip), -1)
 
         return control
+
+
+def _columns(rows: Floats) -> list[Floats]:
+    return [rows[..., at] for at in range(rows.shape[-1])]
+
+
+def _clip(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
+    return np.minimum(np.maximum(values, low), high)  # np.clip takes three times as long.
 
 
 def _affine(inputs: Floats, weights: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Never
 
 from fewstep.agents import Agent
 from fewstep.core.errors import SettingError
@@ -12,6 +12,7 @@ from fewstep.training.bridge.asked import Asked, Control, Reward
 from fewstep.training.bridge.sources import EnvLike
 from fewstep.training.bridge.spaces import Space, Spaces
 from fewstep.training.live.attending import Live
+from fewstep.training.misplaced import refuse_misplaced
 from fewstep.training.run import Run
 from fewstep.training.saving.runs import load_run
 
@@ -35,6 +36,7 @@ def train(
     max_move: float | Sequence[float | None] | None = None,
     reward: Reward | None = None,
     autosave: PathLike | None = None,
+    **misplaced: Never,
 ) -> Run:
     """Train ``agent`` on ``env``. :meth:`Run.train` says when it stops.
 
@@ -47,6 +49,7 @@ def train(
     and ``reward(observation, action, next_observation)`` is learned from in place of the plant's.
     ``autosave`` names a file that is written as the run goes, and is gone on from if it exists.
     """
+    refuse_misplaced(train, misplaced)
     run = Run(
         env,
         agent,
@@ -87,12 +90,14 @@ def online(
     reward: Reward | None = None,
     deadline: float | None = None,
     autosave: PathLike | None = None,
+    **misplaced: Never,
 ) -> Run:
     """A run that your own loop drives, with :meth:`Run.start` and :meth:`Run.step`.
 
     With a ``deadline`` for a step, in seconds, another process refits and saves. The other
     options are as in :func:`train`.
     """
+    refuse_misplaced(online, misplaced)
     return Run(
         Spaces(observation_space, action_space),
         agent,
@@ -117,6 +122,7 @@ def load(
     limits: GivenLimits | None = None,
     max_move: float | Sequence[float | None] | None = None,
     reward: Reward | None = None,
+    **misplaced: Never,
 ) -> Run:
     """Open a saved run. Nothing that the file names is imported or run.
 
@@ -125,6 +131,7 @@ def load(
     Give ``agent`` if it had parts or functions that you wrote, and likewise its ``baseline`` and
     ``reward``. ``limits`` and ``max_move`` are kept, unless you give others.
     """
+    refuse_misplaced(load, misplaced)
     if env_options and env is None:
         raise SettingError("To change some of a run's env_options, also give its id as env.")
     saved = load_run(path, env, env_options, agent, Asked.of(baseline, limits, max_move, reward))

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Never, Self
 
 from fewstep.agents import Agent
 from fewstep.agents.names import as_agent
@@ -11,7 +11,7 @@ from fewstep.core.arrays import Floats
 from fewstep.core.buffer import Buffer
 from fewstep.core.errors import SettingError
 from fewstep.core.files import PathLike, as_path
-from fewstep.core.guard import GuardedController
+from fewstep.core.guarded import GuardedController
 from fewstep.core.history import Controller
 from fewstep.core.interrupts import Terminated, signals_raised
 from fewstep.core.learner import NO_ACTION
@@ -32,6 +32,7 @@ from fewstep.training.loop.drivers import NEVER, CompiledDriver, Driver, Gymnasi
 from fewstep.training.loop.session import EVALUATION_STREAM, Session
 from fewstep.training.loop.stopping import Stops, train_until
 from fewstep.training.loop.trainee import EPISODE_COLUMNS
+from fewstep.training.misplaced import refuse_misplaced
 from fewstep.training.progress import progress_bar
 lazy from fewstep.training.assessment import Assessment
 
@@ -63,7 +64,9 @@ class Run:
         reward: Reward | None = None,
         deadline: float | None = None,
         autosave: PathLike | None = None,
+        **misplaced: Never,
     ) -> None:
+        refuse_misplaced(Run, misplaced)
         self.seed = whole("seed", seed, least=0, most=2**128)
         chosen, asked = as_agent(agent), Asked.of(baseline, limits, max_move, reward)
         self.world = env if isinstance(env, World) else World(env, env_options)
@@ -184,7 +187,8 @@ class Run:
     def controller(self, baseline: Control | None = None) -> Controller | GuardedController:
         """The greedy policy as a function to call at each step, which keeps any history it uses.
 
-        It corrects the run's own baseline, unless it is given another instance of that.
+        It corrects the run's own baseline, or a copy of that while an episode is under way, unless
+        it is given another instance.
         """
         if self.session.supervision is not None or baseline is not None:
             return self._live.controller(baseline)
@@ -311,9 +315,9 @@ class Run:
             self._tester = self._tester or scoring.CompiledTester(self.session, own)
             return self._tester.evaluate(count, limit, rng)
         with self.world.testbed(env, self.session.spaces, self.session.origin) as testbed:
-            if testbed.disturbs or self.session.asked.baseline in ("stateful", "tracking"):
-                self.session.abandon_episode()
             policy = self.controller() if self.session.supervision else self._policy.action
+            if testbed.disturbs:
+                self.session.abandon_episode()
             gamma = self.agent.gamma
             return scoring.evaluate_gymnasium(policy, testbed, count, limit, gamma, rng)
 

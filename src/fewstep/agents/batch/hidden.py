@@ -1,7 +1,7 @@
 """Telling a run that has no memory when its observation is not the whole state."""
 
 import warnings
-from typing import Any
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,12 +13,16 @@ CHECKED_FROM = 1500
 _MOST_READINGS = 8  # With more, a misfit of the test's own regression passes for hidden state.
 
 
-def warn_of_hidden_state(learner: Any) -> None:
-    """``learner`` may be one that keeps no steps."""
-    buffer = getattr(getattr(learner, "linear", learner), "buffer", None)
-    if buffer is None and not hasattr(learner, "log"):
+@runtime_checkable
+class KeepsSteps(Protocol):
+    def log(self) -> Log:
+        """The real steps that the learner holds."""
+
+
+def warn_of_hidden_state(learner: object) -> None:
+    if not isinstance(learner, KeepsSteps):
         return
-    log = learner.log() if buffer is None else _log_of(buffer)
+    log = learner.log()
     if log.observations.shape[1] <= _MOST_READINGS and (hidden := hidden_readings(log)):
         warnings.warn(
             f"Earlier steps help to predict {' and '.join(hidden)}, so the observation seems to "
@@ -28,7 +32,7 @@ def warn_of_hidden_state(learner: Any) -> None:
         )
 
 
-def _log_of(buffer: Buffer) -> Log:
+def log_of(buffer: Buffer) -> Log:
     steps, labels, _ = buffer.filled()
     is_real = (labels[:, IMAGINED] == 0) & ~steps.terminated
     steps, opens = steps.take(is_real), np.diff(labels[is_real, STEP], prepend=-2) != 1

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from fewstep.agents.batch.hidden import log_of
 from fewstep.agents.batch.schedule import next_refit
 from fewstep.core.actions import Actions, Levels
 from fewstep.core.admissible import Admissible, restrict
@@ -15,6 +16,7 @@ from fewstep.core.choice import any_admissible, any_reaching, highest, sample, s
 from fewstep.core.formula import Formula
 from fewstep.core.jit import part
 from fewstep.core.learner import NO_ACTION, Learner
+from fewstep.core.log import Log
 from fewstep.core.rng import Rng
 from fewstep.core.rows import Transitions
 from fewstep.core.task import Task, Transition
@@ -143,6 +145,9 @@ class BatchLearner(NamedTuple):
         # The weights stand still between refits, which must not pass for convergence.
         return self.policies.best.weights, np.array([self.buffer.size()], float)
 
+    def log(self) -> Log:
+        return log_of(self.buffer)
+
     def formula(self) -> Formula:
         return self.policies.best.formula() | {"spread": self.spread}
 
@@ -163,7 +168,6 @@ class BatchLearner(NamedTuple):
         return bool(t >= self.clock[REFIT_AT])
 
     def handover(self, t: int) -> tuple[Policies, int]:
-        """What a copy that refits in the background gives to the learner that acts."""
         return self.policies, int(self.clock[EXPLORE_UNTIL]) - t
 
     def adopt(self, handover: tuple[Policies, int], t: int) -> BatchLearner:

@@ -15,7 +15,8 @@ class Journal:
 
     def __init__(self, readings: int, actuators: int) -> None:
         self._cuts = np.cumsum([_NUMBERS, readings, readings, actuators])
-        self._rows = np.zeros((_REFERENCE + _LATEST + _ROOM, self._cuts[-1] + actuators))
+        # Unlike np.zeros, this takes its memory now, and not in the middle of a step.
+        self._rows = np.full((_REFERENCE + _LATEST + _ROOM, self._cuts[-1] + actuators), 0.0)
         self._used = 0
 
     @property

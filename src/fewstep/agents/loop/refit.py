@@ -1,4 +1,4 @@
-"""One refit of a loop: fit the plant, tune the controller, and decide how far to trust it."""
+"""One refit of a loop: tune the controller in the fitted plant, and decide how far to trust it."""
 
 import math
 from dataclasses import replace
@@ -6,72 +6,26 @@ from dataclasses import replace
 import numpy as np
 
 from fewstep.agents.loop.journal import ANOTHER, BASELINE, CHARGE, OURS, TIME, Journal
+from fewstep.agents.loop.modelling import Fit, foresees
 from fewstep.agents.loop.tuned import RATES, TRUSTS, UPSET_RATE, Tuned, reading_lags
 from fewstep.core.arrays import Flags, Floats
 from fewstep.core.guard import Guard
 from fewstep.core.history import History
-from fewstep.core.log import RewardFormula
 from fewstep.core.reading_limits import Limits
-from fewstep.models.loops.outside import outside_inputs, without_doubtful
-from fewstep.models.loops.plant import Plant
-from fewstep.models.loops.record import BLOCKS, Record, Windows, faded
+from fewstep.models.loops.record import Record, Windows, faded
 from fewstep.models.loops.replay import Control, Models, Played, replayed
-from fewstep.models.loops.rewards import LearnedReward, paid_for
 from fewstep.models.loops.set_points import tracked_errors
 from fewstep.planning.live_tuning import LiveTuner
+from fewstep.planning.overriding import Forecaster
 from fewstep.planning.regulator import Family, Regulator
 
 _WINDOW, _SHORTEST, _MODELS, _BATCHES = 200, 10, 16, 10
 _LOAD = 0.05  # of the action's range
 _MARGIN, _BAND = 0.15, 0.02  # of a reading's range
 _SURE, _SLIGHT = 1.5, 0.01  # standard errors, and a share of the cost
-_SURPRISE, _NEGLIGIBLE = 3.0, 0.2  # in ordinary errors, and in spreads of a reading's changes
 _DITHER_COST, _DITHER_UNTIL, _DITHER_SIZES = 0.025, 2000, (0.002, 0.05)
 _WARINESS = (12, 12, 6, 1)  # by level of trust, what the band at a limit is multiplied by
-_EVEN = 0.3
 _UPSET = 3.0  # times the worst stretch so far
-
-
-def plant_of(
-    record: Record, reward: RewardFormula | None, limited: Flags, rng: np.random.Generator
-) -> Fit | None:
-    """None if no reading is seen to answer the action, or no reward to depend on anything."""
-    outside = outside_inputs(record, [""] * record.readings.shape[1])
-    if outside.all() or not np.ptp(record.rewards):
-        return None
-    if reward is None or not _gives_the_rewards(reward, record):
-        # A cost of noisy readings is the noisier the larger it is, and offsets lie in the small.
-        shortfalls = record.rewards.max() - record.rewards
-        weights = 1 / (shortfalls / shortfalls.mean() + _EVEN) ** 1.5
-        reward = LearnedReward(record, outside, weights)
-    outside = without_doubtful(outside, record, reward, limited)
-    return Plant(record, outside, paid_for(record, reward), rng), reward
-
-
-type Fit = tuple[Plant, RewardFormula]
-
-
-def _gives_the_rewards(reward: RewardFormula, record: Record) -> bool:
-    """A user's function with an ``if`` in it takes only one step at a time, which is too slow."""
-    steps = (it[None, None] for it in (record.earlier, record.signals, record.successors))
-    try:
-        errors = reward(*steps) - record.rewards
-    except Exception:
-        return False
-    return bool(np.abs(errors).max() <= 1e-3 * np.ptp(record.rewards))
-
-
-def foresees(plant: Plant, new: Flags) -> bool:
-    """Whether a model of the earlier steps predicts the ``new`` ones about as well as those."""
-    record = plant.record
-    is_old = np.bincount(record.blocks, new, BLOCKS) == 0
-    before, after = plant.kept & is_old[record.blocks], plant.kept & new
-    if not (before.any() and after.any()):
-        return False
-    changes = (record.successors - record.readings)[:, ~plant.outside]
-    errors = np.abs(changes - (plant.design @ plant.model(is_old * 1.0))[:, ~plant.outside])
-    usual = np.maximum(_SURPRISE * errors[before].mean(0), _NEGLIGIBLE * np.abs(changes).mean(0))
-    return bool((errors[after].mean(axis=0) <= usual).all())
 
 
 class Refit:
@@ -85,7 +39,7 @@ class Refit:
         rng: np.random.Generator,
     ) -> None:
         (self._plant, self._reward), self._journal, self._old, self._rng = fit, journal, old, rng
-        self._effort = effort
+        self._fit, self._effort = fit, effort
         record = self._record = self._plant.record
         self._models = Models.drawn(self._plant, np.ones(_MODELS), rng)
         self._unit = np.minimum(np.ptp(guard.bounds, axis=0), 2 * np.ptp(record.actions, axis=0))
@@ -96,7 +50,14 @@ class Refit:
             it for it in (_windows(record, own) for own in rivals) if it.lengths.sum() >= 50
         )
         """The stretches of the controller that is to be beaten."""
-        self._guard = self._laid_out(guard)
+        self._guard, self._limits = guard, Limits(*np.array(guard.limits))
+        seen = np.vstack([record.readings, record.successors])
+        low, high = seen.min(axis=0), seen.max(axis=0)
+        least = 1e-6 * np.maximum(np.abs(low), np.abs(high)) + 1e-12
+        self._fade = np.maximum(_MARGIN * (high - low), least)
+        self._known = np.array([low - self._fade, high + self._fade])
+        noise = np.median(np.abs(np.diff(self._models.errors[0], axis=0)), axis=0)
+        self._band = np.max([_BAND * (high - low), noise * ~self._plant.outside, least], axis=0)
 
     def tuned(
         self, full: History, lags: int | str, dither: Floats, t: int, promotions: int
@@ -106,9 +67,17 @@ class Refit:
         used = max(old.lags, 2 + max(self._plant.delays)) if isinstance(lags, str) else lags
         history = record.history(reading_lags(lags), used, RATES if lags else ())
         places = _places(history, full)
-        regulator = self._regulator(history, places)
-        weights = np.zeros_like(old.weights)
+        states = record.states(history, record.actions - self._journal.dither)
+        blank = Regulator(record, history, states, self._guard, np.zeros(0))
+        forecaster = Forecaster(*self._fit, self._models, blank, self._unit, self._band, self._rng)
+        ahead, margins = forecaster()
+        guard = self._guard._replace(
+            overrides=self._guard.overriding(ahead.tolist(), margins.tolist())
+        )
+        regulator = self._regulator(replace(blank, guard=guard), places)
+        weights, wide = np.zeros_like(old.weights).T, np.zeros_like(old.forecasts)
         weights[places], resting = np.split(regulator.weights, [len(places)])
+        wide[:, [*places, *range(-len(self._unit), 0)]] = ahead
 
         saving, error, is_safe = self._compared(regulator)
         level = 0
@@ -118,15 +87,17 @@ class Refit:
             is_foreseen = foresees(self._plant, self._journal.rows[:, TIME] >= since)
             level = min(old.level + promotions * is_foreseen, len(TRUSTS) - 1)
         best, worst = record.rewards.max(), faded(record.rewards, UPSET_RATE).min()
+        wariness = _WARINESS[level if guard.baseline != "none" else -1]
         return Tuned(
-            weights,
-            resting.T.copy(),
-            TRUSTS[level] * self._unit,
-            self._guard.known,
-            self._guard.fade,
-            self._guard.band * _WARINESS[level if self._guard.baseline != "none" else -1],
-            self._guard.effects,
-            self._dither(regulator, dither, t),
+            weights=weights.T.tolist(),
+            resting=resting.T.tolist(),
+            trust=(TRUSTS[level] * self._unit).tolist(),
+            known=self._known.tolist(),
+            fade=self._fade.tolist(),
+            band=(wariness * self._band).tolist(),
+            forecasts=wide.tolist(),
+            margins=margins.tolist(),
+            dither=self._dither(regulator, dither, t).tolist(),
             step=t,
             level=level,
             lags=used,
@@ -134,40 +105,13 @@ class Refit:
             upset=float(best - _UPSET * (best - worst)),
         )
 
-    def _laid_out(self, guard: Guard) -> Guard:
-        plant, record = self._plant, self._record
-        seen = np.vstack([record.readings, record.successors])
-        low, high = seen.min(axis=0), seen.max(axis=0)
-        least = 1e-6 * np.maximum(np.abs(low), np.abs(high)) + 1e-12
-        fade = np.maximum(_MARGIN * (high - low), least)
-        noise = np.median(np.abs(np.diff(self._models.errors[0], axis=0)), axis=0) * ~plant.outside
-        band = np.maximum(np.maximum(_BAND * (high - low), noise), least)
-        known = np.array([low - fade, high + fade])
-        return guard._replace(known=known, fade=fade, band=band, effects=self._effects())
-
-    def _effects(self) -> Floats:
-        """The sign of each reading's answer to a small step of each actuator."""
-        record, count = self._record, len(self._unit)
-        starts, lengths = self._windows
-        windows = Windows(starts, np.minimum(lengths, max(self._plant.delays) + _SHORTEST))
-        answers = []
-        for step in 0.02 * np.diag(self._unit):
-            played = self._played(lambda _, rows, step=step: record.actions[rows] + step, windows)  # type: ignore[misc]
-            rows = np.minimum(starts + np.arange(len(played.counts))[:, None], len(record) - 1)
-            departures = played.successors - record.successors[rows][:, None]
-            answers.append(np.median((played.counts[..., None] * departures).sum((0, 2)), axis=0))
-        sizes = np.abs(effects := np.column_stack(answers).reshape(-1, count))
-        is_felt = (sizes > 0.2 * sizes.max(axis=1, keepdims=True)) & ~self._plant.outside[:, None]
-        return np.asarray(np.sign(effects) * is_felt)
-
-    def _regulator(self, history: History, places: list[int]) -> Regulator:
-        plant, record, old, guard = self._plant, self._record, self._old, self._guard
+    def _regulator(self, regulator: Regulator, places: list[int]) -> Regulator:
+        plant, record, old = self._plant, self._record, self._old
+        history, whole, errors = regulator.history, regulator.guard.whole, None
         intended = record.actions - self._journal.dither
-        states, errors = record.states(history, intended), None
-        if history.rates and not guard.whole.any():
+        if history.rates and not any(whole):
             errors = tracked_errors(record, self._reward, plant.outside)
-            errors = errors if len(errors) == len(guard.whole) else None
-        regulator = Regulator(record, history, states, guard, np.zeros(0))
+            errors = errors if len(errors) == len(whole) else None
         matters = plant.matters.copy()
         if errors is not None:
             matters[: history.readings] |= errors[:, 1:].any(axis=0)
@@ -177,8 +121,9 @@ class Refit:
             blind = np.vstack([intended[:1], intended[:-1]])
         firsts = [np.vstack([family.nearest(it), resting]) for it in (intended, blind)]
         if old.step:
-            earlier = family.nearest(old.weights[0] + states @ old.weights[places[1:]])
-            firsts += [np.vstack([earlier, it]) for it in (old.resting.T, resting)]
+            weights = np.transpose(old.weights)[places]
+            earlier = family.nearest(weights[0] + regulator.states @ weights[1:])
+            firsts += [np.vstack([earlier, it]) for it in (np.transpose(old.resting), resting)]
         tuner = LiveTuner(
             plant, self._reward, self._aims(), self._windows, errors, self._effort, self._rng
         )
@@ -192,8 +137,8 @@ class Refit:
         )
 
     def _aims(self) -> Limits:
-        """The tuner stays out of the guard's band, but for what the old controller safely used."""
-        (low, high), band = self._guard.limits, self._guard.band
+        """The tuner stays out of the guard's band, but for what the old controller used."""
+        (low, high), band = self._limits, self._band
         went = self._record.successors[_rows(self._reference)]
         least, most = went.min(axis=0), went.max(axis=0)
         # The model is a guess beyond the readings seen, so it may only go halfway into the rest.
@@ -201,8 +146,8 @@ class Refit:
         floor = np.maximum(low + band, (low + seen.min(axis=0)) / 2 - band)
         ceiling = np.minimum(high - band, (high + seen.max(axis=0)) / 2 + band)
         return Limits(
-            np.where(least > low, np.minimum(least - band, floor), floor),
-            np.where(most < high, np.maximum(most + band, ceiling), ceiling),
+            np.minimum(np.maximum(least, low) - band, floor),
+            np.maximum(np.minimum(most, high) + band, ceiling),
         )
 
     def _compared(self, regulator: Regulator) -> tuple[float, float, bool]:
@@ -214,12 +159,14 @@ class Refit:
         played = self._played(dithered.started(), self._reference)
         lived = played.counts[:, 0].T > 0
         gains = played.rewards.transpose(1, 2, 0)[:, lived] - record.rewards[rows]
+        limits = self._limits
+        is_past = limits.passed(record.successors[rows])
+        gains[:, is_past] = 0  # What was earned past a limit is nothing to match.
         cost = record.rewards.max() - record.rewards[rows].mean() + 1e-300
         batches = [it.mean() for it in np.array_split(np.median(gains, axis=0), _BATCHES)]
         error = math.hypot(np.std(batches, ddof=1) / _BATCHES**0.5, gains.mean(axis=1).std(ddof=1))
-        limits = Limits(*self._guard.limits)
         breaches = np.median(limits.passed(played.successors).transpose(1, 2, 0)[:, lived].sum(1))
-        is_safe = bool(breaches <= limits.passed(record.successors[rows]).sum())
+        is_safe = bool(breaches <= is_past.sum())
         return float(np.median(gains.mean(axis=1)) / cost), error / cost, is_safe
 
     def _dither(self, regulator: Regulator, present: Floats, t: int) -> Floats:

@@ -20,6 +20,7 @@ from fewstep.core.bulk import SINGLE, one_blas_thread
 from fewstep.core.formula import Formula
 from fewstep.core.jit import Uncompiled, kernel, part
 from fewstep.core.learner import Learner
+from fewstep.core.log import Log
 from fewstep.core.rng import Rng
 from fewstep.core.task import Transition
 from fewstep.core.trees import leaves, tree_of
@@ -139,6 +140,9 @@ class NetworkLearner(NamedTuple):
     def _linear_outputs(self, state: State) -> Floats:
         _evaluate(self.linear.policies.best, state, self.linear.outputs)
         return self.linear.outputs
+
+    def log(self) -> Log:
+        return self.linear.log()
 
     def parameters(self) -> tuple[Floats, ...]:
         weights, steps = self.linear.parameters()

@@ -3,6 +3,7 @@
 Compiled code does not check its inputs, so ``encode`` does.
 """
 
+import functools
 import math
 import operator
 import warnings
@@ -147,9 +148,12 @@ class ActionCodec:
     def __init__(self, space: Space, fine: bool = False) -> None:
         self.space, self.actions = space, Actions.cut(*bounds_of(space), fine)
         self._grid, self._is_vector = self.actions.grid, self.actions.is_vector
+        self._is_smooth = not self.actions.whole.any()
         self.decode: Callable[[Action], Any] = self._decoded
         if isinstance(space, spaces.Discrete):
             self.decode = list(range(int(space.start), int(space.start + space.n))).__getitem__
+        elif self._is_vector and len(space.shape or ()) == 1:
+            self.decode = functools.partial(np.array, dtype=space.dtype)
 
     def encode(self, action: Any) -> Action:
         """A continuous dimension may lie outside its bounds, since that may be what was done."""
@@ -157,6 +161,8 @@ class ActionCodec:
             numbers = tuple(map(float, flatten(self.space, action)))
             if len(numbers) != len(self.actions.shape) or not math.isfinite(sum(numbers)):
                 raise ValueError
+            if self._is_smooth:
+                return numbers
             level = self._grid.nearest(numbers)
             if (self._grid.points[level] != numbers)[self.actions.whole].any():
                 raise ValueError

@@ -7,7 +7,8 @@ import jinja2
 import numpy as np
 
 from fewstep.core.arrays import Floats
-from fewstep.core.guard import Guard, GuardedController
+from fewstep.core.guard import Guard
+from fewstep.core.guarded import GuardedController
 from fewstep.core.history import Controller
 from fewstep.core.task import NO_BOUND
 from fewstep.training.bridge.spaces import bounds_of, from_described

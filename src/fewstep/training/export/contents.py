@@ -58,15 +58,13 @@ def _supervised(
     }
     if isinstance(learner, LoopLearner):
         guard, history = learner.guard, history and learner.history
-        about["seen_range"] = guard.known.tolist()
-        about["action_bounds"], about["action_levels"] = guard.bounds.tolist(), []
+        about["seen_range"] = guard.known
+        about["action_bounds"], about["action_levels"] = guard.bounds, []
     elif "seen_range" in description:
         about["seen_range"] = [ends[: len(guard.band)] for ends in description["seen_range"]]
     if history is not None:
         about["history"] = history._asdict()
-    return about | {
-        "guard": {name: np.asarray(it).tolist() for name, it in guard._asdict().items()}
-    }
+    return about | {"guard": guard._asdict()}
 
 
 def _from_the_log(origin: Origin, description: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fewstep.core import guard, history
+from fewstep.core import guard, guarded, history
 from fewstep.training.bridge import mask_forms
 from fewstep.training.export import runtime
 
@@ -43,7 +43,7 @@ ENDING = _MODULE[_MODULE.index("def policy") :]
 def python_source(about: dict[str, Any], arrays: dict[str, Any]) -> str:
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **arrays)
-    modules = history, guard, runtime, mask_forms
+    modules = history, guard, guarded, runtime, mask_forms
     sources = (inspect.getsource(module).partition("\n")[2] for module in modules)
     return _MODULE.format(
         code=re.sub(r"(?m)^from fewstep.*\n", "", "\n".join(sources)),

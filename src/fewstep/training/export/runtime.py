@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fewstep.core.guard import Guard, GuardedController
+from fewstep.core.guard import Guard, Override
+from fewstep.core.guarded import GuardedController
 from fewstep.core.history import Controller, History
 from fewstep.training.bridge.mask_forms import allowed_by
 
@@ -21,8 +22,8 @@ class Policy:
         self.history = History(**about["history"]) if "history" in about else None
         self.guard = None
         if "guard" in about:
-            fields: Any = {name: np.array(it) for name, it in about["guard"].items()}
-            self.guard = Guard(**fields | {"baseline": about["guard"]["baseline"]})
+            overrides = [Override(*it) for it in about["guard"]["overrides"]]
+            self.guard = Guard(**about["guard"])._replace(overrides=overrides)
 
     def __call__(self, observation: Any, mask: Any = None) -> Any:
         if self.guard is not None and self.guard.baseline != "none":

@@ -1,5 +1,6 @@
 """What a file cannot hold of a run: the user's functions, and the work beside the loop."""
 
+import copy
 import dataclasses
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 from fewstep.agents import Agent, Auto
 from fewstep.core.errors import FewstepError, SettingError
 from fewstep.core.files import PathLike, as_path
-from fewstep.core.guard import GuardedController
+from fewstep.core.guarded import GuardedController
+from fewstep.core.learner import NO_ACTION, HandsOver
 from fewstep.core.settings import number
 from fewstep.training.bridge.asked import Control, Reward
 from fewstep.training.bridge.spaces import Spaces
@@ -52,7 +54,7 @@ class Live:
             number("deadline", deadline, above=0)
             if not isinstance(self._world.env, Spaces):
                 raise SettingError("A deadline is for a loop of your own. See fs.online.")
-            if not hasattr(session.trainee.learner, "handover") or session.opposition:
+            if not isinstance(session.trainee.learner, HandsOver) or session.opposition:
                 raise SettingError(
                     "A deadline needs auto or lspi on continuous readings, without opposition."
                 )
@@ -66,7 +68,7 @@ class Live:
             self.stepper.autosave = self._autosave
         else:
             self._background, self._autosave = Background(session, self._autosave), None
-            self.stepper.background, self.stepper.deadline = self._background, deadline
+            self.stepper.background, self.stepper.incidents.deadline = self._background, deadline
 
     def require_functions(self, *names: str) -> None:
         asked = self._session.asked
@@ -90,7 +92,25 @@ class Live:
             about, arrays = contents_of(self._session)
             policy = Policy(about, {key: np.array(it) for key, it in arrays.items()})
             self._frozen = self._session.trainee, self._session.steps, policy
-        return GuardedController(policy, self._baseline if baseline is None else baseline)
+        return GuardedController(policy, self._spare_baseline() if baseline is None else baseline)
+
+    def _spare_baseline(self) -> Control | None:
+        """One that can be reset and driven without a bump to the episode that is under way."""
+        session = self._session
+        if session.asked.baseline in ("none", "stateless"):
+            return self._baseline
+        if session.action == NO_ACTION and not session.disturbed:
+            return self._baseline
+        try:
+            return copy.deepcopy(self._baseline)
+        except Exception as error:
+            if isinstance(self._world.env, Spaces):
+                raise SettingError(
+                    f"The baseline is in service, and cannot be copied ({error}). Give another "
+                    "instance, as in run.controller(PID()) or fs.load(path, baseline=PID())."
+                ) from None
+        session.abandon_episode()
+        return self._baseline
 
     def action(self, observation: Any, mask: Any) -> Any:
         if self._session.supervision and self._session.supervision.has_state:
@@ -127,7 +147,7 @@ class Live:
     def status(self) -> Status:
         if not isinstance(self.stepper, LiveStepper):
             raise AttributeError("Only a run with one of the options for a plant has a status.")
-        return status_of(self._session, self.stepper)
+        return status_of(self._session, self.stepper.incidents)
 
 
 def without_networks(agent: Agent) -> Agent:

@@ -4,13 +4,13 @@ A thread would not do, since it would hold Python's lock for milliseconds at a t
 ever makes the loop wait.
 """
 
+import gc
 import os
 import subprocess
 import sys
 import time
 import warnings
 import weakref
-from contextlib import suppress
 from typing import Any
 
 import cloudpickle
@@ -33,6 +33,7 @@ class Background:
                 f"With a deadline, reward must be a function that pickles, and it does not: {error}"
             ) from None
         self._session, self._unsent, self._received = session, bytearray(), bytearray()
+        self._chunk = bytearray(_CHUNK)
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", "fewstep.training.live.worker"],
             stdin=subprocess.PIPE,
@@ -51,12 +52,13 @@ class Background:
         self.catch_up(refit=False)
         if not self.is_alive:
             raise SettingError("The process that refits in the background did not start.")
+        gc.freeze()  # To collect among all that has been imported takes a tenth of a second.
 
     def begin(self, state: Any) -> None:
         self._exchange(("begin", state))
 
-    def step(self, step: Any, note: Any, reported: Any) -> None:
-        self._exchange(("step", step, note, None if reported is None else float(reported)))
+    def step(self, step: Any, note: Any, surplus: float) -> None:
+        self._exchange(("step", step, note, surplus))
 
     def catch_up(self, refit: bool) -> None:
         """Wait for the other process, and take over all that it has learned."""
@@ -69,6 +71,7 @@ class Background:
         self.catch_up(refit=False)
         self.is_alive = False
         self._finish()
+        gc.unfreeze()
 
     def _exchange(self, message: Any) -> bool:
         """Send and take what can be without waiting. Return whether a report has come."""
@@ -76,12 +79,14 @@ class Background:
             return False
         if message is not None:
             self._unsent += framed(message)
-        with suppress(OSError):  # If the process has gone, reading shows it.
-            del self._unsent[: self._out.write(self._unsent[:_CHUNK]) or 0]
-        if (chunk := self._in.read(_CHUNK)) is None:
+        try:  # noqa: SIM105
+            del self._unsent[: self._out.write(self._unsent) or 0]
+        except OSError:
+            pass  # If the process has gone, reading shows it.
+        if (count := self._in.readinto(self._chunk)) is None:
             return False
-        self._received += chunk
-        if not chunk:
+        self._received += self._chunk[:count]
+        if not count:
             self.is_alive = False
             warnings.warn(
                 "The process that refits and saves in the background has ended. The loop goes on "

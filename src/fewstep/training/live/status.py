@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fewstep.agents.loop.learner import LoopLearner
 from fewstep.agents.loop.tuned import TRUSTS
-from fewstep.training.live.stepper import LiveStepper
+from fewstep.training.live.incidents import Incidents
 from fewstep.training.loop.session import Session
 
 
@@ -25,15 +25,11 @@ class Status:
     """The longest step, in seconds."""
 
 
-def status_of(session: Session, stepper: LiveStepper) -> Status:
+def status_of(session: Session, incidents: Incidents) -> Status:
     learner: object = session.trainee.learner
     trust = saving = step = None
     if isinstance(learner, LoopLearner):
         step = learner.tuned.step or None
         if learner.guard.baseline != "none":
-            trust, saving = (
-                min(float(TRUSTS[learner.tuned.level]), 1.0),
-                step and learner.tuned.saving,
-            )
-    counts = stepper.counts
-    return Status(trust, saving, step, counts["breaches"], counts["overruns"], stepper.slowest)
+            trust, saving = min(TRUSTS[learner.tuned.level], 1.0), step and learner.tuned.saving
+    return Status(trust, saving, step, incidents.breaches, incidents.overruns, incidents.slowest)

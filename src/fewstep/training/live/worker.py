@@ -1,10 +1,12 @@
 """The process that keeps a copy of a live run, refits it, and saves it."""
 
+import io
 import os
 import pickle
 import queue
 import sys
 import threading
+import time
 import warnings
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -17,7 +19,7 @@ from fewstep.training.loop.session import Session
 from fewstep.training.loop.trainee import RETURN
 from fewstep.training.saving.snapshot import arrays_of
 
-_CHUNK, _NICENESS = 2**16, 5
+_CHUNK, _NICENESS, _POLL = 2**16, 5, 0.02
 
 
 class Mirror:
@@ -28,15 +30,15 @@ class Mirror:
     def begin(self, state: Any) -> None:
         self._begin.call(self._session.trainee, self._session.agent_rng, state)
 
-    def step(self, step: Any, note: Any, reported: float | None) -> None:
-        session, (state, action, reward, *rest) = self._session, step
+    def step(self, step: Any, note: Any, surplus: float) -> None:
+        session = self._session
         learner: Any = session.trainee.learner
         if note is not None:
             learner.note = note
         if not learner.has_room():
             session.install(session.trainee._replace(learner=learner.with_room()))
-        session.trainee.tally.sums[RETURN] += 0.0 if reported is None else reported - float(reward)
-        self._take.call(session.trainee, session.agent_rng, state, action, float(reward), *rest)
+        session.trainee.tally.sums[RETURN] += surplus
+        self._take.call(session.trainee, session.agent_rng, *step)
         session.service(learner=False)
 
     def report(self, refit: bool) -> None:
@@ -86,8 +88,13 @@ class Keeper:
 
 
 def _listen(messages: queue.SimpleQueue[Any], ended: threading.Event) -> None:
-    received = bytearray()
-    while chunk := os.read(sys.stdin.fileno(), _CHUNK):
+    """It polls, because a write that wakes a reader on another processor makes the loop wait."""
+    received, pipe = bytearray(), io.FileIO(sys.stdin.fileno(), closefd=False)
+    os.set_blocking(pipe.fileno(), False)
+    while (chunk := pipe.read(_CHUNK)) != b"":
+        if chunk is None:
+            time.sleep(_POLL)
+            continue
         received += chunk
         for message in taken_from(received):
             messages.put(message)
@@ -98,7 +105,7 @@ def _listen(messages: queue.SimpleQueue[Any], ended: threading.Event) -> None:
 def main() -> None:
     answers = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What a reward prints is no message.
-    if sys.platform == "linux":  # Otherwise each message could wake it in the loop's place.
+    if sys.platform == "linux":  # Otherwise it could wake in the loop's place.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         os.nice(_NICENESS)
     messages, ended = queue.SimpleQueue[Any](), threading.Event()
