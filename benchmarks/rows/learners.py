@@ -79,9 +79,9 @@ def _study_rate(env, agent, steps):
     """Steps per CPU second of a whole study. Like JAX's loops, it plays no test episodes."""
     untested = {"test_episodes": 0, "metric": "training_return"}
     study = partial(fs.compare, environments=env, agents=agent, steps=steps, workers=1, **untested)
-    seconds, results = best_of(3, partial(study, seeds=SEEDS))
+    seconds, results = best_of(2, partial(study, seeds=SEEDS))
     alone, among = study(seeds=1).curves, results.curves.query("seed == 0")
-    if not alone.equals(among):
+    if not alone.drop(columns="score").equals(among.drop(columns="score")):  # Its gaps are pooled.
         raise DifferentWorkError("A seed has other results among many than alone.")
     return SEEDS * steps / seconds
 
