@@ -6,7 +6,7 @@ Each figure comes from a fresh process, start-up included, with the compile cach
 Q-learning on the 10x10 grid with ten step sizes, tested at the default ten checkpoints. On one core
 it gives the CPU seconds, and the share of the time outside training. That share is also given for a
 second call in the same process, which has no start-up. The gain from two cores is in wall time, so
-it needs an idle machine with two. Memory is the peak of the process and its workers together.
+it needs an idle machine with two. Memory is the process's peak.
 --reproductions times those instead, from an empty compile cache. It takes about a minute.
 """
 
@@ -31,13 +31,15 @@ seeds = {seeds}
 environments = "fewstep/Grid-v0"
 agents = {{ name = "q-learning", sweep.alpha = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1] }}
 """
-IN_PYTHON = """
-import sys, time, fewstep as fs
-for _ in range(int(sys.argv[3])):
-    started = time.time()
-    training = fs.compare(sys.argv[1], workers=int(sys.argv[2])).timings["training"].sum()
-    print(started, time.time(), training, time.process_time())
+# With this clock, the runs are timed and cut into batches as on a core of their own.
+CPU_CLOCK = "import sys, time; time.perf_counter = time.thread_time"
+IN_PYTHON = f"""{CPU_CLOCK}
+import fewstep as fs
+for _ in range(2):
+    print(fs.compare(sys.argv[1], workers=1).timings["training"].sum(), time.process_time())
 """
+COMMAND = f"{CPU_CLOCK}; import runpy; runpy.run_module('fewstep', run_name='__main__')"
+WITH_WORKERS = "import sys, fewstep as fs; fs.compare(sys.argv[1], workers=int(sys.argv[2])).runs"
 
 
 def timed(*arguments: object, **variables: str) -> tuple[float, float, str]:
@@ -62,23 +64,20 @@ def timed(*arguments: object, **variables: str) -> tuple[float, float, str]:
     return time.perf_counter() - started, peak / 1e6, output
 
 
-def in_python(study: Path) -> tuple[float, float, str, float]:
-    """On one core: the CPU and wall seconds, the shares outside training, and the megabytes."""
-    launched = time.time()
-    _, memory, output = timed("-c", IN_PYTHON, study, 1, 2)
-    (_, ended, training, cpu), again = np.loadtxt(output.splitlines())
-    shares = f"{1 - training / (ended - launched):.0%} | {1 - again[2] / (again[1] - again[0]):.0%}"
-    return cpu, ended - launched, shares, memory
+def in_python(study: Path) -> tuple[float, str, float]:
+    """On one core: the CPU seconds, the shares outside training, and the megabytes."""
+    _, memory, output = timed("-c", IN_PYTHON, study)
+    (training, cpu), (again, both) = np.loadtxt(output.splitlines())
+    return cpu, f"{1 - training / cpu:.0%} | {1 - again / (both - cpu):.0%}", memory
 
 
-def on_command_line(study: Path, workers: int = 1) -> tuple[float, float, str, float]:
+def on_command_line(study: Path) -> tuple[float, str, float]:
     with tempfile.TemporaryDirectory() as out:
-        command = "-m", "fewstep", "compare", study, "--out", out, "--workers", workers
         before = os.times()
-        seconds, memory, _ = timed(*command)
+        memory = timed("-c", COMMAND, "compare", study, "--out", out, "--workers", 1)[1]
         cpu = sum(os.times()[2:4]) - sum(before[2:4])
         training = pd.read_csv(Path(out, "timings.csv"))["training"].sum()
-    return cpu, seconds, f"{1 - training / seconds:.0%} | ", memory
+    return cpu, f"{1 - training / cpu:.0%} | ", memory
 
 
 def short_runs(folder: Path, runs: int, budgets: list[int]) -> None:
@@ -93,9 +92,9 @@ def short_runs(folder: Path, runs: int, budgets: list[int]) -> None:
     middle = sorted(budgets)[len(budgets) // 2]
     for steps, name, run in [*rows, (middle, "The command, with its report", on_command_line)]:
         study.write_text(STUDY.format(steps=steps, seeds=runs // 10))
-        (cpu, one, shares, memory), gain = run(study), ""
-        if os.process_cpu_count() > 1:
-            two = timed("-c", IN_PYTHON, study, 2, 1)[0] if run is in_python else run(study, 2)[1]
+        (cpu, shares, memory), gain = run(study), ""
+        if run is in_python and os.process_cpu_count() > 1:
+            one, two = (timed("-c", WITH_WORKERS, study, workers)[0] for workers in (1, 2))
             gain = f"{one / two:.2f}x"
         print(
             f"| {steps:,} | {name} | {cpu:.1f} s | {shares} | {memory:.0f} MB | {gain} |",
