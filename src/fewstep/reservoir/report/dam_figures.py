@@ -29,6 +29,7 @@ def rule_curves(results: DamFindings) -> Figure:
                 axes.axhline(demand, color=_GREY, ls="--", linewidth=0.9, label="Demand", zorder=1)
             axes.set_title(calendar.month_name[month + 1])
         axes.set_ylim(bottom=0)
+        axes.locator_params(nbins=3)
         figure.supxlabel(f"Storage as the month starts ({rule.unit})", fontsize=9)
         figure.supylabel(f"Release ({rule.unit})", fontsize=9)
         one_legend(figure, axes)

@@ -158,13 +158,14 @@ def deficits(results: Findings) -> Figure:
             spans = np.arange(len(run) + 1) / results.inputs.calendar.per_year
             edges = years_of(run["date"]).min() + spans
             colour = look_of(results, method)["color"]
-            axes.stairs(run["deficit"], edges, fill=True, color=colour)
+            # ``stairs`` would find its limits segment by segment, which is slow.
+            axes.fill_between(edges, [*run["deficit"], 0], step="post", color=colour, linewidth=0)
             axes.set_ylabel(
                 textwrap.fill(label(method), 12, max_lines=3), rotation=0, ha="right", va="center"
             )
         axes.set(ylim=(0, 1), yticks=[0, 0.5, 1], xlim=(edges[0], edges[-1]))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
     return figure
 
 
