@@ -29,7 +29,7 @@ _WEIGHTS, _MOST_CENTRES, _MOST_BLOCKS = 600, 128, 125  # centres x actions, cent
 _OVERLAP = 3.0
 # Actions differ by far less than the error in their common value, so differences are shrunk more,
 # by a ridge for each step.
-_SHARED_RIDGE, _APART_RIDGE, _CARRYING_RIDGE = 1e-4, 1e-4, 1e-2
+_SHARED_RIDGE, _APART_RIDGE, _CARRYING_RIDGE = 1e-4, 4e-4, 1e-2
 _STEP, _CARRIED, _EXPLORATION_ITERATIONS = 0.6, 0.5, 3
 # A policy that never fails has flat values, which say nothing of how to stay safe. One that often
 # acts at random has values that fall smoothly toward danger.
@@ -129,8 +129,9 @@ class PolicyIteration(NamedTuple):
         shared = _SHARED_RIDGE * ridge
         shared[0] *= 1e-4  # Values are shrunk toward their mean, not toward zero.
         noise = _NOISE_NEAR_FAILURE if _ends_in_failure(data, self.gamma) else 0.0
-        # The same number of centres leaves a larger error over more readings.
-        apart = _APART_RIDGE * data.points.shape[1] ** 2 * len(data) * ridge
+        # The same centres fit more readings worse, unless noise keeps the values smooth.
+        roughness = 1 if noise else (data.points.shape[1] / 2) ** 2
+        apart = _APART_RIDGE * roughness * len(data) * ridge
         critic = LSTDQ(samples, shared, apart)
 
         def policy(weights: Floats) -> LinearPolicy:
