@@ -6,6 +6,7 @@ from fewstep.core.arrays import Floats
 from fewstep.least_squares import Ridge
 
 CHANCE = 4  # standard deviations
+_ROUNDING_LEVELS = 16  # the most values that rounding makes of a constant
 
 
 def fitted(design: Floats, targets: Floats) -> Floats:
@@ -26,6 +27,10 @@ def explains(design: Floats, errors: Floats, of_errors: float, of_whole: float) 
 def standard(values: Floats) -> Floats:
     if not len(values):
         return values
-    spread = values.std(axis=0)
-    is_real = spread > 1e-6 * np.abs(values).max(axis=0)  # Less is only rounding.
+    spread, size = values.std(axis=0), np.abs(values).max(axis=0)
+    is_real = spread > 1e-6 * size
+    # Less may be single precision's rounding, or a fine reading with a large offset.
+    if (doubtful := ~is_real & (spread > 1e-12 * size)).any():
+        levels = 1 + np.count_nonzero(np.diff(np.sort(values, axis=0), axis=0), axis=0)
+        is_real |= doubtful & (levels > _ROUNDING_LEVELS)
     return np.asarray((values - values.mean(axis=0)) / np.where(is_real, spread, np.inf))
