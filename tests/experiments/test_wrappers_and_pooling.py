@@ -60,6 +60,20 @@ class TestWrappers:
         changes = [(3, 1), (3, 1), (4, 1), (4, 10)]
         assert [outcome(*it) for it in changes] == [(3, False), (3, True), (4, False), (40, False)]
 
+    def test_a_function_cannot_bring_in_a_wrapper_that_is_refused(self):
+        def both(env):
+            return gymnasium.wrappers.TimeLimit(gymnasium.wrappers.NormalizeReward(env), 5)
+
+        with pytest.raises(fs.SettingError, match="unit of its own"):
+            fs.compare(environments="FrozenLake-v1", agents="sarsa", steps=5, wrappers=[both])
+
+    def test_runs_on_stacked_frames_are_reused(self):
+        stacked = {"name": "FrameStackObservation", "stack_size": 2}
+        study = {"environments": "FrozenLake-v1", "agents": "sarsa", "wrappers": [stacked]}
+        small = {"steps": 5, "seeds": 3, "checkpoints": 1, "workers": 1, "report": False}
+        reused = [fs.compare(**study, **small, out="out").reused for _ in range(2)]
+        assert reused[0] == 0 < reused[1]
+
     @pytest.mark.parametrize(
         ("named", "message"),
         [

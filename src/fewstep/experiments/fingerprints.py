@@ -17,6 +17,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
+from gymnasium import Space
 
 import fewstep
 from fewstep.core.descriptions import to_description
@@ -91,6 +92,13 @@ def fingerprint(value: Any) -> Fingerprint:
     return Fingerprint(mark, bool(foreign or inputs), frozenset(inputs))
 
 
+def _is_unseeded(space: Space[Any]) -> bool:
+    """Merely stacking a space gives it a generator, with 128 bits of the system's entropy."""
+    rng = getattr(space, "_np_random", None)
+    seed = 2**128 if rng is None else getattr(rng.bit_generator.seed_seq, "entropy", 0)
+    return isinstance(seed, int) and seed >= 2**64
+
+
 class _Survey(cloudpickle.Pickler):  # type: ignore[misc]
     """Notes what cloudpickle meets, and leaves out what differs from process to process."""
 
@@ -111,6 +119,8 @@ class _Survey(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules.add(obj.__module__ or "builtins")
             if isinstance(obj, type):  # Its first instance to be pickled would add to it.
                 copyreg._slotnames(obj)  # type: ignore[attr-defined]
+        elif isinstance(obj, Space) and _is_unseeded(obj):
+            return type(obj), {k: v for k, v in vars(obj).items() if k != "_np_random"}
         elif isinstance(obj, CodeType):
             self.imports |= dis.opmap["IMPORT_NAME"] in obj.co_code[::2]
             return obj.co_code, obj.co_names, obj.co_consts

@@ -43,8 +43,8 @@ def wrappings(given: Any, *, may_import: bool) -> list[Wrapping]:
                 'A wrapper is a name, a class, or a table such as { name = "TimeLimit", '
                 f"max_episode_steps = 200 }}, and not {item!r:.80}."
             )
-        if isinstance(wrapper, type) and wrapper in _UNFIT:
-            raise SettingError(f"A study cannot take {wrapper.__name__}, since {_UNFIT[wrapper]}.")
+        if isinstance(wrapper, type) and (refusal := _refusal(wrapper)):
+            raise refusal
         found.append(Wrapping(wrapper, options))
     return found
 
@@ -62,8 +62,21 @@ def wrapped(make: Callable[[], Any], layers: Sequence[Wrapping]) -> Env:
         if not isinstance(outer, gymnasium.Env):
             env.close()
             raise SettingError(f"The wrapper {layer.name} gave {outer!r:.60}, not an environment.")
+        added = outer  # A function may have put on any wrappers.
+        while added is not env and isinstance(added, gymnasium.Wrapper):
+            if refusal := _refusal(type(added)):
+                outer.close()
+                raise refusal
+            added = added.env
         env = outer
     return env
+
+
+def _refusal(wrapper: type) -> SettingError | None:
+    for unfit, reason in _UNFIT.items():
+        if issubclass(wrapper, unfit):
+            return SettingError(f"A study cannot take {wrapper.__name__}, since {reason}.")
+    return None
 
 
 def _named(name: str, may_import: bool) -> Any:
