@@ -60,14 +60,20 @@ def agent(name: str = "auto", **settings: Any) -> Agent:
         one_of("preset", preset, ["paper"])
         chosen = paper_preset(chosen.critic.name)
     if isinstance(chosen, TDControl) and "temperature" in settings:
+        if "epsilon" in settings:
+            raise SettingError("Give epsilon or temperature: they are two ways to explore.")
         chosen = dataclasses.replace(chosen, exploration=Softmax())
+    if name == "true-online-sarsa" and settings.get("trace", "dutch") != "dutch":
+        raise SettingError(f"{name} has a dutch trace. For another, use sarsa-lambda.")
     if "opposition" in settings:
         settings["opposition"] = as_opposition(settings["opposition"])
 
     # Whole parts are swapped in first, so that the other settings can then reach into them.
     for key in sorted(settings, key=lambda key: key not in _PARTS):
         owners = _owners(chosen)
-        change = {one_of(f"{name} setting", key, owners): settings[key]}
+        if key not in owners:
+            one_of(f"{name} setting", key, [it for it in _listed(chosen) if it != key])
+        change = {key: settings[key]}
         if parts := owners[key]:
             change = {part: dataclasses.replace(getattr(chosen, part), **change) for part in parts}
         chosen = dataclasses.replace(chosen, **change)
@@ -76,7 +82,10 @@ def agent(name: str = "auto", **settings: Any) -> Agent:
 
 def setting_names(name: str) -> list[str]:
     """What ``agent(name, ...)`` takes. Opposition and features bring more of their own."""
-    chosen = AGENTS[name].make()
+    return _listed(AGENTS[name].make())
+
+
+def _listed(chosen: Any) -> list[str]:
     extra = {ActorCritic: ["preset"], TDControl: ["temperature"]}.get(type(chosen), [])
     return sorted({*_owners(chosen), *extra} - {"actor", "exploration"})
 
