@@ -81,12 +81,16 @@ def draw(measured, path):
     tasks = list(dict.fromkeys(task for task, _ in measured))
     places = [row + 0.6 * tasks.index(task) for row, (task, _) in enumerate(measured)]
     colours = [COLOURS[0 if name == OURS else -1] for _, name in measured]
-    with drawing(8.5, 2.5) as figure:
+    with drawing(9.5, 2.8) as figure:
         for axes, key in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
             medians = [statistics.median(one[key] for one in runs) for runs in measured.values()]
+            texts = [
+                f"{'' if all(one['crossed'] for one in runs) else 'over '}{median:{panels[key][1]}}"
+                for runs, median in zip(measured.values(), medians, strict=True)
+            ]
             bars = axes.barh(places, medians, color=colours, tick_label=labels)
-            axes.bar_label(bars, [format(median, panels[key][1]) for median in medians], padding=3)
-            axes.set(title=panels[key][0], xticks=[], xlim=(0, 1.2 * max(medians)))
+            axes.bar_label(bars, texts, padding=3)
+            axes.set(title=panels[key][0], xticks=[], xlim=(0, 1.3 * max(medians)))
             axes.yaxis.set_inverted(True)
             axes.spines["bottom"].set_visible(False)
             axes.grid(False)
