@@ -4,8 +4,7 @@ import itertools
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from fewstep.agents.names import agent as named_agent
 from fewstep.agents.names import as_agent
 from fewstep.core import limits
 from fewstep.core.descriptions import USER_CODE
-from fewstep.core.errors import FewstepError, SettingError
+from fewstep.core.errors import SettingError, blamed_on
 from fewstep.core.jit import is_interpreted
 from fewstep.core.settings import one_of
 from fewstep.experiments.fingerprints import describe, digest, fingerprint, versions
@@ -127,14 +126,6 @@ def spell(value: Any) -> str:
 
 def spell_all(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={spell(value)}" for key, value in settings.items())
-
-
-@contextmanager
-def blamed_on(what: object) -> Iterator[None]:
-    try:
-        yield
-    except FewstepError as error:
-        raise type(error)(f"{what}: {error}") from None
 
 
 def cell_for(

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewstep.core.arrays import Floats
-from fewstep.core.errors import DivergenceError
-from fewstep.experiments.cells import Cell, blamed_on
+from fewstep.core.errors import DivergenceError, blamed_on
+from fewstep.experiments.cells import Cell
 from fewstep.experiments.inputs import Inputs, watching
 from fewstep.experiments.protocol import COLUMNS, Protocol
 from fewstep.training.bridge.world import World
