@@ -119,6 +119,14 @@ def test_leaving_the_known_states_costs_only_those_with_something_to_lose():
     assert cost_outside([1.0, 1.0]) == cost_outside([1.0, 0.0]) == 0 < cost_outside([0.0, 1.0])
 
 
+@pytest.mark.parametrize("steps", [250, 500, 1000])
+def test_a_constant_reward_puts_nothing_at_stake(steps):
+    data = samples(lambda s, a, after: s[:, 0])
+    for reward in np.linspace(-1, 1, 201, dtype=np.float32):
+        constant = data._replace(rewards=np.full(steps, reward))
+        assert 0 <= Risk.of(constant, Scale.of(constant.rewards), daring=1).stake < 1e-6
+
+
 def test_the_bonus_is_highest_where_visits_are_rarest_even_among_few_places():
     states = np.float32([[0, 0]] * 90 + [[1, 0]] * 10)
     often, seldom, never = visits_to(states, np.random.default_rng(0)).bonus(

@@ -47,6 +47,6 @@ def _stake(rewards: Array) -> float:
 
     A policy with little to lose and much to gain is then free to roam.
     """
-    untrained = rewards[:_UNTRAINED].mean()
-    lead = rewards[-RECENT:].mean() - untrained
-    return float(lead**2 / (rewards.max() - untrained)) if lead > 0 else 0.0
+    untrained, best = rewards[:_UNTRAINED].mean(), rewards.max()
+    lead = min(rewards[-RECENT:].mean(), best) - untrained  # A mean can round above the best.
+    return float(lead**2 / (best - untrained)) if lead > 0 else 0.0
